@@ -1,0 +1,261 @@
+"""Kernels: a block k(A, B), the diagonal k(x, x), and gradients."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core.arrays import (
+    Array,
+    at_least,
+    beside,
+    dense,
+    exp_in_place,
+    namespace,
+    products,
+    squared_norms,
+)
+from kernspace.core.distances import NegatedDistances, summed_differences
+from kernspace.core.parts import Part
+
+# Below this, exp and the products of its results reach denormals, which are many times slower.
+_LOWEST_EXPONENT = -300.0
+
+
+class Kernel(Part, ABC):
+    takes_any_point: ClassVar[bool] = True
+    """Whether a mean of rows is a valid argument, or only a real row is."""
+
+    @property
+    def is_definite(self) -> bool:
+        """Whether its Gram matrices are known to be positive semidefinite."""
+        return True
+
+    @abstractmethod
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        """k(x, y) for every pair, as a new array."""
+
+    @abstractmethod
+    def diagonal(self, rows: Array) -> Array:
+        """k(x, x) for every row."""
+
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        """rows -> k(rows, landmarks), with the work on the landmarks done once."""
+        return partial(self, landmarks=landmarks)
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        """The gradient of sum_i weights[n, i] k(x_n, y_i) at each row x_n."""
+        xp = namespace(rows)
+        steps = 1e-6 * at_least(xp.max(xp.abs(rows), axis=0), 1e-3)
+        identity = xp.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
+
+        def slope(j: int) -> Array:
+            step = steps[j] * identity[j, :]
+            rise = self(rows + step, landmarks) - self(rows - step, landmarks)
+            return xp.sum(weights * rise, axis=1) / (2 * steps[j])
+
+        return xp.stack([slope(j) for j in range(rows.shape[1])], axis=1)
+
+
+@dataclass(frozen=True)
+class LocalKernel(Kernel):
+    """A kernel that falls from 1 with the distance between its arguments."""
+
+    gamma: float
+
+    def diagonal(self, rows: Array) -> Array:
+        return beside(np.ones(rows.shape[0]), rows)
+
+
+@dataclass(frozen=True)
+class RBF(LocalKernel):
+    """exp(-gamma |x - y|^2)"""
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        return self.against(landmarks)(rows)
+
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        return partial(_exponentiated, NegatedDistances(landmarks, self.gamma))
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        pulls = self(rows, landmarks) * weights
+        total = namespace(rows).sum(pulls, axis=1, keepdims=True)
+        return (2 * self.gamma) * (pulls @ landmarks - total * rows)
+
+
+def _exponentiated(exponents: NegatedDistances, rows: Array) -> Array:
+    return exp_in_place(exponents(rows, _LOWEST_EXPONENT))
+
+
+@dataclass(frozen=True)
+class Laplacian(LocalKernel):
+    """exp(-gamma sum_j |x_j - y_j|)"""
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        exponents = summed_differences(rows, landmarks, 1)
+        exponents *= -self.gamma
+        return exp_in_place(at_least(exponents, _LOWEST_EXPONENT))
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        xp = namespace(rows)
+        pulls = self(rows, landmarks) * weights
+        landmarks = dense(landmarks)
+        slopes = [
+            xp.vecdot(pulls, xp.sign(landmarks[None, :, j] - rows[:, j, None]))
+            for j in range(rows.shape[1])
+        ]
+        return self.gamma * xp.stack(slopes, axis=1)
+
+
+class ProductKernel(Kernel):
+    """A function of x'y."""
+
+    @abstractmethod
+    def value(self, product: Array) -> Array: ...
+
+    @abstractmethod
+    def slope(self, product: Array) -> Array: ...
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        return self.value(products(rows, landmarks))
+
+    def diagonal(self, rows: Array) -> Array:
+        return self.value(squared_norms(rows))
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        return (self.slope(products(rows, landmarks)) * weights) @ landmarks
+
+
+@dataclass(frozen=True)
+class Linear(ProductKernel):
+    """x'y"""
+
+    def value(self, product: Array) -> Array:
+        return product
+
+    def slope(self, product: Array) -> Array:
+        return namespace(product).ones_like(product)
+
+
+@dataclass(frozen=True)
+class Polynomial(ProductKernel):
+    """(gamma x'y + coef0)^degree"""
+
+    gamma: float
+    degree: float
+    coef0: float
+
+    @property
+    def is_definite(self) -> bool:
+        return self.coef0 >= 0 and self.degree == int(self.degree)
+
+    def value(self, product: Array) -> Array:
+        return _power(self.gamma * product + self.coef0, self.degree)
+
+    def slope(self, product: Array) -> Array:
+        return self.gamma * self.degree * _power(self.gamma * product + self.coef0, self.degree - 1)
+
+
+def _power(base: Array, exponent: float) -> Array:
+    if exponent != int(exponent) or exponent < 3:
+        return base**exponent
+    result = base * base  # repeated products are many times faster than pow
+    for _ in range(int(exponent) - 2):
+        result *= base
+    return result
+
+
+@dataclass(frozen=True)
+class Sigmoid(ProductKernel):
+    """tanh(gamma x'y + coef0)"""
+
+    gamma: float
+    coef0: float
+
+    @property
+    def is_definite(self) -> bool:
+        return False
+
+    def value(self, product: Array) -> Array:
+        return namespace(product).tanh(self.gamma * product + self.coef0)
+
+    def slope(self, product: Array) -> Array:
+        return self.gamma * (1 - self.value(product) ** 2)
+
+
+@dataclass(frozen=True)
+class Cosine(Kernel):
+    """x'y / (|x| |y|), and 0 for a row of zeros"""
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        block = products(rows, landmarks)
+        block /= lengths_or_one(rows)[:, None]
+        block /= lengths_or_one(landmarks)
+        return block
+
+    def diagonal(self, rows: Array) -> Array:
+        return namespace(rows).sign(squared_norms(rows))
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        lengths = lengths_or_one(rows)[:, None]
+        along = namespace(rows).sum(weights * self(rows, landmarks), axis=1, keepdims=True)
+        return (
+            (weights / lengths_or_one(landmarks)) @ landmarks - along * rows / lengths
+        ) / lengths
+
+
+def lengths_or_one(rows: Array) -> Array:
+    """Each row's length, safe to divide by."""
+    xp = namespace(rows)
+    lengths = xp.sqrt(squared_norms(rows))
+    return xp.where(lengths > 0, lengths, xp.ones_like(lengths))
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """A user's function of two blocks of rows."""
+
+    function: Callable[[Array, Array], Array]
+    takes_any_point = False
+
+    @property
+    def is_definite(self) -> bool:
+        return False
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        xp = namespace(rows)
+        block = self.function(dense(rows), dense(landmarks))
+        block = xp.asarray(dense(block), dtype=xp.float64, copy=True)
+        expected = (rows.shape[0], landmarks.shape[0])
+        if block.shape != expected:
+            raise ValueError(
+                f"A callable kernel takes two blocks of rows and returns every pair's value: "
+                f"expected shape {expected}, got {tuple(block.shape)}."
+            )
+        if not xp.all(xp.isfinite(block)):
+            raise ValueError("The callable kernel returned NaN or infinity.")
+        return block
+
+    def diagonal(self, rows: Array) -> Array:
+        xp, count = namespace(rows), rows.shape[0]
+        pieces = (rows[at : min(at + 64, count), :] for at in range(0, count, 64))
+        return xp.concat([xp.linalg.diagonal(self(piece, piece)) for piece in pieces])
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """Rows hold their kernel values against the training rows; a landmark is a row number."""
+
+    takes_any_point = False
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        xp = namespace(landmarks)
+        columns = xp.astype(landmarks[:, 0], xp.int64)
+        return dense(rows[:, columns]) if sparse.issparse(rows) else xp.take(rows, columns, axis=1)
+
+    def diagonal(self, rows: Array) -> Array:
+        raise ValueError("A precomputed kernel does not give k(x, x) for new rows.")

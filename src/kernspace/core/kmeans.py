@@ -1,0 +1,90 @@
+"""A quick, rough k-means: landmarks need to be well spread, not converged."""
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core.arrays import Array, products, squared_norms, stack
+
+_SEEDING_ROUNDS = 5
+_BLOCK_VALUES = 2**19
+
+
+def kmeans(
+    sample: Array, count: int, rng: np.random.Generator, start: Array | None = None, steps: int = 2
+) -> Array:
+    """Up to `count` centres, of which the first continue from `start`."""
+    finder = _NearestFinder(sample)
+    centres = sample[rng.integers(sample.shape[0], size=1)] if start is None else start
+    nearest, distances = finder(centres)
+    for rounds_left in range(_SEEDING_ROUNDS, 0, -1):
+        # Drawing by squared distance is what gives rare clusters a centre.
+        known = centres.shape[0]
+        seeds = draw_by_weight(distances, -((known - count) // rounds_left), rng)
+        if not len(seeds):
+            break
+        other, other_distances = finder(sample[seeds])
+        nearest = np.where(other_distances < distances, known + other, nearest)
+        distances = np.minimum(distances, other_distances)
+        distances[seeds] = 0
+        centres = stack(centres, sample[seeds])
+    for _ in range(steps - 1):
+        nearest, _ = finder(group_means(sample, nearest))
+    return group_means(sample, nearest)
+
+
+def draw_by_weight(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` distinct indices, with chances in proportion to the weights."""
+    count = min(count, int(np.count_nonzero(weights > 0)))
+    if count <= 0:
+        return np.empty(0, dtype=int)
+    keys = weights / rng.standard_exponential(len(weights))
+    return np.argpartition(keys, -count)[-count:]
+
+
+def group_means(rows: Array, groups: np.ndarray) -> Array:
+    """The mean row of each group that has any."""
+    sizes = np.bincount(groups)
+    sizes = sizes[sizes > 0]
+    members = np.argsort(groups, kind="stable")
+    bounds = np.concatenate([[0], np.cumsum(sizes)])
+    averaging = sparse.csr_array(
+        (np.repeat(1 / sizes, sizes), members, bounds), shape=(len(sizes), len(groups))
+    )
+    return averaging @ rows
+
+
+def neighbourhood_means(rows: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
+    """For each centre, the mean of the `size` rows nearest to it."""
+    origin = centres[0]
+    shifted = rows - origin
+    closeness = (centres - origin) @ shifted.T - squared_norms(shifted) / 2
+    bars = np.partition(closeness, -size, axis=1)[:, -size, None]
+    members = (closeness >= bars).astype(np.float64)
+    return origin + members @ shifted / members.sum(axis=1, keepdims=True)
+
+
+class _NearestFinder:
+    """centres -> each sample row's nearest centre and squared distance, in single precision."""
+
+    def __init__(self, sample: Array) -> None:
+        self.origin = None if sparse.issparse(sample) else sample[len(sample) // 2]
+        shifted = sample if self.origin is None else sample - self.origin
+        norms = squared_norms(shifted)
+        self.unit = float(np.sqrt(norms.max())) or 1.0
+        self.rows = self._single(shifted)
+        self.norms = norms / self.unit**2
+
+    def _single(self, shifted: Array) -> Array:
+        return (shifted * (1 / self.unit)).astype(np.float32)
+
+    def __call__(self, centres: Array) -> tuple[np.ndarray, np.ndarray]:
+        centres = self._single(centres if self.origin is None else centres - self.origin)
+        halves = squared_norms(centres) / 2
+        size = max(1, _BLOCK_VALUES // centres.shape[0])
+        nearest, closeness = [], []
+        for at in range(0, self.rows.shape[0], size):
+            block = products(centres, self.rows[at : at + size]).T
+            block -= halves
+            nearest.append(block.argmax(axis=1))
+            closeness.append(block[np.arange(len(block)), nearest[-1]])
+        return np.concatenate(nearest), np.maximum(self.norms - 2 * np.concatenate(closeness), 0)

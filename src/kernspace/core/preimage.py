@@ -1,0 +1,116 @@
+"""Pre-images: the rows whose images lie nearest to points of a subspace."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernspace.core import kernels
+from kernspace.core.arrays import Array, at_least, beside, dense, namespace, squared_norms, to_host
+from kernspace.core.subspace import Subspace
+
+_MOST_STEPS = 300
+_TOLERANCE = 1e-10  # the squared step, in kernel widths, at which a row has arrived
+
+
+class PreImages(NamedTuple):
+    rows: Array
+    converged: Array
+
+
+def pre_images(subspace: Subspace, scores: Array, start: Array | None = None) -> PreImages:
+    """Search from `start`, or else from a linear regression of the rows on their scores."""
+    kernel, weights = subspace.kernel, subspace.combination(scores)
+    if isinstance(kernel, kernels.Linear):
+        return _arrived(weights @ subspace.landmarks)
+    if isinstance(kernel, kernels.Cosine):
+        return _arrived(_along_direction(subspace, weights, start))
+    if isinstance(kernel, kernels.Custom):
+        return _arrived(_regression(subspace, weights))
+    start = _regression(subspace, weights) if start is None else dense(start)
+    if isinstance(kernel, kernels.LocalKernel):
+        start = _within_reach(subspace, weights, start)
+    return _descend(subspace, weights, start)
+
+
+def _arrived(rows: Array) -> PreImages:
+    return PreImages(rows, beside(np.ones(rows.shape[0], dtype=bool), rows))
+
+
+def _along_direction(subspace: Subspace, weights: Array, start: Array | None) -> Array:
+    """The cosine kernel fixes only a direction: keep the start's length, or a typical one."""
+    lengths = kernels.lengths_or_one(subspace.landmarks)
+    direction = (weights / lengths) @ subspace.landmarks
+    if start is None:
+        return direction * namespace(lengths).mean(lengths)
+    return direction * (kernels.lengths_or_one(start) / kernels.lengths_or_one(direction))[:, None]
+
+
+def _regression(subspace: Subspace, weights: Array) -> Array:
+    """The linear map that takes each landmark's image back to the landmark."""
+    xp, count = namespace(weights), subspace.n_landmarks
+    remainder = (1 - xp.sum(weights, axis=1, keepdims=True)) / count
+    return (weights + remainder) @ subspace.landmarks
+
+
+def _within_reach(subspace: Subspace, weights: Array, start: Array) -> Array:
+    """Where the kernel is flat at the start there is no slope to follow: use a landmark."""
+    xp = namespace(weights)
+    stranded = xp.vecdot(subspace.similarities(start), weights) < 1e-8
+    if not xp.any(stranded):
+        return start
+    heaviest = to_host(xp.argmax(weights, axis=1))
+    landmarks = beside(dense(to_host(subspace.landmarks)[heaviest]), start)
+    return xp.where(stranded[:, None], landmarks, start)
+
+
+def _cost_and_step(subspace: Subspace, weights: Array, rows: Array) -> tuple[Array, Array]:
+    """The squared distance to the target, less a constant, and a step that should lower it."""
+    xp, kernel, landmarks = namespace(rows), subspace.kernel, subspace.landmarks
+    pulls = subspace.similarities(rows) * weights
+    pull = xp.sum(pulls, axis=1)
+    cost = kernel.diagonal(rows) - 2 * pull
+    if isinstance(kernel, kernels.RBF):  # Mika's fixed point
+        return cost, (pulls @ landmarks - pull[:, None] * rows) / at_least(pull, 1e-12)[:, None]
+    step = kernel.gradient(rows, landmarks, weights)
+    if isinstance(kernel, kernels.ProductKernel):
+        slope = kernel.slope(squared_norms(rows))[:, None]
+        return cost, (step - slope * rows) / at_least(xp.abs(slope), 1e-12)
+    assert isinstance(kernel, kernels.Laplacian)
+    return cost, step / (rows.shape[1] * kernel.gamma**2)
+
+
+def _descend(subspace: Subspace, weights: Array, rows: Array) -> PreImages:
+    """Step all rows at once. A step that raises a row's cost is undone and shortened."""
+    xp, kernel = namespace(rows), subspace.kernel
+    gamma = kernel.gamma  # type: ignore[attr-defined]
+    tolerance = _TOLERANCE / (gamma**2 if isinstance(kernel, kernels.Laplacian) else gamma)
+    count = rows.shape[0]
+    cost, step = _cost_and_step(subspace, weights, rows)
+    stride = xp.ones_like(cost)
+    places, finished = np.arange(count), []
+    for _ in range(_MOST_STEPS):
+        moving = squared_norms(step) * stride**2 > tolerance
+        host_moving = to_host(moving)
+        if host_moving.sum() <= 0.75 * len(places):  # set aside the rows that have arrived
+            finished.append((places[~host_moving], rows[~moving]))
+            places = places[host_moving]
+            rows, weights, cost = rows[moving], weights[moving], cost[moving]
+            step, stride, moving = step[moving], stride[moving], moving[moving]
+            if not len(places):
+                break
+        trial = rows + stride[:, None] * step
+        trial_cost, trial_step = _cost_and_step(subspace, weights, trial)
+        better = moving & (trial_cost <= cost)
+        # A secant estimate of the stride that would have cancelled the step.
+        shrunk = 1 - xp.vecdot(step, trial_step) / at_least(squared_norms(step), 1e-300)
+        secant = xp.clip(stride / at_least(shrunk, 0.25), max=16.0)
+        stride = xp.where(better, secant, stride / 4)
+        cost = xp.where(better, trial_cost, cost)
+        rows = xp.where(better[:, None], trial, rows)
+        step = xp.where(better[:, None], trial_step, step)
+
+    converged = np.ones(count, dtype=bool)
+    converged[places] = to_host(squared_norms(step) * stride**2 <= 1e4 * tolerance)
+    all_places, all_rows = zip(*finished, (places, rows), strict=True)
+    order = beside(np.argsort(np.concatenate(all_places)), rows)
+    return PreImages(xp.take(xp.concat(all_rows), order, axis=0), beside(converged, rows))

@@ -1,0 +1,82 @@
+"""From a user's kernel parameters and the data's spread to a scaler and a kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernspace.core import kernels
+from kernspace.core.arrays import Array
+from kernspace.core.parts import Part
+from kernspace.core.rows import Rows
+from kernspace.core.scaling import Scaler, Spread
+
+KERNELS = ("rbf", "linear", "poly", "laplacian", "cosine")
+_WITH_WIDTH = ("rbf", "laplacian", "poly", "sigmoid")
+
+
+@dataclass(frozen=True)
+class KernelRecipe(Part):
+    kernel: str | Callable[[Array, Array], Array] = "rbf"
+    gamma: float | str | None = "scale"
+    degree: float = 3
+    coef0: float = 1.0
+    standardize: bool = False
+    center: bool = True
+    sharpness: float = 1.0
+    """Multiplies the gamma that "scale" gives, for estimators that want another width."""
+
+    @property
+    def follows_scale(self) -> bool:
+        """Whether the data's spread changes the kernel's values."""
+        return self.standardize or (self.gamma == "scale" and self.kernel in _WITH_WIDTH)
+
+    @property
+    def _shifts(self) -> bool:
+        # Centred linear results do not depend on the origin, but their rounding does.
+        return self.kernel == "linear" and self.center
+
+    def fit(self, rows: Rows) -> tuple[Scaler, kernels.Kernel]:
+        """Settle on `rows`, with a pass over them only if something depends on it."""
+        if self.follows_scale or self._shifts:
+            return self.settle(rows.reduce(Spread.of, label="Measuring"))
+        return self.settle(Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns)))
+
+    def settle(self, spread: Spread) -> tuple[Scaler, kernels.Kernel]:
+        scaler = Scaler()
+        if self.standardize:
+            scaler = Scaler.standardizing(spread)
+        elif self._shifts and not _is_mostly_zeros(spread):
+            scaler = Scaler(spread.mean)
+        return scaler, self._kernel(self._gamma(scaler.of_spread(spread)))
+
+    def _gamma(self, spread: Spread) -> float:
+        if self.gamma is None:
+            return 1 / len(spread.mean)
+        if not isinstance(self.gamma, str):
+            return float(self.gamma)
+        # Each makes the kernel's argument about 1 for a typical pair of rows.
+        if self.kernel == "rbf":
+            size = 2 * spread.variance.sum()
+        elif self.kernel == "laplacian":
+            size = np.sqrt(spread.variance).sum()
+        else:
+            size = (spread.variance + spread.mean**2).sum()
+        return float(self.sharpness / size) if size > 1e-300 else 1.0
+
+    def _kernel(self, gamma: float) -> kernels.Kernel:
+        if callable(self.kernel):
+            return kernels.Custom(self.kernel)
+        return {
+            "rbf": kernels.RBF(gamma),
+            "laplacian": kernels.Laplacian(gamma),
+            "linear": kernels.Linear(),
+            "cosine": kernels.Cosine(),
+            "poly": kernels.Polynomial(gamma, float(self.degree), float(self.coef0)),
+            "sigmoid": kernels.Sigmoid(gamma, float(self.coef0)),
+        }[self.kernel]
+
+
+def _is_mostly_zeros(spread: Spread) -> bool:
+    """Wide rows that lie around the origin already: a shift would only fill in sparse ones."""
+    return len(spread.mean) > 256 and (spread.mean**2).sum() < spread.variance.sum()

@@ -1,0 +1,226 @@
+"""Walking an input in blocks. Every pass over data goes through `Rows`."""
+
+import functools
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core import progress
+from kernspace.core.arrays import Array, beside, dense, namespace, on_host, to_host
+from kernspace.core.scaling import Scaler
+from kernspace.core.threads import share_out
+
+T = TypeVar("T")
+
+LARGEST_VALUE = 1e150  # its square still fits a float64
+_HOST_BLOCK_VALUES = 2**19  # 4 MB: still in cache, yet long enough that threads rarely meet
+_DEVICE_BLOCK_VALUES = 2**25
+_WIDEST_DENSE_BLOCK = 256  # sparse rows up to this width are faster as dense blocks
+
+
+class Rows(ABC):
+    """A table that is read a block at a time. Blocks arrive checked, scaled and as float64."""
+
+    n_rows: int
+    n_columns: int
+    names: Sequence[str] | None = None
+    weights: np.ndarray | None = None
+    scaler = Scaler()
+    n_jobs: int | None = None
+
+    @abstractmethod
+    def take(self, indices: np.ndarray) -> Array:
+        """The rows at `indices`, in host memory."""
+
+    @abstractmethod
+    def reduce(
+        self,
+        summarise: Callable[..., T],
+        *along: Array,
+        width: int = 0,
+        merge: Callable[[T, T], T] = operator.add,
+        label: str = "Learning",
+    ) -> T:
+        """Merge `summarise(block, weights, *along)` over all blocks.
+
+        `along` are arrays with an entry per row, such as labels. `width` is the number of
+        values that `summarise` works out per row, and sets the size of a block.
+        """
+
+    @abstractmethod
+    def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
+        """Join `function(block)` over all blocks, as float32 if the input is.
+
+        It must give one result per row.
+        """
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Array]:
+        """The blocks one after another, for work that depends on their order."""
+
+    def whole(self) -> Array:
+        """All rows as one block."""
+        return self.take(np.arange(self.n_rows))
+
+    def scaled(self, scaler: Scaler) -> Self:
+        return self._with(scaler=scaler)
+
+    def weighted(self, weights: np.ndarray | None) -> Self:
+        return self._with(weights=weights)
+
+    def threaded(self, n_jobs: int | None) -> Self:
+        return self._with(n_jobs=n_jobs)
+
+    def _with(self, **changes: Any) -> Self:
+        rows = object.__new__(type(self))  # several times faster than copy.copy
+        rows.__dict__.update(self.__dict__, **changes)
+        return rows
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Up to `count` rows from all over the input, drawn by weight."""
+        if self.weights is not None:
+            shares = self.weights / self.weights.sum()
+            return self.take(np.sort(rng.choice(self.n_rows, count, p=shares)))
+        if count >= self.n_rows:
+            return self.take(np.arange(self.n_rows))
+        return self.take(np.sort(rng.choice(self.n_rows, count, replace=False, shuffle=False)))
+
+    def prepare(self, block: Array, positions: Sequence[int] | np.ndarray) -> Array:
+        """A raw block made ready for a kernel. `positions` name its rows in an error."""
+        if isinstance(block, np.ndarray):
+            block = np.asarray(block, dtype=np.float64)
+        elif sparse.issparse(block):
+            block = block.astype(np.float64, copy=False)
+            block = dense(block) if self.n_columns <= _WIDEST_DENSE_BLOCK else block
+        else:
+            xp = namespace(block)
+            block = xp.astype(block, xp.float64, copy=False)
+        if not all_usable(block) and (problem := describe_bad_value(block, positions, self.names)):
+            raise ValueError(problem)
+        return self.scaler(block)
+
+
+class ArrayRows(Rows):
+    """Rows of a NumPy, memory-mapped, sparse or device array."""
+
+    def __init__(
+        self, values: Array, names: Sequence[str] | None = None, n_jobs: int | None = None
+    ) -> None:
+        is_dense = isinstance(values, np.ndarray) or not sparse.issparse(values)
+        self.values = values if is_dense else sparse.csr_array(values)
+        self.n_rows, self.n_columns = values.shape
+        self.names = names
+        self.n_jobs = n_jobs
+
+    def take(self, indices: np.ndarray) -> Array:
+        if on_host(self.values):
+            return self.prepare(self.values[indices], indices)
+        taken = namespace(self.values).take(self.values, beside(indices, self.values), axis=0)
+        return self.prepare(to_host(taken), indices)
+
+    def whole(self) -> Array:
+        return self.prepare(self.values, range(self.n_rows))
+
+    def reduce(
+        self,
+        summarise: Callable[..., T],
+        *along: Array,
+        width: int = 0,
+        merge: Callable[[T, T], T] = operator.add,
+        label: str = "Learning",
+    ) -> T:
+        def summaries(spans: Iterator[slice]) -> Iterator[T]:
+            for span in spans:
+                weights = None if self.weights is None else self.weights[span]
+                yield summarise(self._block(span), weights, *(array[span] for array in along))
+                advance(span.stop - span.start)
+
+        with progress.task(label, self.n_rows) as advance:
+            # Merging costs about width^2, so a block needs enough rows to outweigh that.
+            spans = self._spans(width, fewest_rows=min(2 * width, 2048))
+            shares = self._share_out(lambda x: functools.reduce(merge, summaries(x)), spans)
+        return functools.reduce(merge, shares)
+
+    def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
+        spans = self._spans(width, fewest_rows=min(width // 4, 256))
+        if len(spans) == 1:
+            return self._in_own_precision(function(self.whole()))
+        probe = self._in_own_precision(function(self._block(slice(0, 1))))
+        shape = (self.n_rows, *probe.shape[1:])
+        result = namespace(probe).empty(shape, dtype=probe.dtype, device=probe.device)
+
+        def fill(spans: Iterator[slice]) -> None:
+            for span in spans:
+                result[span, ...] = self._in_own_precision(function(self._block(span)))
+                advance(span.stop - span.start)
+
+        with progress.task("Applying", self.n_rows) as advance:
+            self._share_out(fill, spans)
+        return result
+
+    def blocks(self) -> Iterator[Array]:
+        spans = self._spans(0, fewest_rows=1)
+        if len(spans) == 1:
+            yield self.whole()
+            return
+        with progress.task("Learning", self.n_rows) as advance:
+            for span in spans:
+                yield self._block(span)
+                advance(span.stop - span.start)
+
+    def _in_own_precision(self, result: Array) -> Array:
+        xp = namespace(result)
+        if self.values.dtype == xp.float32 and result.dtype == xp.float64:
+            return xp.astype(result, xp.float32)
+        return result
+
+    def _block(self, span: slice) -> Array:
+        return self.prepare(self.values[span, :], range(span.start, span.stop))
+
+    def _spans(self, width: int, fewest_rows: int) -> list[slice]:
+        budget = _HOST_BLOCK_VALUES if on_host(self.values) else _DEVICE_BLOCK_VALUES
+        per_row = self.n_columns
+        if per_row > _WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
+            per_row = min(per_row, max(_WIDEST_DENSE_BLOCK, per_row // 64))
+        size = max(budget // (per_row + width), min(fewest_rows, 16 * budget // per_row), 1)
+        return even_spans(self.n_rows, size)
+
+    def _share_out(self, work: Callable[[Iterator[slice]], T], spans: list[slice]) -> list[T]:
+        worthwhile = on_host(self.values) and len(spans) > 1
+        return share_out(work, spans, self.n_jobs if worthwhile else 1)
+
+
+def even_spans(length: int, longest: int) -> list[slice]:
+    """Consecutive slices of nearly equal length that cover range(length)."""
+    count = -(-length // longest)
+    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
+
+
+def all_usable(block: Array) -> bool:
+    """A quick test that passes only if every value is finite and not too large."""
+    if isinstance(block, np.ndarray):
+        flat = block.ravel(order="K")
+        return bool(np.vdot(flat, flat) <= LARGEST_VALUE**2)
+    if sparse.issparse(block):
+        return all_usable(block.data)
+    xp = namespace(block)
+    return bool(xp.all(xp.abs(block) <= LARGEST_VALUE))
+
+
+def bad_values(block: np.ndarray) -> np.ndarray:
+    return ~(np.abs(block) <= LARGEST_VALUE)
+
+
+def describe_bad_value(block: Array, positions: Any, names: Sequence[str] | None) -> str | None:
+    """Name the first bad value of a block with its row and column, if there is one."""
+    entries = sparse.coo_array(to_host(block))
+    for at in np.flatnonzero(bad_values(entries.data))[:1]:
+        value, row, column = entries.data[at], entries.row[at], entries.col[at]
+        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        where = f"row {positions[row]}, column {column if names is None else repr(names[column])}"
+        return f"Input contains {what} at {where}; values must be finite and below 1e150."
+    return None

@@ -1,0 +1,81 @@
+"""Column statistics, and the shift and scale that rows get before a kernel sees them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core.arrays import Array, beside, dense, to_host
+from kernspace.core.parts import Part
+
+
+@dataclass(frozen=True, eq=False)
+class Spread(Part):
+    """The weighted mean and variance of each column. Spreads of separate rows add."""
+
+    weight: float
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Array, weights: np.ndarray | None = None) -> "Spread":
+        weights = np.ones(rows.shape[0]) if weights is None else weights
+        weight = float(weights.sum())
+        shares = weights / (weight or 1.0)
+        if sparse.issparse(rows):
+            mean = shares @ rows
+            return cls(weight, mean, np.maximum(shares @ rows.multiply(rows) - mean**2, 0.0))
+        # Measured from one of the rows, offsets cannot cancel and a constant column gives 0.
+        origin = rows[int(shares.argmax()), :]
+        shares = beside(shares, rows)
+        shifted = rows - origin
+        mean = shares @ shifted
+        shifted *= shifted
+        variance = to_host(shares @ shifted - mean * mean)
+        return cls(weight, to_host(origin + mean), np.maximum(variance, 0.0))
+
+    def __add__(self, other: "Spread") -> "Spread":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        share, gap = other.weight / weight, other.mean - self.mean
+        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
+        return Spread(weight, self.mean + share * gap, variance)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """Standard deviations, with 0 for columns that vary only by rounding."""
+        deviation = np.sqrt(self.variance)
+        return np.where(deviation > 1e-15 * np.abs(self.mean), deviation, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler(Part):
+    """(x - shift) / scale, or a shift alone, or nothing at all."""
+
+    shift: np.ndarray | None = None
+    scale: np.ndarray | None = None
+
+    @classmethod
+    def standardizing(cls, spread: Spread) -> "Scaler":
+        deviation = spread.deviation
+        return cls(spread.mean, np.where(deviation > 0, deviation, 1.0))
+
+    def __call__(self, rows: Array) -> Array:
+        if self.shift is None:
+            return rows
+        rows = dense(rows) - beside(self.shift, rows)
+        if self.scale is not None:
+            rows /= beside(self.scale, rows)
+        return rows
+
+    def undo(self, rows: Array) -> Array:
+        if self.shift is None:
+            return rows
+        rows = dense(rows) if self.scale is None else dense(rows) * beside(self.scale, rows)
+        return rows + beside(self.shift, rows)
+
+    def of_spread(self, spread: Spread) -> Spread:
+        """The spread that the rows have once scaled."""
+        scale = 1.0 if self.scale is None else self.scale
+        return Spread(spread.weight, self(spread.mean), (spread.deviation / scale) ** 2)

@@ -1,0 +1,132 @@
+"""Settling a stream's scaling and kernel width from its first rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kernspace.core.online import OnlinePlan, OnlineSolver
+from kernspace.core.parts import Part
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.stream import fading
+
+_ROWS_TO_SETTLE = 256
+_OUTGROWN = 10.0  # the stream is this many times wider than the rows that it was settled on
+
+
+@dataclass(frozen=True, eq=False)
+class Reservoir(Part):
+    """A fixed-size sample of a stream, drawn by its fading weights."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    """log2 of weight / exponential draw; the rows with the largest keys are a fair sample."""
+
+    @classmethod
+    def of(cls, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> "Reservoir":
+        drawn = rng.choice(len(rows), _ROWS_TO_SETTLE, p=weights / weights.sum())
+        arrivals = np.cumsum(rng.standard_exponential(_ROWS_TO_SETTLE))
+        return cls(rows[drawn], np.log2(weights.sum() / arrivals))
+
+    def offered(
+        self, block: np.ndarray, half_life: float | None, rng: np.random.Generator
+    ) -> "Reservoir":
+        rate = 1 / half_life if half_life else 0.0
+        fresh = rate * np.arange(1 - len(block), 1) - np.log2(rng.standard_exponential(len(block)))
+        keys = np.concatenate([self.keys - rate * len(block), fresh])
+        kept = np.argpartition(keys, len(block))[len(block) :]
+        return Reservoir(np.concatenate([self.rows, block])[kept], keys[kept])
+
+    def robust_deviation(self) -> np.ndarray:
+        """Per column, from the middle 80%, so that glitches do not count."""
+        ordered, tenth = np.sort(self.rows, axis=0), len(self.rows) // 10
+        return (ordered[-1 - tenth] - ordered[tenth]) / 2.56
+
+
+@dataclass(frozen=True, eq=False)
+class SettlingLearner(Part):
+    """A learner of raw rows, around a solver that needs a fixed scaling and kernel.
+
+    It keeps the first rows and fits them afresh after each block, until they have shown
+    enough spread. If the stream later proves far wider (a plant that started at rest, with
+    only sensor noise), it settles again, and a sample stands in for the rows gone by.
+    """
+
+    recipe: KernelRecipe
+    plan: OnlinePlan
+    scaler: Scaler = Scaler()  # noqa: RUF009 (frozen)
+    solver: OnlineSolver | None = None
+    n_seen: int = 0
+    early: tuple[np.ndarray, np.ndarray] | None = None
+    """Rows and their weights, while unsettled."""
+    n_inherited: int = 0
+    """How many of the early rows stand in for the past."""
+    watch: tuple[np.ndarray, Reservoir] | None = None
+    """The deviations that it settled on, and a sample to compare with them."""
+
+    @cached_property
+    def block_rows(self) -> int:
+        return self.solver.block_rows if self.solver else 1
+
+    def learn(self, block: np.ndarray) -> "SettlingLearner":
+        n_seen = self.n_seen + len(block)
+        if self.solver is None or self.early is not None:
+            return replace(self, n_seen=n_seen)._refitted(block)
+        learner = replace(self, solver=self.solver.learn(self.scaler(block)), n_seen=n_seen)
+        return learner._watched(block) if self.watch else learner
+
+    def _refitted(self, block: np.ndarray) -> "SettlingLearner":
+        decay, weights = fading(len(block), self.plan.half_life)
+        rows, weights = block, np.ones(len(block)) if weights is None else weights
+        if self.early is not None:
+            rows = np.concatenate([self.early[0], block])
+            weights = np.concatenate([self.early[1] * decay, weights])
+        enough = max(self.plan.n_landmarks, _ROWS_TO_SETTLE * self.recipe.follows_scale)
+        if len(rows) > enough:
+            rows, weights = _without_flat_start(rows, weights)
+
+        spread = Spread.of(rows)
+        scaler, kernel = self.recipe.settle(spread)
+        solver = self.plan.start(kernel, scaler(rows), weights)
+        if self.solver is not None:
+            before = self.solver.live_subspace.scores(self.scaler(rows))
+            solver = solver.signed(
+                score_agreement(before, solver.live_subspace.scores(scaler(rows)))
+            )
+        learner = replace(self, scaler=scaler, solver=solver, early=(rows, weights))
+        if len(rows) <= enough + self.n_inherited:
+            return learner
+        watch = (spread.deviation, Reservoir.of(rows, weights, self._rng()))
+        return replace(learner, early=None, watch=watch if self.recipe.follows_scale else None)
+
+    def _watched(self, block: np.ndarray) -> "SettlingLearner":
+        assert self.watch and self.solver
+        settled, reservoir = self.watch
+        reservoir = reservoir.offered(block, self.plan.half_life, self._rng())
+        # Looking costs a sort, so it is done about once per reservoir of rows.
+        if self.n_seen % _ROWS_TO_SETTLE < len(block):
+            now = reservoir.robust_deviation()
+            if not self.recipe.standardize:
+                now, settled = (np.linalg.norm(x, keepdims=True) for x in (now, settled))
+            if np.any(now > _OUTGROWN * settled):
+                count = len(reservoir.rows)
+                early = (reservoir.rows, np.full(count, self.solver.weight / count))
+                return replace(self, early=early, n_inherited=count, watch=None)
+        return replace(self, watch=(self.watch[0], reservoir))
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.plan.seed, self.n_seen, 1])
+
+
+def _without_flat_start(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Merge the opening run of identical rows into one, which says nothing of the spread."""
+    moved = (rows != rows[0]).any(axis=1)
+    run = int(moved.argmax()) if moved.any() else len(rows)
+    return rows[run - 1 :], np.concatenate([[weights[:run].sum()], weights[run:]])
+
+
+def score_agreement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """How each component's scores go with those of the earlier one in its place."""
+    shared = min(before.shape[1], after.shape[1])
+    return np.einsum("ij,ij->j", before[:, :shared], after[:, :shared])
