@@ -1,0 +1,147 @@
+"""What all estimators share: reading input, all-or-nothing fitting, and saving."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from os import PathLike
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import array_api_compat
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from kernspace.core.arrays import Array
+from kernspace.core.rows import ArrayRows, Rows
+from kernspace.estimators import checks
+from kernspace.io import model_file
+
+E = TypeVar("E", bound="Estimator")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def atomic(method: Callable[Concatenate[E, P], R]) -> Callable[Concatenate[E, P], R]:
+    """If the method raises, the estimator gets its attributes back.
+
+    That restores the whole model, since fitted state is replaced and never changed in place.
+    """
+
+    @wraps(method)
+    def guarded(self: E, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        before = self.__dict__.copy()
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, pointing at the first caller outside this package and scikit-learn."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("kernspace.", "sklearn.", "contextlib", "functools")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+class Estimator(BaseEstimator):
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to a file that `kernspace.load` reads."""
+        self._require_fitted()
+        model_file.save(self, Path(path))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _rows(self, X: Any, *, reset: bool = False) -> Rows:
+        """X as rows. With `reset` its columns become the model's; otherwise they must match."""
+        if not reset:
+            self._require_fitted()
+        n_jobs = checks.n_jobs(self.__dict__.get("n_jobs"))
+        if isinstance(X, Rows):
+            self._match_columns(X.n_columns, X.names, reset)
+            return X.threaded(n_jobs)
+        if self._is_plain(X, reset) or _is_device_table(X):
+            self._match_columns(X.shape[1], None, reset)
+        else:
+            X = validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
+            X = as_table(X)
+            self._match_columns(X.shape[1], self._names, reset)
+        return ArrayRows(X, self._names, n_jobs)
+
+    @property
+    def _names(self) -> Any:
+        return self.__dict__.get("feature_names_in_")
+
+    def _is_plain(self, X: Any, reset: bool) -> bool:
+        """Whether X can skip scikit-learn's validation, which costs more than scoring a row."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size > 0
+            and X.dtype.kind in "fiu"
+            and (reset or self._names is None)
+        )
+
+    def _match_columns(self, count: int, names: Any, reset: bool) -> None:
+        if reset:
+            self.n_features_in_ = count
+            self.__dict__.pop("feature_names_in_", None)
+            if names is not None:
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif count != self.n_features_in_:
+            raise ValueError(
+                f"X has {count} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+
+def as_table(X: Any) -> Array:
+    """X as a two-dimensional numeric array. Its values are checked later, block by block."""
+    if _is_device_table(X):
+        return X
+    if hasattr(X, "columns"):
+        _refuse_text_columns(X)
+    return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+
+
+def _refuse_text_columns(frame: Any) -> None:
+    for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
+        if str(dtype).lower().startswith(("str", "date", "time", "duration")):
+            raise ValueError(f"Column {name!r} holds {dtype}, not numbers: drop or encode it.")
+
+
+def _is_device_table(X: Any) -> bool:
+    if isinstance(X, np.ndarray) or not array_api_compat.is_array_api_obj(X) or sparse.issparse(X):
+        return False
+    if X.ndim != 2 or not min(X.shape):
+        raise ValueError(f"Expected a 2D array with rows and columns, got shape {tuple(X.shape)}.")
+    return True
+
+
+def framed_like(source: Any, values: Array, columns: Any) -> Any:
+    """`values` as the kind of data frame that `source` is, with its index; else unchanged."""
+    library = sys.modules.get(type(source).__module__.partition(".")[0])
+    if library is None or not isinstance(source, getattr(library, "DataFrame", ())):
+        return values
+    names = [f"x{j}" for j in range(values.shape[1])] if columns is None else list(columns)
+    if hasattr(source, "index"):
+        return library.DataFrame(values, index=source.index, columns=names)
+    return library.DataFrame(values, schema=names, orient="row")

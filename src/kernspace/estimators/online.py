@@ -1,0 +1,137 @@
+"""What every estimator of a stream offers: `partial_fit`, `update` and a live model."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from kernspace.core.arrays import dense, to_host
+from kernspace.core.rows import ArrayRows, all_usable, bad_values, describe_bad_value
+from kernspace.core.scaling import Scaler
+from kernspace.core.settling import SettlingLearner
+from kernspace.core.stream import Stream
+from kernspace.core.subspace import Subspace
+from kernspace.core.threads import serial_blas
+from kernspace.estimators.base import atomic, warn
+from kernspace.estimators.principal import PrincipalComponents, with_wanted_columns
+
+
+class Update(NamedTuple):
+    """Each row as it was judged before being learned."""
+
+    scores: np.ndarray
+    """Shape (rows, components)."""
+    error: np.ndarray
+    """The squared distance from the subspace, shape (rows,)."""
+
+
+class OnlineComponents(PrincipalComponents):
+    """Subclasses supply `_new_learner`."""
+
+    _stream: Stream[SettlingLearner]
+
+    def _new_learner(self) -> SettlingLearner:
+        """Check the parameters, and make a learner that has seen nothing."""
+        raise NotImplementedError
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Start afresh and learn the rows of X, in order."""
+        self.__dict__.pop("n_features_in_", None)
+        self.partial_fit(X)
+        learner = self._stream.current
+        assert learner.solver
+        with_wanted_columns(learner.solver.subspace, learner.plan.n_components, self._weight)
+        return self
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the rows of X, in order. A bad value refuses the whole batch."""
+        for block in self._open(X).blocks():
+            self._stream = self._stream.fed(to_host(dense(block)))
+        return self
+
+    @atomic
+    def update(self, X: Any) -> Update:
+        """Judge each row with the model so far, then learn it. The fast path for live use.
+
+        The judging model is at most one internal block old; before there is one, the results
+        are NaN. A row with a bad value gets NaN and a warning, and is not learned.
+        """
+        rows = self._open(X[None] if type(X) is np.ndarray and X.ndim == 1 else X)
+        values = np.asarray(to_host(dense(rows.values)), dtype=np.float64)
+        if all_usable(values):
+            return self._judge_and_learn(values)
+        good = ~bad_values(values).any(axis=1)
+        if not good.all():
+            problem = describe_bad_value(values, range(len(values)), rows.names)
+            warn(f"{problem} Skipped {np.count_nonzero(~good)} of {len(values)} rows.")
+        judged = self._judge_and_learn(values[good])
+        result = _unjudged(len(values), judged.scores.shape[1])
+        result.scores[good], result.error[good] = judged
+        return result
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The number of rows learned so far."""
+        self._require_fitted()
+        return self._stream.learner.n_seen + self._stream.n_waiting
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if not super().__sklearn_is_fitted__():
+            return False
+        return bool(self._stream.n_waiting or self._stream.learner.n_seen)
+
+    def _open(self, X: Any) -> ArrayRows:
+        is_first = not self.__sklearn_is_fitted__()
+        if is_first:
+            self._stream = Stream(self._new_learner())
+        return self._rows(X, reset=is_first)  # type: ignore[return-value]
+
+    def _judge_and_learn(self, values: np.ndarray) -> Update:
+        wanted = self._stream.learner.plan.n_components
+        count = wanted if isinstance(wanted, int) else 1
+        judged: list[Update] = []
+
+        def judge(learner: SettlingLearner, rows: np.ndarray) -> None:
+            subspace = learner.solver and learner.solver.live_subspace
+            if subspace and subspace.n_components and subspace.variances[0]:
+                judged.append(Update(*subspace.scores_and_errors(learner.scaler(rows))))
+            else:
+                judged.append(_unjudged(len(rows), count))
+
+        if len(values) == 1:
+            self._stream = self._stream.fed(values, judge)
+            return judged[0]
+        with serial_blas:
+            self._stream = self._stream.fed(values, judge)
+        # With a fractional n_components, the number of columns can change between blocks.
+        result = _unjudged(len(values), max((x.scores.shape[1] for x in judged), default=count))
+        at = 0
+        for scores, error in judged:
+            span, at = slice(at, at + len(error)), at + len(error)
+            result.error[span], result.scores[span] = error, 0 * error[:, None]
+            result.scores[span, : scores.shape[1]] = scores
+        return result
+
+    @property
+    def _scaler(self) -> Scaler:  # type: ignore[override]
+        return self._stream.current.scaler
+
+    @property
+    def _subspace(self) -> Subspace:  # type: ignore[override]
+        solver = self._stream.current.solver
+        assert solver
+        wanted = solver.plan.n_components
+        return solver.subspace.resized(
+            wanted if isinstance(wanted, int) else max(solver.subspace.n_components, 1)
+        )
+
+    @property
+    def _weight(self) -> float:  # type: ignore[override]
+        solver = self._stream.current.solver
+        assert solver
+        return solver.weight
+
+
+def _unjudged(n_rows: int, n_components: int) -> Update:
+    return Update(np.full((n_rows, n_components), np.nan), np.full(n_rows, np.nan))

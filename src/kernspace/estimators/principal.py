@@ -1,0 +1,193 @@
+"""What every principal-component estimator offers once it has a subspace."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from kernspace.core.arrays import Array, dense, namespace, squared_norms, to_host
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.kernels import LocalKernel, Precomputed
+from kernspace.core.preimage import PreImages, pre_images
+from kernspace.core.rows import ArrayRows, Rows
+from kernspace.core.scaling import Scaler
+from kernspace.core.subspace import Subspace
+from kernspace.estimators.base import Estimator, as_table, framed_like, warn
+
+
+class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Subclasses supply `_scaler`, `_subspace`, `_weight` and `n_samples_seen_`."""
+
+    _scaler: Scaler
+    _subspace: Subspace
+    _weight: float
+
+    def transform(self, X: Any) -> Array:
+        """The scores of each row, shape (rows, components)."""
+        return self._apply(self._scaled_rows(X), Subspace.scores)
+
+    def reconstruction_error(self, X: Any) -> Array:
+        """Each row's squared distance from the subspace, in feature space."""
+        return self._apply(self._input_rows(X), Subspace.errors)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows that lie nearest to these scores, in the units of the training data."""
+        self._require_input_space()
+        scores = ArrayRows(as_table(X), n_jobs=self.__dict__.get("n_jobs"))
+        if scores.n_columns != self.n_components_:
+            raise ValueError(
+                f"X has {scores.n_columns} columns of scores, "
+                f"but the model has {self.n_components_} components."
+            )
+        rows = self._pre_images(scores, lambda subspace, x: pre_images(subspace, dense(x)))
+        return framed_like(X, rows, self._names)
+
+    def denoise(self, X: Any) -> Any:
+        """Each row moved to the pre-image of its projection on the subspace."""
+        rows = self._pre_images(
+            self._input_rows(X), lambda subspace, x: pre_images(subspace, subspace.scores(x), x)
+        )
+        return framed_like(X, rows, self._names)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean squared error of `inverse_transform(transform(X))`.
+
+        It is measured in the units of X, so that kernels and widths can be compared.
+        """
+        rows = self._input_rows(X)
+
+        def squared_error(block: Array, _: object) -> float:
+            subspace = self._subspace.beside(block)
+            back = pre_images(subspace, subspace.scores(block)).rows
+            gap = self._scaler.undo(back) - self._scaler.undo(dense(block))
+            return float(namespace(gap).sum(squared_norms(gap)))
+
+        total = rows.reduce(squared_error, width=self._subspace.n_landmarks, label="Scoring")
+        return -total / (rows.n_rows * rows.n_columns)
+
+    def sensitivity(self, X: Any) -> np.ndarray:
+        """How much each column drives each component, shape (components, columns).
+
+        It is the root mean square of d score / d column over X, per standard deviation if the
+        model standardises. For the linear kernel it is the size of PCA's loadings.
+        """
+        rows = self._input_rows(X)
+        total = rows.reduce(
+            lambda block, _: self._subspace.beside(block).squared_gradients(block),
+            width=self._subspace.n_landmarks,
+            label="Differentiating",
+        )
+        return np.sqrt(to_host(total) / rows.n_rows)
+
+    @property
+    def explained_variance_(self) -> np.ndarray:
+        """The variance of each component's scores, divided by n."""
+        return self._fitted.variances.copy()
+
+    @property
+    def explained_variance_ratio_(self) -> np.ndarray:
+        """Each component's share of the total variance in feature space."""
+        return self._fitted.variances / (self._fitted.total_variance or 1.0)
+
+    @property
+    def eigenvalues_(self) -> np.ndarray:
+        """The eigenvalues of the centred Gram matrix, as in scikit-learn."""
+        return self._fitted.variances * self._weight
+
+    @property
+    def landmarks_(self) -> Array:
+        """The rows in terms of which the components are written, in the units of X."""
+        if isinstance(self._fitted.kernel, Precomputed):
+            return self._fitted.landmarks[:, 0].astype(int)
+        return self._scaler.undo(self._fitted.landmarks.copy())
+
+    @property
+    def n_components_(self) -> int:
+        """The number of output columns."""
+        return self._fitted.n_components
+
+    @property
+    def gamma_(self) -> float | None:
+        """The gamma in use, or None for a kernel without one."""
+        return getattr(self._fitted.kernel, "gamma", None)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    @property
+    def _fitted(self) -> Subspace:
+        self._require_fitted()
+        return self._subspace
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _scaled_rows(self, X: Any) -> Rows:
+        return self._rows(X).scaled(self._scaler)
+
+    def _input_rows(self, X: Any) -> Rows:
+        self._require_input_space()
+        return self._scaled_rows(X)
+
+    def _require_input_space(self) -> None:
+        if isinstance(self._fitted.kernel, Precomputed):
+            raise ValueError("A model of a precomputed kernel offers only transform and variances.")
+
+    def _apply(self, rows: Rows, method: Callable[[Subspace, Array], Array]) -> Array:
+        subspace = self._subspace
+        return rows.map(lambda x: method(subspace.beside(x), x), width=subspace.n_landmarks)
+
+    def _pre_images(self, rows: Rows, search: Callable[[Subspace, Array], PreImages]) -> Array:
+        stalled: list[int] = []
+
+        def restore(subspace: Subspace, block: Array) -> Array:
+            found = search(subspace, block)
+            stalled.append(int(np.count_nonzero(~to_host(found.converged))))
+            return self._scaler.undo(found.rows)
+
+        result = self._apply(rows, restore)
+        if any(stalled):
+            warn(
+                f"The pre-image search had not settled for {sum(stalled)} of {rows.n_rows} rows; "
+                "they got the best point found. A smaller gamma makes the search easier.",
+                ConvergenceWarning,
+            )
+        return result
+
+
+def with_wanted_columns(subspace: Subspace, wanted: ComponentCount, weight: float) -> Subspace:
+    """Pad a solver's result to the columns that were asked for, and say what is amiss."""
+    found, total = subspace.n_components, subspace.total_variance
+    count = wanted if isinstance(wanted, int) else max(found, 1)
+    if _is_too_narrow(subspace, weight):
+        warn(
+            "The kernel is too narrow: every row is unlike every other, so the components mean "
+            'little. Use a smaller gamma, or gamma="scale".'
+        )
+    elif found < count:
+        spanned = subspace.variances.sum() > (1 - 1e-6) * total or not found
+        cause = "The data has" if spanned else "The landmarks span"
+        warn(f"{cause} rank {found} in feature space, so {count - found} of {count} columns are 0.")
+    elif isinstance(wanted, float) and subspace.variances.sum() < (wanted - 1e-9) * total:
+        warn(
+            f"The landmarks span {subspace.variances.sum() / total:.1%} of the variance, short "
+            f"of n_components={wanted}. Use more landmarks."
+        )
+    return subspace.resized(count)
+
+
+def _is_too_narrow(subspace: Subspace, weight: float) -> bool:
+    """Whether the Gram matrix is close to the identity."""
+    largest = subspace.variances.max(initial=0.0) * weight
+    return (
+        isinstance(subspace.kernel, LocalKernel)
+        and weight >= 10
+        and subspace.total_variance > 0.99 * (1 - 1 / weight)
+        and largest < 2.5
+    )

@@ -1,0 +1,1 @@
+"""Files: tables, models, signals, images and video."""
