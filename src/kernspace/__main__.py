@@ -1,0 +1,3 @@
+from kernspace.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""The command line. Commands import numerical libraries only when they run."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import kernspace
+from kernspace.cli import demo, fit, info, stream, transform
+from kernspace.cli.console import note
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(fit.fit)
+app.command()(transform.transform)
+app.command()(stream.stream)
+app.command()(info.info)
+for _name in ("monitor", "denoise", "classify", "cluster", "track"):
+    if find_spec(f"kernspace.cli.{_name}"):
+        _module = import_module(f"kernspace.cli.{_name}")
+        if hasattr(_module, "app"):
+            app.add_typer(_module.app, name=_name)
+        else:
+            app.command()(getattr(_module, _name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"kernspace {kernspace.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Kernel PCA and its uses, from a table or an endless stream, in fixed memory."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status. Errors become a line on standard error."""
+    command = typer.main.get_command(app)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            with command.make_context("kernspace", arguments or ["--help"]) as context:
+                command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Keep Python from flushing to it at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        note(f"Error: {place}{error.strerror or error}")
+        return 1
+    except (ValueError, MemoryError, ImportError) as error:
+        note(f"Error: {str(error) or 'out of memory'}")
+        return 1
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # typer does not export its usage error
+            raise
+        where = getattr(getattr(error, "ctx", None), "command_path", "kernspace")
+        note(f"Error: {error.format_message()} See `{where} --help`.")
+        return 2
+    return 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,48 @@
+"""Standard error: notes, and progress bars on a terminal."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kernspace.core import progress
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Text from a file must not be able to steer the terminal."""
+    return _CONTROL.sub("?", text)
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def progress_bars(*, writes_stdout: bool = False) -> Iterator[None]:
+    """Draw a bar for each long task, unless rows are being printed to the same terminal."""
+    if not sys.stderr.isatty() or (writes_stdout and sys.stdout.isatty()):
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def bar(description: str, total: float | None) -> Iterator[Any]:
+        task = bars.add_task(description, total=total, visible=False)
+        try:
+            yield lambda amount: bars.update(task, advance=amount, visible=True)
+        finally:
+            bars.remove_task(task)
+
+    with bars, progress.listening(bar):
+        yield

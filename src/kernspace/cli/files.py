@@ -1,0 +1,80 @@
+"""The files that commands read and write."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import kernspace
+from kernspace.cli.console import counted, note
+from kernspace.cli.options import Missing
+
+if TYPE_CHECKING:
+    from kernspace.io.gather import Gathered
+    from kernspace.io.tables import Table
+
+
+def check_outputs(*outputs: Path | None, inputs: Sequence[Path | None] = ()) -> None:
+    """Before any work: each output must be writable, and must overwrite nothing in use."""
+    from kernspace.io.atomic import require_writable
+
+    in_use = [path for path in inputs if path]
+    for output in (path for path in outputs if path and str(path) != "-"):
+        require_writable(output)
+        for other in in_use:
+            is_link = output.is_file() and other.is_file() and output.samefile(other)
+            if is_link or output.resolve() == other.resolve():
+                raise ValueError(
+                    f"{output} is already in use by this command: choose another name."
+                )
+        in_use.append(output)
+
+
+def load_model(path: Path, needs: str, job: str) -> Any:
+    """A saved model that has the method `needs`; `job` finishes "which cannot ..."."""
+    model = kernspace.load(path)
+    if not hasattr(model, needs):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {job}.")
+    return model
+
+
+def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
+    """The whole table. scikit-learn, which is slow to import, loads in the meantime."""
+    from kernspace.io.gather import gather
+
+    with ThreadPoolExecutor(1) as background:
+        background.submit(import_module, "kernspace.estimators.base")
+        gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
+    note_dropped(table)
+    return gathered
+
+
+def note_dropped(table: "Table") -> None:
+    if table.n_incomplete:
+        note(f"Dropped {counted(table.n_incomplete, 'row')} with a missing or bad value.")
+
+
+@contextmanager
+def picture(path: Path, n_panels: int = 1, size: tuple[float, float] = (5, 4)) -> Iterator[Any]:
+    """Yield a row of Axes, each of `size` inches, and save them to `path`."""
+    from matplotlib.figure import Figure
+
+    from kernspace.io.atomic import replacing
+
+    figure = Figure(figsize=(size[0] * n_panels, size[1]), dpi=130, layout="constrained")
+    yield figure.subplots(1, n_panels, squeeze=False)[0]
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower() or "png")
+    note(f"Drew {path}.")
+
+
+def draw_components(path: Path, model: Any, rows: Any) -> None:
+    """The scores of some rows, and the spectrum."""
+    from kernspace import plot
+    from kernspace.core.rows import ArrayRows
+
+    with picture(path, 2) as (left, right):
+        plot.scores(model, ArrayRows(rows), ax=left)
+        plot.spectrum(model, ax=right)

@@ -1,0 +1,57 @@
+"""kernspace fit"""
+
+from typing import Annotated
+
+from typer import Option
+
+import kernspace
+from kernspace.cli import options
+from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.files import check_outputs, draw_components, read_all
+from kernspace.cli.options import KernelFlags, Missing, TableFlags, with_flag_groups
+
+_PLOTTED_ROWS = 20_000
+
+
+@with_flag_groups
+def fit(
+    data: options.Data,
+    output: options.ModelOut,
+    *,
+    n_components: options.Components = "2",
+    plot: options.Plot = None,
+    solver: Annotated[str, Option(metavar="NAME", help="auto, exact or subset.")] = "auto",
+    n_landmarks: options.Landmarks = None,
+    landmarks: Annotated[
+        str, Option(metavar="METHOD", help="kmeans, pivoted, forward, ransac or random.")
+    ] = "kmeans",
+    center: Annotated[bool, Option(help="Subtract the mean in feature space.")] = True,
+    n_jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None,
+    kernel_flags: KernelFlags,
+    missing: options.MissingPolicy = Missing.STOP,
+    table_flags: TableFlags,
+) -> None:
+    """Learn the kernel principal components of a table."""
+    import numpy as np
+
+    check_outputs(output, plot, inputs=[data])
+    parameters = kernel_flags.parameters(
+        n_components=n_components,
+        solver=solver,
+        n_landmarks=n_landmarks,
+        landmarks=landmarks,
+        center=center,
+        n_jobs=n_jobs,
+    )
+    with progress_bars():
+        rows = read_all(table_flags.open(data), missing).rows
+        model = kernspace.KernelPCA(**parameters).fit(rows)
+    model.save(output)
+    note(
+        f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')} "
+        f"({model.solver_} solver, {counted(len(model.landmarks_), 'landmark')}).",
+        f"Kept {model.explained_variance_ratio_.sum():.1%} of the variance in "
+        f"{counted(model.n_components_, 'component')}. Saved {output}.",
+    )
+    if plot:
+        draw_components(plot, model, rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)))

@@ -1,0 +1,140 @@
+"""Arguments and groups of flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from kernspace.cli.console import note
+
+if TYPE_CHECKING:
+    from kernspace.io.tables import Table
+
+STDIN = Path("-")
+
+
+class Missing(StrEnum):
+    STOP = "stop"
+    DROP = "drop"
+
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or .npy table; - for standard input.")
+]
+ModelIn = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+ModelOut = Annotated[
+    Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
+]
+TableOut = Annotated[
+    Path | None,
+    Option("--output", "-o", help="A CSV, TSV or Parquet file. [default: standard output]"),
+]
+Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw the result into this picture.")]
+MissingPolicy = Annotated[Missing, Option(help="What to do at a row with a missing or bad value.")]
+Components = Annotated[
+    str | None,
+    Option(
+        "--n-components", "-n", metavar="K", help="A count, a fraction of the variance, or all."
+    ),
+]
+Landmarks = Annotated[int | None, Option(metavar="M", help="The number of landmarks.")]
+HalfLife = Annotated[
+    float | None,
+    Option(metavar="ROWS", help="The age at which a row counts half. [default: never]"),
+]
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Use only these columns as features.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Do not use these columns as features.")
+    ] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="The field separator, or tab.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
+
+    def open(self, path: Path, **options: Any) -> "Table":
+        """Open the table, and tell the user what was assumed about it."""
+        from kernspace.io.tables import ReadOptions, Table
+
+        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+            raise ValueError(f"--delimiter must be one character or tab, not {delimiter!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be . or , and not {self.decimal!r}.")
+        columns, ignore = self.columns or (), self.ignore or ()
+        reading = ReadOptions(columns, ignore, self.header, delimiter, self.decimal, self.encoding)
+        table = Table(path, reading, **options)
+        note(*table.notes)
+        return table
+
+
+@dataclass(frozen=True)
+class KernelFlags:
+    kernel: Annotated[
+        str | None,
+        Option(metavar="NAME", help="rbf, linear, poly, laplacian or cosine. [default: rbf]"),
+    ] = None
+    gamma: Annotated[
+        str | None, Option(metavar="G", help="The kernel's sharpness. [default: from the data]")
+    ] = None
+    degree: Annotated[int | None, Option(help="Of the poly kernel. [default: 3]")] = None
+    coef0: Annotated[float | None, Option(help="Of the poly kernel. [default: 1]")] = None
+    standardize: Annotated[
+        bool | None,
+        Option("--standardize/--no-standardize", help="Scale the columns alike. [default: on]"),
+    ] = None
+    random_state: Annotated[int | None, Option(metavar="SEED", help="[default: 0]")] = None
+
+    def given(self, **others: Any) -> dict[str, Any]:
+        """The estimator parameters that the user set, among these flags and `others`."""
+        flags = {name: value for name, value in (vars(self) | others).items() if value is not None}
+        for name in flags.keys() & {"gamma", "n_components"}:
+            flags[name] = _number_or_word(flags[name])
+        if flags.get("kernel") == "precomputed":
+            raise ValueError("A precomputed kernel works only from Python.")
+        return flags
+
+    def parameters(self, **others: Any) -> dict[str, Any]:
+        """As `given`, with the command line's default: tables have mixed units."""
+        return {"standardize": True} | self.given(**others)
+
+
+def _number_or_word(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    try:
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        return None if text == "all" else text
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of flags as one parameter; typer sees the single flags."""
+    own = inspect.signature(command).parameters
+    groups = {name: x.annotation for name, x in own.items() if is_dataclass(x.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{member: values.pop(member) for member in members[name]})  # type: ignore[operator]
+        command(**values)
+
+    flat = [x for name in own for x in (members[name].values() if name in groups else [own[name]])]
+    call.__signature__ = inspect.Signature([x.replace(kind=x.KEYWORD_ONLY) for x in flat])  # type: ignore[attr-defined]
+    call.__annotations__ = {x.name: x.annotation for x in flat}
+    return call

@@ -1,0 +1,18 @@
+"""Result columns, as the commands write them."""
+
+from typing import Any
+
+
+def score_columns(scores: Any) -> dict[str, Any]:
+    return {f"pc{j + 1}": scores[:, j] for j in range(scores.shape[1])}
+
+
+def with_gaps(results: Any, is_complete: Any) -> Any:
+    """Results for the complete rows, spread over all rows with NaN between."""
+    import numpy as np
+
+    if is_complete.all():
+        return results
+    spread = np.full((len(is_complete), *results.shape[1:]), np.nan)
+    spread[is_complete] = results
+    return spread
