@@ -1,0 +1,49 @@
+"""Run benchmark suites, and put their tables on the benchmarks page."""
+
+import argparse
+import pkgutil
+import re
+from importlib import import_module
+from pathlib import Path
+
+from threadpoolctl import threadpool_info
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "benchmarks.md"
+SUITES = [module.name for module in pkgutil.iter_modules([str(HERE / "suites")])]
+
+
+def publish(suite, tables):
+    """Replace the suite's section of the page, which lies between two comments."""
+    opening, closing = f"<!-- {suite} -->", f"<!-- /{suite} -->"
+    section = "\n".join([opening, *(table.markdown() for table in tables), closing])
+    page = PAGE.read_text(encoding="utf-8")
+    page, found = re.subn(f"{opening}.*{closing}", lambda _: section, page, flags=re.DOTALL)
+    PAGE.write_text(page if found else f"{page}\n{section}\n", encoding="utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    parser.add_argument("--only", default="", help="run only the tables whose function has this")
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
+    if options.only and options.write:
+        parser.error("--write replaces a suite's whole section, so it cannot go with --only")
+    if not options.data.is_dir():
+        parser.error(f"{options.data} is not a folder; docs/benchmarks.md lists what goes in it")
+
+    for name in options.suites or SUITES:
+        suite = import_module(f"benchmarks.suites.{name}")
+        blas = {f"{x.get('architecture')} x {x['num_threads']}" for x in threadpool_info()}
+        print(f"\n== {name} (thread pools: {', '.join(sorted(blas))})")
+        tables = [make(options.data) for make in suite.TABLES if options.only in make.__name__]
+        if options.write and (tables := [table for table in tables if table]):
+            publish(name, tables)
+
+
+if __name__ == "__main__":
+    main()
