@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from kernspace.core.arrays import Array
-from kernspace.core.basis import Basis
+from kernspace.core.basis import ROUNDING, Basis
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.kernels import Kernel
 from kernspace.core.landmarks import choose_basis
@@ -54,7 +54,7 @@ class _Probe:
         coordinates = basis.coordinates(self.rows)
         moments = Moments.of(coordinates, self.kernel.diagonal(self.rows))
         total = moments.total_variance(self.center)
-        if total <= 1e-14 * moments.mean_square:
+        if total <= ROUNDING * moments.mean_square:
             return 1.0
         covariance = moments.covariance(self.center)
         spanned = float(np.trace(covariance)) / total
