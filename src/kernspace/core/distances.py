@@ -12,7 +12,9 @@ from kernspace.core.arrays import (
     on_host,
     products,
     squared_norms,
+    take_rows,
     to_host,
+    with_columns,
 )
 
 # At these squared distances from its centre, in kernel widths, the expansion loses 1 and 4 digits.
@@ -67,23 +69,18 @@ class NegatedDistances:
         norms = to_host(self.norms)
         self.reach = float(norms.max())
         self.far = np.flatnonzero(norms > _FAR)
-        self.landmarks = landmarks
+        self.far_landmarks = take_rows(landmarks, self.far) if self.far.size else None
 
     def __call__(self, rows: Array, floor: float) -> Array:
-        """The block of values, none of them below `floor`."""
-        xp = namespace(rows)
-        if xp is not np and self.far.size:
-            result = -self.gamma * summed_differences(rows, self.landmarks, 2)
-            return xp.clip(result, min=floor)
+        """The block of values, on the host none below `floor`."""
         shifted = rows if self.centre is None else dense(rows) - self.centre
         norms = self.gamma * squared_norms(shifted)
         result = products(shifted, self.slopes)
         result -= self.norms
         result -= norms[:, None]
         if self.far.size:
-            result[:, self.far] = -self.gamma * summed_differences(
-                rows, self.landmarks[self.far], 2
-            )
-        if xp is np and 2 * (norms.max() + self.reach) > -floor:
+            direct = -self.gamma * summed_differences(rows, self.far_landmarks, 2)
+            result = with_columns(result, self.far, direct)
+        if on_host(result) and 2 * (norms.max() + self.reach) > -floor:
             np.maximum(result, floor, out=result)
         return result

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernspace.core.arrays import Array, beside, namespace, part_beside
+from kernspace.core.arrays import Array, beside, column_products, namespace, part_beside
 from kernspace.core.parts import Part
 
 
@@ -40,7 +40,7 @@ class Moments(Part):
             coordinates = coordinates - mean
         if weights is not None:
             coordinates *= beside(np.sqrt(weights), coordinates)[:, None]
-        return cls(weight, mean, coordinates.T @ coordinates, float(shares @ diagonal))
+        return cls(weight, mean, column_products(coordinates), float(shares @ diagonal))
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):

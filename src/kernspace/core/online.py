@@ -33,6 +33,11 @@ class OnlinePlan(Part):
     center: bool
     seed: int
 
+    @property
+    def rows_to_start(self) -> int:
+        """How many first rows it wants as one batch."""
+        return self.n_landmarks
+
     def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> "OnlineSolver":
         """A solver that has learned these weighted rows, as a batch."""
         if isinstance(kernel, Linear) and rows.shape[1] <= self.n_landmarks:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernspace.core.arrays import to_host
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.recipe import KERNELS, KernelRecipe
 
@@ -103,7 +104,7 @@ def kernel_recipe(
 def sample_weights(values: Any, n_rows: int) -> np.ndarray | None:
     if values is None:
         return None
-    weights = np.array(values, dtype=np.float64)
+    weights = np.array(to_host(values), dtype=np.float64)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")

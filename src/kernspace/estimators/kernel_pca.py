@@ -204,7 +204,7 @@ class KernelPCA(PrincipalComponents):
         return basis
 
     def _given_landmarks(self, rows: Rows) -> Array:
-        given = self.landmarks
+        given = to_host(self.landmarks)
         if np.ndim(given) == 1 and np.asarray(given).dtype.kind in "iu":
             numbers = np.asarray(given)
             if not ((numbers >= 0) & (numbers < rows.n_rows)).all():
@@ -216,7 +216,7 @@ class KernelPCA(PrincipalComponents):
         if self._names is not None and set(getattr(given, "columns", ())) == set(self._names):
             given = given[list(self._names)]
         try:
-            given = ArrayRows(to_host(as_table(given)))
+            given = ArrayRows(as_table(given))
             if given.n_columns != rows.n_columns:
                 raise ValueError(f"It has {given.n_columns} columns, but X has {rows.n_columns}.")
             _require_room_for_basis(given.n_rows)
