@@ -43,6 +43,9 @@ SAVED = {
     "german thousands": lambda v: as_text(v, ";", german),
     "padded": lambda v: as_text(v, " , "),
     "true minus": lambda v: as_text(v).replace("-", "\u2212"),
+    "brackets": lambda v: as_text(v, ",", lambda x: f"({-x})" if x < 0 else str(x)),
+    "trailing minus": lambda v: as_text(v, ",", lambda x: f"{-x}-" if x < 0 else str(x)),
+    "dashes for units": lambda v: as_text(v).replace("\n", "\n-,-,-\n", 1),
     "title": lambda v: "Plant 7, March 2024\n\n" + as_text(v),
     "padded title": lambda v: "Export,,\nRate,100,\n,,\n" + as_text(v),
     "separator hint": lambda v: "sep=;\n" + as_text(v, ";"),
@@ -148,6 +151,14 @@ def test_a_bad_row_is_located_or_dropped(read, line, message, n_rows):
     table, values = read(text, drop=True)
     assert table.n_incomplete == 1
     assert_array_equal(values, table_values(n_rows))
+
+
+@pytest.mark.parametrize("n_rows", [5, 500])
+def test_a_totals_row_is_not_learned(read, n_rows):
+    text = "site,a,b\n" + "north,1.5,2\n" * n_rows + "Total,7.5,10\n"
+    with pytest.raises(ValueError, match=f"line {n_rows + 2}: a 'Total' row"):
+        read(text)
+    assert len(read(text, drop=True)[1]) == n_rows
 
 
 def test_a_fraction_after_many_whole_numbers_is_kept(read):

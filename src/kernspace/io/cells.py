@@ -19,6 +19,8 @@ _NUMBER = {
     )
     for mark, grouping in _GROUPING.items()
 }
+_ACCOUNTANTS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _PLAIN = {
     mark: str.maketrans({**dict.fromkeys(grouping), mark: ".", "\u2212": "-"})
     for mark, grouping in _GROUPING.items()
@@ -37,6 +39,10 @@ class Record(NamedTuple):
 def number(cell: str, decimal: str) -> float | None:
     """The cell's value, with or without thousands separators, or None if it is no number."""
     cell = cell.strip()
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
+    if cell.endswith(("-", ")")) and (negative := _ACCOUNTANTS_NEGATIVE.fullmatch(cell)):
+        cell = "-" + (negative[1] or negative[2])
     return float(cell.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
 
 

@@ -9,7 +9,8 @@ from unicodedata import normalize
 import numpy as np
 
 _ROW_NUMBER = re.compile(r"|#|id|index|idx|row|no\.?|nr\.?|unnamed: 0|.*[ _]id|row[ _]?(no|num.*)")
-_TIME = re.compile(r"t|(time|timestamp|date|datetime|epoch|unix_?time)([^a-z].*)?|.*[ _]timestamp")
+_DATE = re.compile(r"(.*[ _])?(date|date[ _]?time|time[ _]?stamp|unix[ _]?time)([^a-z].*)?")
+_CLOCK = re.compile(r"(time|epoch)([^a-z].*)?")
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,20 @@ class Column:
         if self.first_values is None:
             return "empty" if self.is_empty else "text"
         values = self.first_values[np.isfinite(self.first_values)]
-        steps, title = np.diff(values), None if self.title is None else _key(self.title)
+        steps, title = np.diff(values), "?" if self.title is None else _key(self.title)
+        # "time" may as well be a duration, and "t" a temperature, so their values have a say.
+        is_ordered, is_long = (steps >= 0).all() or (steps <= 0).all(), len(steps) > 3
+        if (
+            _DATE.fullmatch(title)
+            or (_CLOCK.fullmatch(title) and (is_ordered or values.min() > 1e8))
+            or (title == "t" and is_long and (steps > 0).all())
+        ):
+            return "time"
         is_whole = len(values) > 0 and (values == np.round(values)).all()
-        if title is not None and _TIME.fullmatch(title):
-            strictly = title == "t"  # as often a temperature
-            if (steps > 0).all() and len(steps) > 3 if strictly else _is_ordered(steps):
-                return "time"
-        if is_whole and title is not None and _ROW_NUMBER.fullmatch(title):
-            return "row number"
-        return "row number" if is_whole and len(steps) > 3 and (steps == 1).all() else "feature"
-
-
-def _is_ordered(steps: np.ndarray) -> bool:
-    return bool((steps >= 0).all() or (steps <= 0).all())
+        counts_up = is_long and (steps == 1).all()
+        return (
+            "row number" if is_whole and (counts_up or _ROW_NUMBER.fullmatch(title)) else "feature"
+        )
 
 
 def unique_names(titles: Sequence[str | None]) -> list[str]:

@@ -1,5 +1,6 @@
 """The reader of CSV and other delimited text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -7,13 +8,14 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from kernspace.core.rows import LARGEST_VALUE, all_usable
+from kernspace.core.rows import LARGEST_VALUE, all_usable, bad_values
 from kernspace.io.cells import Record, number, records
 from kernspace.io.columns import Column, unique_names
 from kernspace.io.formats import FIRST_ROWS, Chunk
 from kernspace.io.layout import Layout, UndecidedError, find_layout, is_numeric
 from kernspace.io.text import TextSource
 
+_TOTALS = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*$"
 _HEAD_CHARACTERS = 2**18
 _PATIENCE_LINES = 30  # how long a live feed may leave its layout open
 _SMALLEST_BULK_RUN = 2**10  # characters; below this, starting the bulk parser costs more
@@ -35,6 +37,8 @@ class DelimitedReader:
             for row in layout.body
             for cell in row.cells
         )
+        # A label that recurs is a category of the data, and no summary.
+        self._may_have_totals = sum(bool(re.match(_TOTALS, x)) for x in layout.column(0)[:-3]) < 2
         self.notes = layout.notes
         titles: Sequence[str | None] = layout.header or (None,) * layout.width
         self.columns = [
@@ -66,18 +70,18 @@ class DelimitedReader:
         line = self._layout.body[0].line
         head = self._head.split("\n", line - 1)[-1]
         for run in chain([head], self._runs):
-            n_lines = run.count("\n")
-            chunk = self._in_bulk(run, n_lines, features, carried) or self._cell_by_cell(
-                run, line, features, carried
-            )
+            n_lines = int(np.count_nonzero(np.frombuffer(data := run.encode(), np.uint8) == 10))
+            frame = self._parsed(run, data, features)
+            if frame is not None and frame.height == n_lines:
+                chunk = self._from_frame(frame, run, line, features, carried)
+            else:
+                chunk = self._cell_by_cell(run, line, features, carried)
             line += n_lines
             if len(chunk.values):
                 yield chunk
 
-    def _in_bulk(
-        self, run: str, n_lines: int, features: Sequence[int], carried: Sequence[int]
-    ) -> Chunk | None:
-        """The fast way, which takes only lines with nothing amiss."""
+    def _parsed(self, run: str, data: bytes, features: Sequence[int]) -> pl.DataFrame | None:
+        """The bulk parser's reading, with nulls wherever it sees no plain number."""
         layout, numeric = self._layout, set(features)
         if len(run) < _SMALLEST_BULK_RUN or (layout.decimal == "," and self._has_points(run)):
             return None
@@ -85,22 +89,44 @@ class DelimitedReader:
             x.name: pl.Float64 if j in numeric else pl.String for j, x in enumerate(self.columns)
         }
         try:
-            frame = pl.read_csv(
-                run.encode(),
+            return pl.read_csv(
+                data,
                 has_header=False,
                 separator=layout.delimiter,
                 decimal_comma=layout.decimal == ",",
                 schema=schema,
+                ignore_errors=True,
             )
         except pl.exceptions.PolarsError:
             return None
-        values = frame[:, list(features)].to_numpy(order="c")
-        may_be_short = frame[:, -1].has_nulls() and (
-            run.count(layout.delimiter) != n_lines * (layout.width - 1)
-        )
-        if may_be_short or not all_usable(values):
-            return None
-        return Chunk(values, frame[:, list(carried)])
+
+    def _from_frame(
+        self,
+        frame: pl.DataFrame,
+        run: str,
+        line: int,
+        features: Sequence[int],
+        carried: Sequence[int],
+    ) -> Chunk:
+        """Take the bulk parser's word, except for the lines where something is amiss."""
+        delimiter, first, last = self._layout.delimiter, frame[:, 0], frame[:, -1]
+        values, rest = frame[:, list(features)].to_numpy(order="c"), frame[:, list(carried)]
+        doubtful = np.zeros(len(values), dtype=bool)
+        if not all_usable(values):
+            doubtful |= bad_values(values).any(axis=1)
+        if last.has_nulls() and run.count(delimiter) != frame.height * (frame.width - 1):
+            doubtful |= last.is_null().to_numpy()  # these may be short of a field
+        if self._may_have_totals and first.dtype == pl.String:
+            doubtful |= first.str.contains(_TOTALS).fill_null(False).to_numpy()
+        if not doubtful.any():
+            return Chunk(values, rest)
+
+        lines, values, kept, problem = run.split("\n"), values.copy(), ~doubtful, None
+        for at in np.flatnonzero(doubtful).tolist():
+            for record in self._records(lines[at : at + 1], line + at):
+                values[at], fault = self._values(record, features)
+                kept[at], problem = True, problem or fault
+        return Chunk(values[kept], rest.filter(kept) if carried else rest, problem)
 
     def _has_points(self, run: str) -> bool:
         """With decimal commas, the bulk parser would read the 1.234 of a thousand as a fraction."""
@@ -111,12 +137,9 @@ class DelimitedReader:
     def _cell_by_cell(
         self, run: str, line: int, features: Sequence[int], carried: Sequence[int]
     ) -> Chunk:
-        layout = self._layout
         rows, texts, problem = [], [], None
-        for record in records(run.split("\n"), layout.delimiter, line):
-            cells = record.cells + [""] * (layout.width - len(record.cells))
-            if [cell.strip() for cell in cells] == layout.header:  # files joined end to end
-                continue
+        for record in self._records(run.split("\n"), line):
+            cells = record.cells + [""] * (self._layout.width - len(record.cells))
             values, fault = self._values(record, features)
             problem = problem or fault
             rows.append(values)
@@ -125,12 +148,20 @@ class DelimitedReader:
         frame = pl.DataFrame(texts if carried else None, schema, orient="row")
         return Chunk(np.array(rows, dtype=np.float64).reshape(-1, len(features)), frame, problem)
 
+    def _records(self, lines: list[str], line: int) -> Iterator[Record]:
+        """Without the repeated headers of files that were joined end to end."""
+        for record in records(lines, self._layout.delimiter, line):
+            if [cell.strip() for cell in record.cells] != self._layout.header:
+                yield record
+
     def _values(self, record: Record, features: Sequence[int]) -> tuple[list[float], str | None]:
         """A record's features, and what is wrong with it."""
         cells, width = record.cells, self._layout.width
         needed = max(*features, self._last_filled) + 1
         if len(cells) < needed or "".join(cells[width:]).strip():
             return [np.nan] * len(features), f"line {record.line}: {len(cells)} fields, not {width}"
+        if self._may_have_totals and re.match(_TOTALS, cells[0]):
+            return [np.nan] * len(features), f"line {record.line}: a {cells[0]!r} row is no data"
         values, fault = [], None
         for j in features:
             value = self._number(cells[j])
@@ -170,9 +201,8 @@ def _may_change(layout: Layout) -> bool:
             name and not "".join(layout.column(j)).strip() for j, name in enumerate(layout.header)
         )
     cells = layout.body[0].cells
-    return len(layout.body) == 1 and 2 * sum(
-        number(x, layout.decimal) is None for x in cells
-    ) >= len(cells)
+    n_words = sum(number(cell, layout.decimal) is None for cell in cells)
+    return len(layout.body) == 1 and 2 * n_words >= len(cells)
 
 
 def _column(name: str, title: str | None, cells: list[str], decimal: str) -> Column:

@@ -80,7 +80,9 @@ def is_numeric(cells: list[str], decimal: str) -> bool:
     filled = [cell for cell in cells if cell.strip()]
     numbers = [cell for cell in filled if number(cell, decimal) is not None]
     words = [cell for cell in filled if number(cell, decimal) is None and not is_missing(cell)]
-    return bool(filled) and (len(numbers) >= len(words) or len(set(numbers)) > len(set(words)))
+    return bool(filled) and (
+        len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
+    )
 
 
 def _could_be_number(cell: str) -> bool:
@@ -172,8 +174,7 @@ def _find_header(
     if named and has_header is not False:
         # Group titles above the names are sparser; units below them are no fuller.
         at = max(named, key=lambda at: rows[at].n_filled)
-        start = at + 1 + (at + 1 in named and not readings(rows[at + 1]))
-        return rows[at], start
+        return rows[at], at + 1 + any(map(_is_units, rows[at + 1 : at + 2]))
 
     at = above[0] if above else first_data
     if at == len(rows):
@@ -189,6 +190,12 @@ def _find_header(
         return rows[at], at + 1
     # A sparse row of numbers is data with gaps, never a title.
     return None, next((i for i in range(at) if readings(rows[i]) and not words(rows[i])), at)
+
+
+def _is_units(row: Record) -> bool:
+    """Words or dashes only. A time stamp or a NaN marks a row of failed readings instead."""
+    cells = [cell.strip() for cell in row.cells if cell.strip() != "-"]
+    return not any(is_missing(x) or _could_be_number(x) or re.match(r"\d\d", x) for x in cells)
 
 
 def _looks_like_names(first: Record, rest: list[Record], numeric: list[int]) -> bool:
