@@ -1,6 +1,9 @@
 """kernspace stream"""
 
 from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +18,53 @@ from kernspace.cli.options import STDIN, KernelFlags, TableFlags, with_flag_grou
 from kernspace.cli.results import score_columns, with_gaps
 
 _PLOTTED_ROWS = 5000
+
+
+class Solver(StrEnum):
+    STREAMING = "streaming"
+    SUBKHA = "subkha"
+
+
+_ESTIMATORS = {Solver.STREAMING: "StreamingKernelPCA", Solver.SUBKHA: "SubKHA"}
+
+
+@dataclass(frozen=True)
+class SubKHAFlags:
+    learning_rate: Annotated[
+        str | None,
+        Option(metavar="RATE", help="Of subkha; a saved one may change. [default: auto]"),
+    ] = None
+    tau: Annotated[
+        float | None,
+        Option(metavar="ROWS", help="Of subkha: when the rate has halved. [default: never]"),
+    ] = None
+    forgetting: Annotated[
+        float | None, Option(metavar="FACTOR", help="Of subkha: in place of --half-life.")
+    ] = None
+    alpha: Annotated[
+        float | None,
+        Option(metavar="SD", help="Of subkha: how unusual a new landmark must be. [default: 2]"),
+    ] = None
+    threshold: Annotated[
+        float | None, Option(metavar="D", help="Of subkha: a fixed limit in place of --alpha.")
+    ] = None
+
+    def given(self, solver: Solver, half_life: float | None) -> dict[str, Any]:
+        """The parameters that these flags and the half-life set for this solver."""
+        from kernspace.estimators import checks
+
+        flags = {name: value for name, value in vars(self).items() if value is not None}
+        if solver is Solver.STREAMING:
+            for name in flags:
+                raise ValueError(f"{_flag(name)} works only with --solver subkha.")
+            return {"half_life": half_life}
+        with suppress(KeyError, ValueError):
+            flags["learning_rate"] = float(flags["learning_rate"])
+        if half_life := checks.half_life(half_life):
+            if self.forgetting is not None:
+                raise ValueError("Give --half-life or --forgetting, not both.")
+            flags["forgetting"] = 0.5 ** (1 / half_life)
+        return flags
 
 
 @with_flag_groups
@@ -32,7 +82,11 @@ def stream(
     half_life: options.HalfLife = None,
     n_landmarks: options.Landmarks = None,
     plot: options.Plot = None,
+    solver: Annotated[
+        Solver | None, Option(help="subkha is the published Hebbian learner. [default: streaming]")
+    ] = None,
     kernel_flags: KernelFlags,
+    subkha_flags: SubKHAFlags,
     table_flags: TableFlags,
 ) -> None:
     """Score each row as it arrives, then learn it.
@@ -46,13 +100,14 @@ def stream(
     from kernspace.io.output import table_writer
 
     check_outputs(state, output, plot, inputs=[data])
-    flags = {"n_components": n_components, "half_life": half_life, "n_landmarks": n_landmarks}
-    resumes = state is not None and state.exists()
-    if state and resumes:
-        model = _resumed(state, kernel_flags.given(**flags))
+    saved, solver = _saved(state, solver)
+    flags = {"n_components": n_components, "n_landmarks": n_landmarks}
+    flags |= subkha_flags.given(solver, half_life)
+    if state and saved:
+        model = _resumed(saved, state, kernel_flags.given(**flags))
     else:
-        model = kernspace.StreamingKernelPCA(**kernel_flags.parameters(**flags))
-    table = table_flags.open(data, model=model if resumes else None)
+        model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
+    table = table_flags.open(data, model=model if saved else None)
     latest: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
 
     def answer(chunk: Chunk) -> None:
@@ -73,25 +128,47 @@ def stream(
     with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
         stopped_by = follow(table, answer, checkpoint)
     n_seen = getattr(model, "n_samples_seen_", 0)
-    saved = f" Saved {state}." if state and n_seen else ""
-    note(f"The model has learned {counted(n_seen, 'row')}.{saved}")
+    kept = f" Saved {state}." if state and n_seen else ""
+    note(f"The model has learned {counted(n_seen, 'row')}.{kept}")
     if plot and latest:
         draw_components(plot, model, np.array(latest))
     exit_if_signalled(stopped_by)
 
 
-def _resumed(state: Path, given: dict[str, Any]) -> Any:
-    model = load_model(state, "inverse_transform", "learn components from a stream")
+def _saved(state: Path | None, asked: Solver | None) -> tuple[Any, Solver]:
+    """The model to go on from, if there is one, and the solver to use."""
+    if state is None or not state.exists():
+        return None, asked or Solver.STREAMING
+    job = "learn components from a stream"
+    model = load_model(state, "explained_variance_", job)
+    kind = type(model).__name__
+    if kind not in ("KernelPCA", "GHA", *_ESTIMATORS.values()):
+        raise ValueError(f"{state} holds a {kind}, which cannot {job}.")
+    solver = Solver.SUBKHA if kind in ("SubKHA", "GHA") else Solver.STREAMING
+    if asked not in (None, solver):
+        raise ValueError(
+            f"{state} holds a {kind}. Leave out --solver to go on with it, or choose a new "
+            "state file."
+        )
+    return model, solver
+
+
+def _resumed(model: Any, state: Path, given: dict[str, Any]) -> Any:
     if isinstance(model, kernspace.KernelPCA):
         own = {name: given[name] for name in given.keys() & {"half_life", "n_landmarks"}}
         model = kernspace.StreamingKernelPCA.from_batch(model, **own)
+    model.set_params(**{name: given[name] for name in given.keys() & {"learning_rate", "tau"}})
     for name, value in given.items():
         if (saved := getattr(model, name, None)) != value:
             raise ValueError(
                 f"{state} has {name} {saved}, not {value}. Leave out "
-                f"--{name.replace('_', '-')} to go on with it, or choose a new state file."
+                f"{_flag(name)} to go on with it, or choose a new state file."
             )
     if not isinstance(model.n_components, int):
         raise ValueError(f"{state} has no fixed number of components, so its columns would vary.")
     note(f"Going on from {counted(model.n_samples_seen_, 'row')} in {state}.")
     return model
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

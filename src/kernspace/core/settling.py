@@ -2,17 +2,63 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from kernspace.core.online import OnlinePlan, OnlineSolver
+from kernspace.core.basis import require_finite
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.kernels import Kernel
 from kernspace.core.parts import Part
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler, Spread
-from kernspace.core.stream import fading
+from kernspace.core.stream import Learner, fading
+from kernspace.core.subspace import Subspace
 
 _ROWS_TO_SETTLE = 256
 _OUTGROWN = 10.0  # the stream is this many times wider than the rows that it was settled on
+
+
+class Solver(Learner, Protocol):
+    """A learner of scaled rows, under a fixed kernel."""
+
+    @property
+    def weight(self) -> float:
+        """How many rows it remembers."""
+
+    @property
+    def subspace(self) -> Subspace: ...
+
+    @property
+    def live_subspace(self) -> Subspace:
+        """A cheap one to judge rows with, padded to the number of components wanted."""
+
+    def signed(self, agreement: np.ndarray) -> Self:
+        """With the leading components turned round where `agreement` is negative."""
+
+
+class Plan(Protocol):
+    """What a solver is asked to do, before there is a kernel to do it with."""
+
+    @property
+    def n_components(self) -> ComponentCount: ...
+
+    @property
+    def half_life(self) -> float | None: ...
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def rows_to_start(self) -> int:
+        """How many first rows it wants as one batch."""
+
+    def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> Solver:
+        """A solver that has learned these weighted rows."""
+
+
+P = TypeVar("P", bound=Plan)
+S = TypeVar("S", bound=Solver)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +84,9 @@ class Reservoir(Part):
         kept = np.argpartition(keys, len(block))[len(block) :]
         return Reservoir(np.concatenate([self.rows, block])[kept], keys[kept])
 
-    def robust_deviation(self) -> np.ndarray:
-        """Per column, from the middle 80%, so that glitches do not count."""
-        ordered, tenth = np.sort(self.rows, axis=0), len(self.rows) // 10
-        return (ordered[-1 - tenth] - ordered[tenth]) / 2.56
-
 
 @dataclass(frozen=True, eq=False)
-class SettlingLearner(Part):
+class SettlingLearner(Part, Generic[P, S]):
     """A learner of raw rows, around a solver that needs a fixed scaling and kernel.
 
     It keeps the first rows and fits them afresh after each block, until they have shown
@@ -54,9 +95,9 @@ class SettlingLearner(Part):
     """
 
     recipe: KernelRecipe
-    plan: OnlinePlan
+    plan: P
     scaler: Scaler = Scaler()  # noqa: RUF009 (frozen)
-    solver: OnlineSolver | None = None
+    solver: S | None = None
     n_seen: int = 0
     early: tuple[np.ndarray, np.ndarray] | None = None
     """Rows and their weights, while unsettled."""
@@ -76,19 +117,26 @@ class SettlingLearner(Part):
         learner = replace(self, solver=self.solver.learn(self.scaler(block)), n_seen=n_seen)
         return learner._watched(block) if self.watch else learner
 
+    def vet(self, rows: np.ndarray) -> None:
+        """Refuse rows on which the kernel fails now, or they would spoil the block they wait in."""
+        if self.solver and (self.recipe.kernel == "poly" or callable(self.recipe.kernel)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                diagonal = self.solver.live_subspace.kernel.diagonal(self.scaler(rows))
+            require_finite(float(diagonal.sum()))
+
     def _refitted(self, block: np.ndarray) -> "SettlingLearner":
         decay, weights = fading(len(block), self.plan.half_life)
         rows, weights = block, np.ones(len(block)) if weights is None else weights
         if self.early is not None:
             rows = np.concatenate([self.early[0], block])
             weights = np.concatenate([self.early[1] * decay, weights])
-        enough = max(self.plan.n_landmarks, _ROWS_TO_SETTLE * self.recipe.follows_scale)
+        enough = max(self.plan.rows_to_start, _ROWS_TO_SETTLE * self.recipe.follows_scale)
         if len(rows) > enough:
             rows, weights = _without_flat_start(rows, weights)
 
         spread = Spread.of(rows)
         scaler, kernel = self.recipe.settle(spread)
-        solver = self.plan.start(kernel, scaler(rows), weights)
+        solver = cast(S, self.plan.start(kernel, scaler(rows), weights))
         if self.solver is not None:
             before = self.solver.live_subspace.scores(self.scaler(rows))
             solver = solver.signed(
@@ -105,18 +153,29 @@ class SettlingLearner(Part):
         settled, reservoir = self.watch
         reservoir = reservoir.offered(block, self.plan.half_life, self._rng())
         # Looking costs a sort, so it is done about once per reservoir of rows.
-        if self.n_seen % _ROWS_TO_SETTLE < len(block):
-            now = reservoir.robust_deviation()
-            if not self.recipe.standardize:
-                now, settled = (np.linalg.norm(x, keepdims=True) for x in (now, settled))
-            if np.any(now > _OUTGROWN * settled):
-                count = len(reservoir.rows)
-                early = (reservoir.rows, np.full(count, self.solver.weight / count))
-                return replace(self, early=early, n_inherited=count, watch=None)
-        return replace(self, watch=(self.watch[0], reservoir))
+        is_due = self.n_seen % _ROWS_TO_SETTLE < len(block)
+        if is_due and has_outgrown(reservoir.rows, settled, self.recipe.standardize):
+            count = len(reservoir.rows)
+            early = (reservoir.rows, np.full(count, self.solver.weight / count))
+            return replace(self, early=early, n_inherited=count, watch=None)
+        return replace(self, watch=(settled, reservoir))
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, self.n_seen, 1])
+
+
+def robust_deviation(rows: np.ndarray) -> np.ndarray:
+    """Per column, from the middle 80%, so that glitches do not count."""
+    ordered, tenth = np.sort(rows, axis=0), len(rows) // 10
+    return (ordered[-1 - tenth] - ordered[tenth]) / 2.56
+
+
+def has_outgrown(rows: np.ndarray, settled: np.ndarray, standardize: bool) -> bool:
+    """Whether these rows are far wider than the deviations that a model was settled on."""
+    now = robust_deviation(rows)
+    if standardize:
+        return bool(np.any(now > _OUTGROWN * settled))
+    return bool(np.linalg.norm(now) > _OUTGROWN * np.linalg.norm(settled))
 
 
 def _without_flat_start(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

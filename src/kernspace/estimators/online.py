@@ -1,5 +1,6 @@
 """What every estimator of a stream offers: `partial_fit`, `update` and a live model."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,18 +37,14 @@ class OnlineComponents(PrincipalComponents):
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Start afresh and learn the rows of X, in order."""
-        self.__dict__.pop("n_features_in_", None)
-        self.partial_fit(X)
-        learner = self._stream.current
-        assert learner.solver
-        with_wanted_columns(learner.solver.subspace, learner.plan.n_components, self._weight)
+        self._fit(X)
         return self
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of X, in order. A bad value refuses the whole batch."""
         for block in self._open(X).blocks():
-            self._stream = self._stream.fed(to_host(dense(block)))
+            self._feed(to_host(dense(block)))
         return self
 
     @atomic
@@ -81,6 +78,17 @@ class OnlineComponents(PrincipalComponents):
             return False
         return bool(self._stream.n_waiting or self._stream.learner.n_seen)
 
+    def _fit(self, X: Any, n_epochs: int = 1) -> None:
+        self.__dict__.pop("n_features_in_", None)
+        rows = self._open(X)
+        for _ in range(n_epochs):
+            self.partial_fit(rows)
+        with_wanted_columns(self._solver.subspace, self._solver.plan.n_components, self._weight)
+
+    def _feed(self, rows: np.ndarray, preview: Callable[..., object] | None = None) -> None:
+        self._stream.learner.vet(rows)
+        self._stream = self._stream.fed(rows, preview)
+
     def _open(self, X: Any) -> ArrayRows:
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
@@ -100,10 +108,10 @@ class OnlineComponents(PrincipalComponents):
                 judged.append(_unjudged(len(rows), count))
 
         if len(values) == 1:
-            self._stream = self._stream.fed(values, judge)
+            self._feed(values, judge)
             return judged[0]
         with serial_blas:
-            self._stream = self._stream.fed(values, judge)
+            self._feed(values, judge)
         # With a fractional n_components, the number of columns can change between blocks.
         result = _unjudged(len(values), max((x.scores.shape[1] for x in judged), default=count))
         at = 0
@@ -119,18 +127,18 @@ class OnlineComponents(PrincipalComponents):
 
     @property
     def _subspace(self) -> Subspace:  # type: ignore[override]
-        solver = self._stream.current.solver
-        assert solver
-        wanted = solver.plan.n_components
-        return solver.subspace.resized(
-            wanted if isinstance(wanted, int) else max(solver.subspace.n_components, 1)
-        )
+        subspace, wanted = self._solver.subspace, self._solver.plan.n_components
+        count = wanted if isinstance(wanted, int) else max(subspace.n_components, 1)
+        return subspace.resized(count)
 
     @property
     def _weight(self) -> float:  # type: ignore[override]
-        solver = self._stream.current.solver
-        assert solver
-        return solver.weight
+        return self._solver.weight
+
+    @property
+    def _solver(self) -> Any:
+        """The solver that has seen every row, the waiting ones too."""
+        return self._stream.current.solver
 
 
 def _unjudged(n_rows: int, n_components: int) -> Update:
