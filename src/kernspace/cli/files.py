@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import kernspace
+from kernspace import extras
 from kernspace.cli.console import counted, note
-from kernspace.cli.options import Missing
+from kernspace.cli.options import Missing, PlaceFlags
+from kernspace.io.paths import Source, paths_of, would_be_read
 
 if TYPE_CHECKING:
     from kernspace.io.gather import Gathered
     from kernspace.io.tables import Table
 
 
-def check_outputs(*outputs: Path | None, inputs: Sequence[Path | None] = ()) -> None:
+def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -> None:
     """Before any work: each output must be writable, and must overwrite nothing in use."""
     from kernspace.io.atomic import require_writable
 
-    in_use = [path for path in inputs if path]
+    in_use = [path for source in inputs if source for path in paths_of(source)]
     for output in (path for path in outputs if path and str(path) != "-"):
         require_writable(output)
         for other in in_use:
@@ -29,6 +31,8 @@ def check_outputs(*outputs: Path | None, inputs: Sequence[Path | None] = ()) -> 
                 raise ValueError(
                     f"{output} is already in use by this command: choose another name."
                 )
+            if would_be_read(output.resolve(), other.resolve()):
+                raise ValueError(f"{output} would be read as part of {other}: write it elsewhere.")
         in_use.append(output)
 
 
@@ -49,6 +53,40 @@ def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Ga
         gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
     note_dropped(table)
     return gathered
+
+
+@contextmanager
+def read_at(
+    place: PlaceFlags, table: "Table", missing: Missing, carry: Sequence[str] = ()
+) -> Iterator["Gathered"]:
+    """As `read_all`, with rows whose work is done on the cluster or device that was asked for."""
+    if place.scheduler is None:
+        destination = on_device(place.device)
+        gathered = read_all(table, missing, carry)
+        yield gathered._replace(rows=gathered.rows.sent_beside(destination))
+        return
+    extras.require("distributed", "dask")
+    from kernspace.io import cluster
+
+    with cluster.connected(place.scheduler) as client:
+        if not client.nthreads():
+            note(f"Waiting for a worker: start one with `dask worker {place.scheduler}`.")
+        gathered = cluster.gather(table, drop=missing is Missing.DROP, carry=carry)
+        note_dropped(table)
+        yield gathered
+
+
+def on_device(name: str | None) -> Any:
+    """An array on the PyTorch device of this name, for `Rows.sent_beside`; None for none."""
+    if name is None:
+        return None
+    torch = extras.require("torch", "gpu")
+    try:
+        array = torch.ones(1, dtype=torch.float64, device=name)
+        array.item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise ValueError(f"Cannot use --device {name}: {str(error).splitlines()[0]}") from None
+    return array
 
 
 def note_dropped(table: "Table") -> None:

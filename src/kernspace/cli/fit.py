@@ -7,8 +7,8 @@ from typer import Option
 import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import counted, note, progress_bars
-from kernspace.cli.files import check_outputs, draw_components, read_all
-from kernspace.cli.options import KernelFlags, Missing, TableFlags, with_flag_groups
+from kernspace.cli.files import check_outputs, draw_components, read_at
+from kernspace.cli.options import KernelFlags, Missing, PlaceFlags, TableFlags, with_flag_groups
 
 _PLOTTED_ROWS = 20_000
 
@@ -27,6 +27,7 @@ def fit(
     ] = "kmeans",
     center: Annotated[bool, Option(help="Subtract the mean in feature space.")] = True,
     n_jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None,
+    place: PlaceFlags,
     kernel_flags: KernelFlags,
     missing: options.MissingPolicy = Missing.STOP,
     table_flags: TableFlags,
@@ -43,10 +44,10 @@ def fit(
         center=center,
         n_jobs=n_jobs,
     )
-    with progress_bars():
-        rows = read_all(table_flags.open(data), missing).rows
+    with progress_bars(), read_at(place, table_flags.open(data), missing) as (rows, _):
         model = kernspace.KernelPCA(**parameters).fit(rows)
-    model.save(output)
+        model.save(output)
+        shown = rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)) if plot else None
     note(
         f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')} "
         f"({model.solver_} solver, {counted(len(model.landmarks_), 'landmark')}).",
@@ -54,4 +55,4 @@ def fit(
         f"{counted(model.n_components_, 'component')}. Saved {output}.",
     )
     if plot:
-        draw_components(plot, model, rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)))
+        draw_components(plot, model, shown)

@@ -1,7 +1,7 @@
 """Arguments and groups of flags that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from functools import wraps
@@ -23,9 +23,12 @@ class Missing(StrEnum):
     DROP = "drop"
 
 
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or .npy table; - for standard input.")
-]
+_DATA = Argument(
+    metavar="DATA",
+    help="CSV, TSV, Parquet or .npy files, or folders of them; - for standard input.",
+)
+Data = Annotated[Path | Sequence[Path], _DATA]
+"""One path, or a list of several. The command must be under `with_flag_groups`."""
 ModelIn = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 ModelOut = Annotated[
     Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
@@ -33,6 +36,9 @@ ModelOut = Annotated[
 TableOut = Annotated[
     Path | None,
     Option("--output", "-o", help="A CSV, TSV or Parquet file. [default: standard output]"),
+]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="Compute on this PyTorch device, such as cuda.")
 ]
 Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw the result into this picture.")]
 MissingPolicy = Annotated[Missing, Option(help="What to do at a row with a missing or bad value.")]
@@ -66,7 +72,7 @@ class TableFlags:
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
 
-    def open(self, path: Path, **options: Any) -> "Table":
+    def open(self, path: Path | Sequence[Path], **options: Any) -> "Table":
         """Open the table, and tell the user what was assumed about it."""
         from kernspace.io.tables import ReadOptions, Table
 
@@ -80,6 +86,21 @@ class TableFlags:
         table = Table(path, reading, **options)
         note(*table.notes)
         return table
+
+
+@dataclass(frozen=True)
+class PlaceFlags:
+    """Where a fit runs, if not on this machine's cores."""
+
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Fit on this Dask cluster, whose workers read the files."),
+    ] = None
+    device: Device = None
+
+    def __post_init__(self) -> None:
+        if self.scheduler is not None and self.device is not None:
+            raise ValueError("Choose either --scheduler or --device.")
 
 
 @dataclass(frozen=True)
@@ -128,13 +149,24 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     groups = {name: x.annotation for name, x in own.items() if is_dataclass(x.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
 
+    tables = [name for name, x in own.items() if x.annotation == Data]
+
     @wraps(command)
     def call(**values: Any) -> None:
+        for name in tables:
+            paths = values[name] or [own[name].default]
+            values[name] = paths[0] if len(paths) == 1 else paths
         for name, group in groups.items():
             values[name] = group(**{member: values.pop(member) for member in members[name]})  # type: ignore[operator]
         command(**values)
 
     flat = [x for name in own for x in (members[name].values() if name in groups else [own[name]])]
+    flat = [_variadic(x) if x.name in tables else x for x in flat]
     call.__signature__ = inspect.Signature([x.replace(kind=x.KEYWORD_ONLY) for x in flat])  # type: ignore[attr-defined]
     call.__annotations__ = {x.name: x.annotation for x in flat}
     return call
+
+
+def _variadic(data: inspect.Parameter) -> inspect.Parameter:
+    default = data.empty if data.default is data.empty else None
+    return data.replace(annotation=Annotated[list[Path], _DATA], default=default)

@@ -2,7 +2,7 @@
 
 from kernspace.cli import options
 from kernspace.cli.console import progress_bars
-from kernspace.cli.files import check_outputs, load_model, note_dropped
+from kernspace.cli.files import check_outputs, load_model, note_dropped, on_device
 from kernspace.cli.options import Missing, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns
 
@@ -13,6 +13,7 @@ def transform(
     data: options.Data,
     *,
     output: options.TableOut = None,
+    device: options.Device = None,
     missing: options.MissingPolicy = Missing.STOP,
     table_flags: TableFlags,
 ) -> None:
@@ -23,8 +24,10 @@ def transform(
 
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "transform", "transform rows")
+    destination = on_device(device)
     table = table_flags.open(data, model=model)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
         for chunk in complete_chunks(table, drop=missing is Missing.DROP):
-            write(chunk.carried, score_columns(model.transform(ArrayRows(chunk.values))))
+            rows = ArrayRows(chunk.values).sent_beside(destination)
+            write(chunk.carried, score_columns(model.transform(rows)))
     note_dropped(table)

@@ -1,7 +1,9 @@
 """The few operations that differ between NumPy, sparse and device arrays."""
 
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import array_api_compat
 import numpy as np
@@ -12,9 +14,29 @@ Array: TypeAlias = Any
 
 T = TypeVar("T")
 
+_DLPACK_CPU = 1
+_PANEL_COLUMNS = 512
+# Kept outside the parts, so that a model never holds, saves or pickles a device array.
+_device_copies: WeakKeyDictionary[Any, dict[tuple[type, str], Any]] = WeakKeyDictionary()
+
 
 def on_host(array: Array) -> bool:
     return isinstance(array, np.ndarray | np.generic) or sparse.issparse(array)
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask collection."""
+    return hasattr(value, "__dask_graph__")
+
+
+def on_device(value: Any) -> bool:
+    """Whether it is an array of another library that follows the array API."""
+    return not (on_host(value) or is_lazy(value)) and array_api_compat.is_array_api_obj(value)
+
+
+def is_accelerated(array: Array) -> bool:
+    """Whether it lies in the memory of a GPU or the like. A tensor on the CPU does not."""
+    return not on_host(array) and array.__dlpack_device__()[0] != _DLPACK_CPU
 
 
 def namespace(array: Array) -> Any:
@@ -22,13 +44,16 @@ def namespace(array: Array) -> Any:
 
 
 def to_host(array: Array) -> Array:
+    """Fetch a device array or compute a Dask collection. Anything else is left as it is."""
     if on_host(array):
         return array
+    if is_lazy(array):
+        return to_host(array.compute())
     if array_api_compat.is_torch_array(array):
         return array.detach().cpu().numpy()
     if array_api_compat.is_cupy_array(array):
         return array.get()
-    return np.from_dlpack(array, device="cpu")
+    return np.from_dlpack(array, device="cpu") if on_device(array) else array
 
 
 def beside(array: Array, other: Array) -> Array:
@@ -42,24 +67,61 @@ def beside(array: Array, other: Array) -> Array:
 
 
 def part_beside(part: T, other: Array) -> T:
-    """A copy of a dataclass with its arrays on the device that holds `other`."""
+    """A frozen dataclass with its arrays on the device that holds `other`.
+
+    Each part is copied to a device once, and the copy lasts as long as the part.
+    """
     values = {field.name: getattr(part, field.name) for field in fields(part)}  # type: ignore[arg-type]
-    moved = {
-        name: beside(value, other)
+    apart = {
+        name: value
         for name, value in values.items()
         if getattr(value, "ndim", 0) and on_host(value) != on_host(other)
     }
-    return replace(part, **moved) if moved else part  # type: ignore[type-var]
+    if not apart:
+        return part
+    copies = {} if on_host(other) else _device_copies.setdefault(part, {})
+    place = type(other), str(getattr(other, "device", None))
+    if place not in copies:
+        moved = {name: beside(value, other) for name, value in apart.items()}
+        copies[place] = replace(part, **moved)  # type: ignore[type-var]
+    return copies[place]
+
+
+def take_rows(array: Array, indices: np.ndarray) -> Array:
+    if on_host(array):
+        return array[indices]
+    return namespace(array).take(array, beside(indices, array), axis=0)
+
+
+def with_columns(block: Array, indices: np.ndarray, columns: Array) -> Array:
+    """`block`, which may be overwritten, with `columns` in place of those at `indices`."""
+    if on_host(block):
+        block[:, indices] = columns
+        return block
+    xp, sources = namespace(block), np.arange(block.shape[1])
+    sources[indices] = len(sources) + np.arange(len(indices))
+    return xp.take(xp.concat([block, columns], axis=1), beside(sources, block), axis=1)
+
+
+def look_up(table: np.ndarray, codes: Array) -> Array:
+    """table[codes], lazy if the codes are, and on their device unless the table holds text."""
+    if hasattr(codes, "map_partitions"):
+        return codes.map_partitions(lambda part: type(part)(table[part], part.index))
+    if is_lazy(codes):
+        return codes.map_blocks(partial(look_up, table), meta=table[:0])
+    if table.dtype.kind not in "biuf":
+        return table[to_host(codes)]
+    return take_rows(beside(table, codes), codes)
 
 
 def dense(array: Array) -> Array:
     return array.toarray() if sparse.issparse(array) else array
 
 
-def stack(top: Array, bottom: Array) -> Array:
-    if sparse.issparse(top) or sparse.issparse(bottom):
-        return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], format="csr")
-    return np.concatenate([top, bottom])
+def stack(*blocks: Array) -> Array:
+    if any(sparse.issparse(block) for block in blocks):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
 
 
 def products(rows: Array, landmarks: Array) -> Array:
@@ -69,6 +131,20 @@ def products(rows: Array, landmarks: Array) -> Array:
     elementwise work is fastest along the long side.
     """
     return dense(landmarks @ rows.T).T
+
+
+def column_products(block: Array) -> Array:
+    """block.T @ block. NumPy works out only one triangle; a device has to be told to."""
+    size = block.shape[1]
+    if on_host(block) or size <= _PANEL_COLUMNS:
+        return block.T @ block
+    result = namespace(block).empty((size, size), dtype=block.dtype, device=block.device)
+    for start in range(0, size, _PANEL_COLUMNS):
+        stop = min(start + _PANEL_COLUMNS, size)
+        panel = block[:, start:stop].T @ block[:, :stop]
+        result[start:stop, :stop] = panel
+        result[:start, start:stop] = panel[:, :start].T
+    return result
 
 
 def squared_norms(rows: Array) -> Array:
@@ -86,5 +162,7 @@ def exp_in_place(array: Array) -> Array:
 
 
 def at_least(array: Array, floor: float) -> Array:
+    if on_host(array):
+        return np.maximum(array, floor)
     xp = namespace(array)
-    return xp.maximum(array, floor if xp is np else beside(np.asarray(floor), array))
+    return xp.maximum(array, xp.full((), floor, dtype=array.dtype, device=array.device))

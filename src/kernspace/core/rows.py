@@ -10,7 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from kernspace.core import progress
-from kernspace.core.arrays import Array, beside, dense, namespace, on_host, to_host
+from kernspace.core.arrays import (
+    Array,
+    beside,
+    dense,
+    is_accelerated,
+    namespace,
+    on_host,
+    take_rows,
+    to_host,
+)
 from kernspace.core.scaling import Scaler
 from kernspace.core.threads import share_out
 
@@ -18,7 +27,7 @@ T = TypeVar("T")
 
 LARGEST_VALUE = 1e150  # its square still fits a float64
 _HOST_BLOCK_VALUES = 2**19  # 4 MB: still in cache, yet long enough that threads rarely meet
-_DEVICE_BLOCK_VALUES = 2**25
+_DEVICE_BLOCK_VALUES = 2**26  # 512 MB: the arithmetic outlasts the launches and the waits
 _WIDEST_DENSE_BLOCK = 256  # sparse rows up to this width are faster as dense blocks
 
 
@@ -27,10 +36,16 @@ class Rows(ABC):
 
     n_rows: int
     n_columns: int
+    values: Array
+    """All rows as they were given. Only for methods that cannot work in blocks."""
     names: Sequence[str] | None = None
     weights: np.ndarray | None = None
     scaler = Scaler()
     n_jobs: int | None = None
+    destination: Array | None = None
+    """Any array on the device to which blocks are sent from host memory."""
+    is_lazy = False
+    """Whether `map` leaves its work to be done later."""
 
     @abstractmethod
     def take(self, indices: np.ndarray) -> Array:
@@ -55,7 +70,7 @@ class Rows(ABC):
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
         """Join `function(block)` over all blocks, as float32 if the input is.
 
-        It must give one result per row.
+        It must give one result per row. A Dask input gives a lazy collection of its kind.
         """
 
     @abstractmethod
@@ -64,7 +79,7 @@ class Rows(ABC):
 
     def whole(self) -> Array:
         """All rows as one block."""
-        return self.take(np.arange(self.n_rows))
+        return self._sent(self.take(np.arange(self.n_rows)))
 
     def scaled(self, scaler: Scaler) -> Self:
         return self._with(scaler=scaler)
@@ -74,6 +89,13 @@ class Rows(ABC):
 
     def threaded(self, n_jobs: int | None) -> Self:
         return self._with(n_jobs=n_jobs)
+
+    def sent_beside(self, destination: Array | None) -> Self:
+        """Work on each block where `destination` lies. The results of `map` come back."""
+        return self._with(destination=destination)
+
+    def _sent(self, block: Array) -> Array:
+        return block if self.destination is None else beside(block, self.destination)
 
     def _with(self, **changes: Any) -> Self:
         rows = object.__new__(type(self))  # several times faster than copy.copy
@@ -105,7 +127,10 @@ class Rows(ABC):
 
 
 class ArrayRows(Rows):
-    """Rows of a NumPy, memory-mapped, sparse or device array."""
+    """Rows of a NumPy, sparse or device array."""
+
+    first_row = 0
+    """Its place within a longer table, by which a bad value is reported."""
 
     def __init__(
         self, values: Array, names: Sequence[str] | None = None, n_jobs: int | None = None
@@ -117,13 +142,12 @@ class ArrayRows(Rows):
         self.n_jobs = n_jobs
 
     def take(self, indices: np.ndarray) -> Array:
-        if on_host(self.values):
-            return self.prepare(self.values[indices], indices)
-        taken = namespace(self.values).take(self.values, beside(indices, self.values), axis=0)
-        return self.prepare(to_host(taken), indices)
+        return to_host(
+            self.prepare(take_rows(self.values, indices), np.add(indices, self.first_row))
+        )
 
     def whole(self) -> Array:
-        return self.prepare(self.values, range(self.n_rows))
+        return self._prepared(self.values, 0)
 
     def reduce(
         self,
@@ -148,14 +172,14 @@ class ArrayRows(Rows):
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
         spans = self._spans(width, fewest_rows=min(width // 4, 256))
         if len(spans) == 1:
-            return self._in_own_precision(function(self.whole()))
-        probe = self._in_own_precision(function(self._block(slice(0, 1))))
+            return self._as_given(function(self.whole()))
+        probe = self._as_given(function(self._block(slice(0, 1))))
         shape = (self.n_rows, *probe.shape[1:])
         result = namespace(probe).empty(shape, dtype=probe.dtype, device=probe.device)
 
         def fill(spans: Iterator[slice]) -> None:
             for span in spans:
-                result[span, ...] = self._in_own_precision(function(self._block(span)))
+                result[span, ...] = self._as_given(function(self._block(span)))
                 advance(span.stop - span.start)
 
         with progress.task("Applying", self.n_rows) as advance:
@@ -172,17 +196,28 @@ class ArrayRows(Rows):
                 yield self._block(span)
                 advance(span.stop - span.start)
 
-    def _in_own_precision(self, result: Array) -> Array:
+    def _as_given(self, result: Array) -> Array:
+        """A result in the place and the precision of the input."""
+        if self.destination is not None:
+            result = to_host(result)
         xp = namespace(result)
         if self.values.dtype == xp.float32 and result.dtype == xp.float64:
             return xp.astype(result, xp.float32)
         return result
 
     def _block(self, span: slice) -> Array:
-        return self.prepare(self.values[span, :], range(span.start, span.stop))
+        return self._prepared(self.values[span, :], span.start)
+
+    def _prepared(self, block: Array, start: int) -> Array:
+        start += self.first_row
+        return self.prepare(self._sent(block), range(start, start + block.shape[0]))
+
+    @property
+    def _place(self) -> Array:
+        return self.values if self.destination is None else self.destination
 
     def _spans(self, width: int, fewest_rows: int) -> list[slice]:
-        budget = _HOST_BLOCK_VALUES if on_host(self.values) else _DEVICE_BLOCK_VALUES
+        budget = _DEVICE_BLOCK_VALUES if is_accelerated(self._place) else _HOST_BLOCK_VALUES
         per_row = self.n_columns
         if per_row > _WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
             per_row = min(per_row, max(_WIDEST_DENSE_BLOCK, per_row // 64))
@@ -190,7 +225,7 @@ class ArrayRows(Rows):
         return even_spans(self.n_rows, size)
 
     def _share_out(self, work: Callable[[Iterator[slice]], T], spans: list[slice]) -> list[T]:
-        worthwhile = on_host(self.values) and len(spans) > 1
+        worthwhile = on_host(self._place) and len(spans) > 1
         return share_out(work, spans, self.n_jobs if worthwhile else 1)
 
 

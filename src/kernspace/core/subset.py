@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from kernspace.core.arrays import Array
+from kernspace.core.arrays import Array, beside
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.moments import Moments
 from kernspace.core.rows import Rows
@@ -19,7 +19,7 @@ def basis_moments(rows: Rows, basis: Basis) -> Moments:
     if magnification < _SAFE_MAGNIFICATION and rows.n_rows > 4 * basis.n_landmarks:
         # A third of the arithmetic: sum the kernel values, and whiten once.
         summed = rows.reduce(partial(_similarity_moments, basis), width=basis.n_landmarks)
-        moments = summed.on_host().mapped(basis.whitening)
+        moments = summed.mapped(beside(basis.whitening, summed.mean)).on_host()
     else:
         moments = rows.reduce(basis.moments, width=basis.n_landmarks).on_host()
     require_finite(moments.mean_square + float(moments.scatter.sum()))

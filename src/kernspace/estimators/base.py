@@ -2,24 +2,23 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from os import PathLike
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import array_api_compat
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from kernspace.core.arrays import Array
-from kernspace.core.rows import ArrayRows, Rows
+from kernspace.core.arrays import Array, is_lazy, namespace, on_device, to_host
+from kernspace.core.rows import Rows
 from kernspace.estimators import checks
 from kernspace.io import model_file
+from kernspace.io.disk import array_rows
 
 E = TypeVar("E", bound="Estimator")
 P = ParamSpec("P")
@@ -78,13 +77,19 @@ class Estimator(BaseEstimator):
         if isinstance(X, Rows):
             self._match_columns(X.n_columns, X.names, reset)
             return X.threaded(n_jobs)
-        if self._is_plain(X, reset) or _is_device_table(X):
+        if self._is_plain(X, reset):
             self._match_columns(X.shape[1], None, reset)
+            return array_rows(X, self._names, n_jobs)
+        if on_device(X):
+            names = None if reset else self._names
         else:
-            X = validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
-            X = as_table(X)
-            self._match_columns(X.shape[1], self._names, reset)
-        return ArrayRows(X, self._names, n_jobs)
+            # Only the names are checked here: scikit-learn would load all of a Dask collection.
+            named = getattr(X, "_meta", X) if is_lazy(X) else X
+            validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
+            names = self._names
+        rows = as_rows(X, names)
+        self._match_columns(rows.n_columns, names, reset)
+        return rows.threaded(n_jobs)
 
     @property
     def _names(self) -> Any:
@@ -113,10 +118,25 @@ class Estimator(BaseEstimator):
             )
 
 
+def as_rows(X: Any, names: Sequence[str] | None = None) -> Rows:
+    """X as rows, wherever it lies. Its values are checked later, block by block."""
+    if not is_lazy(X):
+        return array_rows(as_table(X), names)
+    from kernspace.io.dask_rows import DaskFrameRows, DaskRows
+
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D Dask array or DataFrame, got a {X.ndim}D one.")
+    if not hasattr(X, "columns"):
+        return DaskRows(X, names)
+    _refuse_text_columns(X)
+    return DaskFrameRows(X, names)
+
+
 def as_table(X: Any) -> Array:
-    """X as a two-dimensional numeric array. Its values are checked later, block by block."""
-    if _is_device_table(X):
-        return X
+    """X as a two-dimensional numeric array, whose values have not been checked."""
+    if on_device(X):
+        return _device_table(X)
+    X = to_host(X)
     if hasattr(X, "columns"):
         _refuse_text_columns(X)
     return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
@@ -128,20 +148,25 @@ def _refuse_text_columns(frame: Any) -> None:
             raise ValueError(f"Column {name!r} holds {dtype}, not numbers: drop or encode it.")
 
 
-def _is_device_table(X: Any) -> bool:
-    if isinstance(X, np.ndarray) or not array_api_compat.is_array_api_obj(X) or sparse.issparse(X):
-        return False
+def _device_table(X: Array) -> Array:
     if X.ndim != 2 or not min(X.shape):
         raise ValueError(f"Expected a 2D array with rows and columns, got shape {tuple(X.shape)}.")
-    return True
+    if namespace(X).isdtype(X.dtype, "complex floating"):
+        raise ValueError("Complex data not supported.")
+    # PyTorch would keep every block for a backward pass.
+    return X.detach() if getattr(X, "requires_grad", False) else X
 
 
 def framed_like(source: Any, values: Array, columns: Any) -> Any:
     """`values` as the kind of data frame that `source` is, with its index; else unchanged."""
+    if not hasattr(source, "columns"):
+        return values
+    names = [f"x{j}" for j in range(values.shape[1])] if columns is None else list(columns)
+    if is_lazy(source):
+        return values.rename(columns=dict(enumerate(names)))
     library = sys.modules.get(type(source).__module__.partition(".")[0])
     if library is None or not isinstance(source, getattr(library, "DataFrame", ())):
         return values
-    names = [f"x{j}" for j in range(values.shape[1])] if columns is None else list(columns)
     if hasattr(source, "index"):
         return library.DataFrame(values, index=source.index, columns=names)
     return library.DataFrame(values, schema=names, orient="row")

@@ -11,10 +11,10 @@ from kernspace.core.arrays import Array, dense, namespace, squared_norms, to_hos
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import LocalKernel, Precomputed
 from kernspace.core.preimage import PreImages, pre_images
-from kernspace.core.rows import ArrayRows, Rows
+from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
-from kernspace.estimators.base import Estimator, as_table, framed_like, warn
+from kernspace.estimators.base import Estimator, as_rows, framed_like, warn
 
 
 class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -26,7 +26,9 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
     def transform(self, X: Any) -> Array:
         """The scores of each row, shape (rows, components)."""
-        return self._apply(self._scaled_rows(X), Subspace.scores)
+        rows = self._scaled_rows(X)
+        scores = self._apply(rows, Subspace.scores)
+        return framed_like(X, scores, self.get_feature_names_out()) if rows.is_lazy else scores
 
     def reconstruction_error(self, X: Any) -> Array:
         """Each row's squared distance from the subspace, in feature space."""
@@ -35,7 +37,7 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     def inverse_transform(self, X: Any) -> Any:
         """The rows that lie nearest to these scores, in the units of the training data."""
         self._require_input_space()
-        scores = ArrayRows(as_table(X), n_jobs=self.__dict__.get("n_jobs"))
+        scores = as_rows(X).threaded(self.__dict__.get("n_jobs"))
         if scores.n_columns != self.n_components_:
             raise ValueError(
                 f"X has {scores.n_columns} columns of scores, "
@@ -56,15 +58,15 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
         It is measured in the units of X, so that kernels and widths can be compared.
         """
-        rows = self._input_rows(X)
+        rows, fitted, scaler = self._input_rows(X), self._subspace, self._scaler
 
         def squared_error(block: Array, _: object) -> float:
-            subspace = self._subspace.beside(block)
+            subspace = fitted.beside(block)
             back = pre_images(subspace, subspace.scores(block)).rows
-            gap = self._scaler.undo(back) - self._scaler.undo(dense(block))
+            gap = scaler.undo(back) - scaler.undo(dense(block))
             return float(namespace(gap).sum(squared_norms(gap)))
 
-        total = rows.reduce(squared_error, width=self._subspace.n_landmarks, label="Scoring")
+        total = rows.reduce(squared_error, width=fitted.n_landmarks, label="Scoring")
         return -total / (rows.n_rows * rows.n_columns)
 
     def sensitivity(self, X: Any) -> np.ndarray:
@@ -73,10 +75,10 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         It is the root mean square of d score / d column over X, per standard deviation if the
         model standardises. For the linear kernel it is the size of PCA's loadings.
         """
-        rows = self._input_rows(X)
+        rows, subspace = self._input_rows(X), self._subspace
         total = rows.reduce(
-            lambda block, _: self._subspace.beside(block).squared_gradients(block),
-            width=self._subspace.n_landmarks,
+            lambda block, _: subspace.beside(block).squared_gradients(block),
+            width=subspace.n_landmarks,
             label="Differentiating",
         )
         return np.sqrt(to_host(total) / rows.n_rows)
@@ -144,21 +146,31 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         return rows.map(lambda x: method(subspace.beside(x), x), width=subspace.n_landmarks)
 
     def _pre_images(self, rows: Rows, search: Callable[[Subspace, Array], PreImages]) -> Array:
+        scaler, is_lazy = self._scaler, rows.is_lazy
         stalled: list[int] = []
 
         def restore(subspace: Subspace, block: Array) -> Array:
             found = search(subspace, block)
-            stalled.append(int(np.count_nonzero(~to_host(found.converged))))
-            return self._scaler.undo(found.rows)
+            count = int(np.count_nonzero(~to_host(found.converged)))
+            if is_lazy:  # nobody is left to add up the blocks
+                _warn_if_stalled(count, block.shape[0])
+            else:
+                stalled.append(count)
+            return scaler.undo(found.rows)
 
         result = self._apply(rows, restore)
-        if any(stalled):
-            warn(
-                f"The pre-image search had not settled for {sum(stalled)} of {rows.n_rows} rows; "
-                "they got the best point found. A smaller gamma makes the search easier.",
-                ConvergenceWarning,
-            )
+        if not is_lazy:
+            _warn_if_stalled(sum(stalled), rows.n_rows)
         return result
+
+
+def _warn_if_stalled(count: int, n_rows: int) -> None:
+    if count:
+        warn(
+            f"The pre-image search had not settled for {count} of {n_rows} rows; "
+            "they got the best point found. A smaller gamma makes the search easier.",
+            ConvergenceWarning,
+        )
 
 
 def with_wanted_columns(subspace: Subspace, wanted: ComponentCount, weight: float) -> Subspace:

@@ -1,6 +1,6 @@
 """One reader per table format. Each knows its columns, and gives its rows in chunks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from kernspace.core.rows import bad_values
+from kernspace.core.rows import all_usable, bad_values
 from kernspace.io.columns import Column, unique_names
 
 FIRST_ROWS = 200
@@ -42,7 +42,7 @@ class Reader(Protocol):
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]: ...
 
 
-class _BinaryReader:
+class BinaryReader:
     """A format that knows its length and the types of its columns."""
 
     columns: list[Column]
@@ -58,18 +58,20 @@ class _BinaryReader:
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
         size = max(1, _CHUNK_VALUES // len(self.columns))
         for start in range(0, self.n_rows, size):
-            values, rest = self._read(start, size, features, carried)
-            problem, bad = None, bad_values(values)
-            if bad.any():
-                row, column = np.argwhere(bad)[0]
-                name = self.columns[features[column]].name
-                problem = f"row {start + row + 1}, column {name!r}: no usable value"
-                values[bad] = np.nan
             self.share_read = min((start + size) / self.n_rows, 1.0)
-            yield Chunk(values, rest, problem)
+            yield self.chunk(range(start, start + size), features, carried)
+
+    def chunk(self, rows: range, features: Sequence[int], carried: Sequence[int]) -> Chunk:
+        values, rest = self._read(rows.start, len(rows), features, carried)
+        if all_usable(values) or not (bad := bad_values(values)).any():
+            return Chunk(values, rest)
+        row, column = np.argwhere(bad)[0]
+        values[bad] = np.nan
+        name = self.columns[features[column]].name
+        return Chunk(values, rest, f"row {rows[row] + 1}, column {name!r}: no usable value")
 
 
-class NpyReader(_BinaryReader):
+class NpyReader(BinaryReader):
     def __init__(self, path: Path) -> None:
         self._path = path
         array = self._mapped()
@@ -84,24 +86,32 @@ class NpyReader(_BinaryReader):
             array = np.lib.format.open_memmap(self._path, mode="r")
         except (ValueError, EOFError, OverflowError, SyntaxError, TypeError):
             raise ValueError("is not a whole .npy file of numbers.") from None
-        if array.ndim not in (1, 2) or array.dtype.kind not in "fiub" or not array.size:
+        if array.ndim not in (1, 2) or array.dtype.kind not in "fiub" or 0 in array.shape[1:]:
             raise ValueError(f"holds {array.dtype} of shape {array.shape}, not a table of numbers.")
-        return array.reshape(len(array), -1)
+        return array if array.ndim == 2 else array[:, None]
 
     def _read(
         self, start: int, count: int, features: Sequence[int], carried: Sequence[int]
     ) -> tuple[np.ndarray, pl.DataFrame]:
-        rows = np.asarray(self._mapped()[start : start + count], dtype=np.float64)
-        rest = pl.DataFrame({self.columns[j].name: np.array(rows[:, j]) for j in carried})
-        return rows.take(features, axis=1), rest
+        rows = np.asarray(self._mapped()[start : start + count])
+        rest = pl.DataFrame({self.columns[j].name: rows[:, j].astype(np.float64) for j in carried})
+        is_all = list(features) == list(range(rows.shape[1]))
+        return np.array(rows if is_all else rows[:, features], np.float64, order="C"), rest
 
 
-class ParquetReader(_BinaryReader):
-    def __init__(self, path: Path) -> None:
+class ParquetReader(BinaryReader):
+    def __init__(self, path: Path, constants: Mapping[str, str] | None = None) -> None:
+        """`constants` are added as columns of text, unless the file has them."""
         path.stat()
         with self._own_errors():
-            self._scan = pl.scan_parquet(path.resolve(), glob=False)
-            self.n_rows = self._scan.select(pl.len()).collect().item()
+            scan = pl.scan_parquet(path.resolve(), glob=False)
+            self.n_rows = scan.select(pl.len()).collect().item()
+            own = scan.collect_schema()
+            self._scan = scan.with_columns(
+                pl.lit(text).alias(name)
+                for name, text in (constants or {}).items()
+                if name not in own
+            )
             first = self._scan.head(FIRST_ROWS).collect()
         self.columns = [
             Column(x.name, x.name, x.cast(pl.Float64).to_numpy() if x.dtype.is_numeric() else None)
@@ -112,9 +122,9 @@ class ParquetReader(_BinaryReader):
         self, start: int, count: int, features: Sequence[int], carried: Sequence[int]
     ) -> tuple[np.ndarray, pl.DataFrame]:
         with self._own_errors():
-            frame = self._scan.slice(start, count).collect()
-            values = frame[:, list(features)].cast(pl.Float64, strict=False)
-        return values.to_numpy(order="c", writable=True), frame[:, list(carried)]
+            frame = self._scan.slice(start, count).select(pl.nth(*features, *carried)).collect()
+            values = frame[:, : len(features)].cast(pl.Float64, strict=False)
+        return values.to_numpy(order="c", writable=True), frame[:, len(features) :]
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:

@@ -1,0 +1,152 @@
+"""Arrays of other libraries: array-api-strict on a device that NumPy cannot read, and PyTorch."""
+
+import io
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from truth import KERNELS
+
+import kernspace
+from kernspace import KernelPCA
+from kernspace.core import arrays, rows
+from kernspace.core.arrays import to_host
+
+
+@pytest.fixture(params=["strict", "torch"])
+def put(request):
+    """array -> the same array on the device"""
+    if request.param == "torch":
+        return pytest.importorskip("torch").asarray
+    strict = pytest.importorskip("array_api_strict")
+    return lambda array: strict.asarray(array, device=strict.Device("device1"))
+
+
+@pytest.fixture
+def X(X, monkeypatch):
+    """Short, yet several blocks long."""
+    monkeypatch.setattr(rows, "_HOST_BLOCK_VALUES", 4000)
+    return X[::10].copy()
+
+
+def fetched(result, given):
+    assert type(result) is type(given)
+    assert (result.device, result.dtype) == (given.device, given.dtype)
+    return to_host(result)
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS, lambda A, B: (A @ B.T + 1) ** 2])
+@pytest.mark.parametrize("solver", [{"solver": "exact"}, {"n_landmarks": 20}], ids=str)
+def test_fits_and_results_match_numpy(X, put, kernel, solver, rng, assert_same_model):
+    settings, weights = {"kernel": kernel, "standardize": True, **solver}, rng.random(len(X))
+    model = KernelPCA(3, **settings).fit(put(X), sample_weight=put(weights))
+    assert_same_model(model, KernelPCA(3, **settings).fit(X, sample_weight=weights), X)
+    for method in (model.transform, model.reconstruction_error):
+        np.testing.assert_allclose(fetched(method(put(X)), put(X)), method(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine"])
+def test_pre_images_match_numpy(X, put, kernel):
+    model, few = KernelPCA(4, kernel=kernel, n_landmarks=20, standardize=True).fit(X), X[::30]
+    for method, given in [(model.denoise, few), (model.inverse_transform, model.transform(few))]:
+        np.testing.assert_allclose(fetched(method(put(given)), put(X)), method(given), atol=1e-3)
+    assert model.score(put(few)) == pytest.approx(model.score(few), rel=1e-3, abs=1e-12)
+    np.testing.assert_allclose(model.sensitivity(put(few)), model.sensitivity(few), atol=1e-9)
+
+
+def test_given_landmarks_and_far_clusters(X, put, assert_same_model):
+    X[200:] += 1e6
+    expected = KernelPCA(landmarks=X[::10], gamma=0.2).fit(X)
+    for landmarks in (X[::10], np.arange(0, len(X), 10)):
+        assert_same_model(KernelPCA(landmarks=put(landmarks), gamma=0.2).fit(put(X)), expected, X)
+
+
+def test_single_precision_is_kept_and_bad_values_are_named(X, put):
+    single = X.astype(np.float32)
+    scores = KernelPCA().fit_transform(put(single))
+    np.testing.assert_allclose(
+        fetched(scores, put(single)), KernelPCA().fit_transform(X), atol=1e-4
+    )
+    X[250, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 250, column 1"):
+        KernelPCA(n_landmarks=20).fit(put(X))
+    with pytest.raises(ValueError, match="Complex"):
+        KernelPCA().fit(put(X + 0j))
+
+
+def test_the_model_is_sent_to_the_device_once(X, put):
+    subspace = KernelPCA(n_landmarks=20).fit(X)._subspace
+    assert subspace.beside(put(X)) is subspace.beside(put(X[:1]))
+
+
+def test_an_accelerator_gets_larger_blocks(X, put, monkeypatch):
+    def count_blocks():
+        return rows.ArrayRows(put(X)).reduce(lambda *_: 1, width=20)
+
+    assert count_blocks() > 1
+    monkeypatch.setattr(rows, "is_accelerated", lambda _: True)
+    assert count_blocks() == 1
+
+
+def test_products_by_panels(put, rng, monkeypatch):
+    monkeypatch.setattr(arrays, "_PANEL_COLUMNS", 4)
+    block = rng.normal(size=(30, 11))
+    np.testing.assert_allclose(to_host(arrays.column_products(put(block))), block.T @ block)
+
+
+def test_the_model_loads_without_the_device_library(X, put, tmp_path):
+    model = KernelPCA(landmarks=put(X[::10])).fit(put(X))
+    expected = to_host(model.transform(put(X)))
+    model.save(tmp_path / "model.ks")
+    np.save(tmp_path / "X.npy", X)
+    script = """
+import sys, numpy, kernspace
+scores = kernspace.load("model.ks").transform(numpy.load("X.npy"))
+assert not {"torch", "array_api_strict"} & set(sys.modules)
+numpy.save("scores.npy", scores)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), expected, atol=1e-12)
+    pickled = pickle.dumps(model.set_params(landmarks="kmeans"))
+    assert b"torch" not in pickled
+    assert b"array_api_strict" not in pickled
+
+
+def test_half_precision_tensors_that_track_gradients(X):
+    torch = pytest.importorskip("torch")
+    tensor = torch.asarray(X).bfloat16().requires_grad_()
+    scores = KernelPCA(n_landmarks=20).fit_transform(tensor)
+    expected = KernelPCA(n_landmarks=20).fit_transform(tensor.detach().double().numpy())
+    np.testing.assert_allclose(scores, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["exact", "subset"])
+def test_the_commands_take_a_device(X, run, solver, small_memory, monkeypatch):
+    torch = pytest.importorskip("torch")
+    np.save("X.npy", X)
+    settings = {"solver": solver, "n_landmarks": 20, "standardize": True}
+    expected = KernelPCA(**settings).fit_transform(X)
+    on_device, exp = [], torch.exp
+    monkeypatch.setattr("array_api_compat.torch.exp", lambda x: on_device.append(1) or exp(x))
+    flags = ("--solver", solver, "--n-landmarks", 20, "--device", "cpu")
+    assert run("fit", "X.npy", "-o", "model.ks", *flags).status == 0
+    assert on_device
+    on_device.clear()
+    out = run("transform", "model.ks", "X.npy", "--device", "cpu").out
+    assert on_device
+    scores = np.loadtxt(io.StringIO(out), delimiter=",", skiprows=1)
+    np.testing.assert_allclose(scores, expected, atol=1e-9)
+    assert kernspace.load("model.ks").solver_ == solver
+
+
+def test_a_device_that_cannot_be_used_is_refused(X, run, monkeypatch):
+    pytest.importorskip("torch")
+    np.save("X.npy", X)
+    for name in ("cuda:99", "abacus"):
+        outcome = run("fit", "X.npy", "-o", "model.ks", "--device", name)
+        assert outcome.status == 1
+        assert f"Cannot use --device {name}" in outcome.err
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert ".[gpu]" in run("fit", "X.npy", "-o", "model.ks", "--device", "cuda").err
