@@ -66,7 +66,7 @@ class PartitionedRows(Rows):
         if not is_costly or count > size or self.weights is not None:
             return super().sample(count, rng)
         if "_pool" not in vars(self):
-            self._pool = ArrayRows(super().sample(size, rng))
+            self._pool = ArrayRows(super().sample(size, rng)).with_gaps()  # checked already
         return self._pool.sample(count, rng)
 
     def reduce(
@@ -97,7 +97,7 @@ class PartitionedRows(Rows):
 
     @property
     def _opener(self) -> "Opener":
-        names = ("names", "scaler", "n_jobs", "destination")
+        names = ("names", "scaler", "n_jobs", "destination", "allows_gaps")
         return Opener({name: getattr(self, name) for name in names})
 
     def _spans(self) -> dict[int, slice]:

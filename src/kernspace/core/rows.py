@@ -44,6 +44,7 @@ class Rows(ABC):
     n_jobs: int | None = None
     destination: Array | None = None
     """Any array on the device to which blocks are sent from host memory."""
+    allows_gaps = False
     is_lazy = False
     """Whether `map` leaves its work to be done later."""
 
@@ -90,6 +91,10 @@ class Rows(ABC):
     def threaded(self, n_jobs: int | None) -> Self:
         return self._with(n_jobs=n_jobs)
 
+    def with_gaps(self) -> Self:
+        """These rows with NaN let through, as the mark of a missing value."""
+        return self._with(allows_gaps=True)
+
     def sent_beside(self, destination: Array | None) -> Self:
         """Work on each block where `destination` lies. The results of `map` come back."""
         return self._with(destination=destination)
@@ -121,7 +126,9 @@ class Rows(ABC):
         else:
             xp = namespace(block)
             block = xp.astype(block, xp.float64, copy=False)
-        if not all_usable(block) and (problem := describe_bad_value(block, positions, self.names)):
+        if not all_usable(block) and (
+            problem := describe_bad_value(block, positions, self.names, self.allows_gaps)
+        ):
             raise ValueError(problem)
         return self.scaler(block)
 
@@ -250,10 +257,13 @@ def bad_values(block: np.ndarray) -> np.ndarray:
     return ~(np.abs(block) <= LARGEST_VALUE)
 
 
-def describe_bad_value(block: Array, positions: Any, names: Sequence[str] | None) -> str | None:
+def describe_bad_value(
+    block: Array, positions: Any, names: Sequence[str] | None, skip_nan: bool = False
+) -> str | None:
     """Name the first bad value of a block with its row and column, if there is one."""
     entries = sparse.coo_array(to_host(block))
-    for at in np.flatnonzero(bad_values(entries.data))[:1]:
+    is_bad = bad_values(entries.data) & ~(skip_nan & np.isnan(entries.data))
+    for at in np.flatnonzero(is_bad)[:1]:
         value, row, column = entries.data[at], entries.row[at], entries.col[at]
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
         where = f"row {positions[row]}, column {column if names is None else repr(names[column])}"

@@ -64,7 +64,7 @@ def _inside(folder: Path) -> list[TableFile]:
         raise ValueError(f"{folder} is a folder with no Parquet, CSV, TSV or .npy file in it.")
     return [
         TableFile(path, str(path), _constants(path.relative_to(folder).parent))
-        for path in sorted(paths, key=_natural_order)
+        for path in sorted(paths, key=natural_order)
     ]
 
 
@@ -73,7 +73,7 @@ def _constants(subfolders: Path) -> tuple[tuple[str, str], ...]:
     return tuple((unquote(name), unquote(value)) for name, is_pair, value in pairs if is_pair)
 
 
-def _natural_order(path: Path) -> list[int | str]:
+def natural_order(path: Path) -> list[int | str]:
     """part.2 comes before part.10."""
     pieces = re.split("([0-9]+)", str(path))
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
