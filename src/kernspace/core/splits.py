@@ -6,13 +6,19 @@ import numpy as np
 
 
 def contiguous_folds(
-    n_rows: int, n_folds: int, gap: int = 0
+    n_rows: int, n_folds: int, gap: int = 0, blocks_per_fold: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """(training, held-out) indices for rows in time order, with `gap` rows left out between."""
-    indices = np.arange(n_rows)
-    for held_out in np.array_split(indices, min(n_folds, n_rows)):
-        apart = (indices < held_out[0] - gap) | (indices > held_out[-1] + gap)
-        yield indices[apart], held_out
+    """(training, held-out) indices for rows in time order, with `gap` rows left out between.
+
+    The rows are cut into blocks, which are dealt out to the folds in turn.
+    """
+    n_folds = min(n_folds, n_rows)
+    blocks = np.array_split(np.arange(n_rows), min(n_folds * blocks_per_fold, n_rows))
+    for fold in range(n_folds):
+        apart = np.ones(n_rows, dtype=bool)
+        for block in blocks[fold::n_folds]:
+            apart[max(block[0] - gap, 0) : block[-1] + gap + 1] = False
+        yield np.flatnonzero(apart), np.concatenate(blocks[fold::n_folds])
 
 
 def random_split(

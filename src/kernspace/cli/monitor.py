@@ -1,0 +1,199 @@
+"""kernspace monitor"""
+
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+import kernspace
+from kernspace.cli import options
+from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.files import check_outputs, load_model, read_all
+from kernspace.cli.live import exit_if_signalled, follow
+from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
+
+if TYPE_CHECKING:
+    import polars as pl
+
+app = Typer(
+    help="Raise alarms on a feed, and name the sensors to blame.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_N_LEADING = 3
+_TIME = re.compile("time|date|epoch|^t$", re.IGNORECASE)
+
+
+@app.command()
+@with_flag_groups
+def fit(
+    data: options.Data,
+    output: options.ModelOut,
+    *,
+    false_alarm_rate: Annotated[
+        float, Option(metavar="RATE", help="The share of normal rows that may raise an alarm.")
+    ] = 0.01,
+    lags: Annotated[int, Option(metavar="L", help="Judge each row with so many before it.")] = 0,
+    smoothing: Annotated[
+        float, Option(metavar="S", help="From 0 to below 1. More finds smaller faults, later.")
+    ] = 0.0,
+    half_life: options.HalfLife = None,
+    n_components: Annotated[
+        int | None, Option("--n-components", "-n", metavar="K", help="[default: from the data]")
+    ] = None,
+    n_landmarks: options.Landmarks = None,
+    n_jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None,
+    kernel_flags: KernelFlags,
+    missing: options.MissingPolicy = Missing.STOP,
+    table_flags: TableFlags,
+) -> None:
+    """Learn normal operation from a table whose rows are in time order."""
+    check_outputs(output, inputs=[data])
+    parameters = kernel_flags.parameters(
+        false_alarm_rate=false_alarm_rate,
+        lags=lags,
+        smoothing=smoothing,
+        half_life=half_life,
+        n_components=n_components,
+        n_landmarks=n_landmarks,
+        n_jobs=n_jobs,
+    )
+    with progress_bars():
+        rows = read_all(table_flags.open(data), missing).rows
+        model = kernspace.KernelMonitor(**parameters).fit(rows)
+    model.save(output)
+    note(
+        f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')}.",
+        f"{_settings(model)} Saved {output}.",
+    )
+
+
+@app.command()
+@with_flag_groups
+def run(
+    model_file: options.ModelIn,
+    data: options.Data = STDIN,
+    *,
+    output: options.TableOut = None,
+    report: Annotated[
+        Path | None, Option(metavar="HTML", help="Keep a page of charts and episodes up to date.")
+    ] = None,
+    state: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Go on from this file if it exists, and keep it up to date."),
+    ] = None,
+    table_flags: TableFlags,
+) -> None:
+    """Write each row's statistics, alarm and leading variables as it arrives.
+
+    A row with a missing or bad value comes out with empty results and is not learned.
+    """
+    from kernspace.core.rows import ArrayRows
+    from kernspace.io.atomic import replacing
+    from kernspace.io.formats import Chunk
+    from kernspace.io.output import table_writer
+
+    check_outputs(state, output, report, inputs=[model_file, data])
+    model = _resumed(model_file, state)
+    table = table_flags.open(data, model=model)
+    warnings.filterwarnings("ignore", "Input contains")  # `follow` names the line instead
+    page, n_before, n_alarms = None, model.n_samples_seen_, 0
+    if report:
+        from kernspace.plot.monitor_report import Report
+
+        page = Report(table.name, table.features, _settings(model))
+
+    def answer(chunk: Chunk) -> None:
+        nonlocal n_alarms
+        if not len(chunk.values):
+            return
+        statistics, parts = model.update_and_explain(ArrayRows(chunk.values, table.features))
+        write(chunk.carried, _results(statistics, parts, table.features, chunk.is_complete))
+        n_alarms += int(statistics.alarm.sum())
+        if page:
+            page.add(statistics, parts, _times(chunk.carried))
+
+    def checkpoint() -> None:
+        if state:
+            model.save(state)
+        if page and report:
+            with replacing(report) as temporary:
+                temporary.write_text(page.html(), encoding="utf-8", errors="replace")
+
+    with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
+        stopped_by = follow(table, answer, checkpoint)
+    if n_rows := model.n_samples_seen_ - n_before:
+        note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows, 'row')}.")
+        note(*(f"Saved {path}." for path in (state, report) if path))
+    exit_if_signalled(stopped_by)
+
+
+@app.command()
+@with_flag_groups
+def accept(
+    model_file: options.ModelIn,
+    data: options.Data,
+    output: options.ModelOut,
+    *,
+    missing: options.MissingPolicy = Missing.STOP,
+    table_flags: TableFlags,
+) -> None:
+    """Take the rows of DATA as normal too: a new operating mode, beside the old ones."""
+    check_outputs(output, inputs=[data])
+    model = _load(model_file)
+    with progress_bars():
+        rows = read_all(table_flags.open(data, model=model), missing).rows
+        model.accept(rows)
+    model.save(output)
+    note(f"Accepted {counted(rows.n_rows, 'row')} as normal. Saved {output}.")
+
+
+def _load(path: Path) -> Any:
+    return load_model(path, "contributions", "monitor a feed")
+
+
+def _resumed(model_file: Path, state: Path | None) -> Any:
+    model = _load(model_file)
+    if state is None or not state.exists():
+        return model.reset()
+    resumed = _load(state)
+    if resumed.fingerprint_ != model.fingerprint_:
+        raise ValueError(
+            f"{state} began with another model than {model_file}. Choose a new state file."
+        )
+    note(f"Going on from {counted(resumed.n_samples_seen_, 'row')} in {state}.")
+    return resumed
+
+
+def _settings(model: Any) -> str:
+    drift = f", half-life {model.half_life:g} rows" if model.half_life else ""
+    return (
+        f"Limits set for {100 * model.false_alarm_rate:g}% false alarms, with "
+        f"{counted(model.lags, 'lag')} and smoothing {model.smoothing:g}{drift}."
+    )
+
+
+def _results(statistics: Any, parts: Any, names: list[str], is_complete: Any) -> dict[str, Any]:
+    import polars as pl
+
+    gaps = (~is_complete).nonzero()[0]
+    leading = (-parts).argsort(axis=1)[:, :_N_LEADING].T
+    words = {"alarm": pl.Series(statistics.alarm).cast(pl.Int8)} | {
+        f"leading{place}": pl.Series(names).gather(columns)
+        for place, columns in enumerate(leading, 1)
+    }
+    return statistics._asdict() | {
+        name: column.scatter(gaps, None) if len(gaps) else column for name, column in words.items()
+    }
+
+
+def _times(carried: "pl.DataFrame") -> Any:
+    """Each row's time as text, if the table has any."""
+    import polars as pl
+
+    if not (names := [name for name in carried.columns if _TIME.search(name)]):
+        return None
+    return carried.select(pl.concat_str(carried[names], separator=" ").fill_null("")).to_series()
