@@ -58,3 +58,9 @@ def rotating_parabola(n_rows, rng, period=25_000):
     a, b = rng.normal(size=(2, n_rows))
     turned = (a + 1j * (b - a**2)) * np.exp(2j * np.pi * np.arange(1, n_rows + 1) / period)
     return np.column_stack([turned.real, turned.imag])
+
+
+def curved_sheet(n_rows, n_columns, rng):
+    """Four hidden coordinates, bent into `n_columns` by random waves, with a little noise."""
+    waves = rng.normal(size=(n_rows, 4)) @ rng.normal(size=(4, n_columns)) / 2
+    return np.sin(waves + rng.uniform(0, 6, n_columns)) + rng.normal(0, 0.05, waves.shape)

@@ -1,4 +1,4 @@
-"""Distances from rows to fixed landmarks."""
+"""Products and distances between rows and fixed landmarks."""
 
 import numpy as np
 from scipy import sparse
@@ -34,17 +34,34 @@ def summed_differences(rows: Array, landmarks: Array, power: int) -> Array:
 
 
 def _sparse_differences(rows: Array, landmarks: Array, power: int) -> np.ndarray:
-    """Start from the sums for rows with no column in common, and mend the shared columns."""
-    result = np.add.outer((abs(rows) ** power).sum(axis=1), (abs(landmarks) ** power).sum(axis=1))
-    by_column = rows.tocsc()
-    for index, (start, stop) in enumerate(
-        zip(landmarks.indptr, landmarks.indptr[1:], strict=False)
-    ):
-        shared = by_column[:, landmarks.indices[start:stop]].tocoo()
-        x, y = shared.data, landmarks.data[start:stop][shared.col]
-        mend = abs(x - y) ** power - abs(x) ** power - abs(y) ** power
-        result[:, index] += np.bincount(shared.row, mend, len(result))
+    """Start from the landmarks' distances to a row of zeros, and mend each row's own columns."""
+    by_column, count = landmarks.T.tocsr(), landmarks.shape[0]
+    result = np.tile((abs(landmarks) ** power).sum(axis=1), (rows.shape[0], 1))
+    entries = rows.tocoo()
+    step = max(1, 2**18 // count)
+    for span in (slice(at, at + step) for at in range(0, entries.nnz, step)):
+        facing = by_column[entries.col[span]].toarray()
+        mends = np.abs(facing - entries.data[span, None]) ** power
+        mends -= np.abs(facing, out=facing) ** power
+        owners, starts = np.unique(entries.row[span], return_index=True)
+        result[owners] += np.add.reduceat(mends, starts)
     return result
+
+
+class Products:
+    """rows -> x'y for fixed landmarks y, as a new array."""
+
+    def __init__(self, landmarks: Array) -> None:
+        self.landmarks, self.columns = landmarks, None
+        if sparse.issparse(landmarks):
+            # A product of two sparse matrices pays only while the landmarks are nearly empty.
+            is_filled = landmarks.nnz > 0.02 * np.prod(landmarks.shape)
+            self.columns = landmarks.T.toarray(order="C") if is_filled else landmarks.T.tocsr()
+
+    def __call__(self, rows: Array) -> Array:
+        if self.columns is None:
+            return products(rows, self.landmarks)
+        return dense(rows @ self.columns)
 
 
 class NegatedDistances:
@@ -64,7 +81,7 @@ class NegatedDistances:
             if gamma * (median @ median) > _NEAR:
                 self.centre = beside(median, landmarks)
                 shifted = landmarks - self.centre
-        self.slopes = (2 * gamma) * shifted
+        self.products = Products((2 * gamma) * shifted)
         self.norms = gamma * squared_norms(shifted)
         norms = to_host(self.norms)
         self.reach = float(norms.max())
@@ -75,7 +92,7 @@ class NegatedDistances:
         """The block of values, on the host none below `floor`."""
         shifted = rows if self.centre is None else dense(rows) - self.centre
         norms = self.gamma * squared_norms(shifted)
-        result = products(shifted, self.slopes)
+        result = self.products(shifted)
         result -= self.norms
         result -= norms[:, None]
         if self.far.size:

@@ -29,14 +29,18 @@ def grow_basis(
     """A basis of at most `most` landmarks, and the share of the exact variance it captures."""
     rank = wanted if isinstance(wanted, int) else 16
     probe = _Probe(kernel, rows.sample(min(max(_PROBE_ROWS, 4 * rank), 4000), rng), center)
-    count, basis = min(24 + 3 * rank, most), None
+    # Small steps overshoot less, which repays the longer search only if there are many rows.
+    first, least_step, most_step = (
+        (24 + 3 * rank, 1.5, 4) if rows.n_rows < 50_000 else (12 + 2 * rank, 1.2, 2.5)
+    )
+    count, basis = min(first, most), None
     while True:
         basis = choose_basis(rows, kernel, count, rng, method, start=basis)
         share = probe.captured_share(basis, wanted)
         if share >= _AIM or count >= min(most, rows.n_rows):
-            return basis, share
+            return basis.pruned(), share
         # The shortfall falls at least as fast as 1 / count.
-        factor = np.clip(((1 - share) / (1 - _AIM)) ** 0.8, 1.5, 4)
+        factor = np.clip(((1 - share) / (1 - _AIM)) ** 0.7, least_step, most_step)
         count = min(int(count * factor), most)
 
 
@@ -80,7 +84,7 @@ class _Probe:
         """
 
         def times_gram(vectors: np.ndarray) -> np.ndarray:
-            product = self.gram @ vectors - missed[:, None] * vectors
+            product = (vectors.T @ self.gram.T).T - missed[:, None] * vectors
             return product - self.center * product.mean(axis=0)
 
         space, _ = np.linalg.qr(np.hstack([scores, times_gram(scores)]))

@@ -19,7 +19,7 @@ from kernspace.core.arrays import (
     products,
     squared_norms,
 )
-from kernspace.core.distances import NegatedDistances, summed_differences
+from kernspace.core.distances import NegatedDistances, Products, summed_differences
 from kernspace.core.parts import Part
 
 # Below this, exp and the products of its results reach denormals, which are many times slower.
@@ -98,7 +98,9 @@ class Laplacian(LocalKernel):
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         exponents = summed_differences(rows, landmarks, 1)
         exponents *= -self.gamma
-        return exp_in_place(at_least(exponents, _LOWEST_EXPONENT))
+        if namespace(exponents).min(exponents) < _LOWEST_EXPONENT:
+            exponents = at_least(exponents, _LOWEST_EXPONENT)
+        return exp_in_place(exponents)
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         xp = namespace(rows)
@@ -115,13 +117,20 @@ class ProductKernel(Kernel):
     """A function of x'y."""
 
     @abstractmethod
-    def value(self, product: Array) -> Array: ...
+    def value(self, product: Array) -> Array:
+        """The kernel's value. It may overwrite `product`."""
 
     @abstractmethod
     def slope(self, product: Array) -> Array: ...
 
     def __call__(self, rows: Array, landmarks: Array) -> Array:
-        return self.value(products(rows, landmarks))
+        return self.against(landmarks)(rows)
+
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        return partial(self._values, Products(landmarks))
+
+    def _values(self, with_landmarks: Products, rows: Array) -> Array:
+        return self.value(with_landmarks(rows))
 
     def diagonal(self, rows: Array) -> Array:
         return self.value(squared_norms(rows))
@@ -134,11 +143,25 @@ class ProductKernel(Kernel):
 class Linear(ProductKernel):
     """x'y"""
 
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        count, width = landmarks.shape
+        if (
+            count == width
+            and isinstance(landmarks, np.ndarray)
+            and (landmarks == np.eye(width)).all()
+        ):
+            return _copied  # the landmarks are the axes, as in plain PCA
+        return super().against(landmarks)
+
     def value(self, product: Array) -> Array:
         return product
 
     def slope(self, product: Array) -> Array:
         return namespace(product).ones_like(product)
+
+
+def _copied(rows: Array) -> Array:
+    return dense(rows).copy()
 
 
 @dataclass(frozen=True)
@@ -154,7 +177,9 @@ class Polynomial(ProductKernel):
         return self.coef0 >= 0 and self.degree == int(self.degree)
 
     def value(self, product: Array) -> Array:
-        return _power(self.gamma * product + self.coef0, self.degree)
+        product *= self.gamma
+        product += self.coef0
+        return _power(product, self.degree)
 
     def slope(self, product: Array) -> Array:
         return self.gamma * self.degree * _power(self.gamma * product + self.coef0, self.degree - 1)
@@ -184,7 +209,7 @@ class Sigmoid(ProductKernel):
         return namespace(product).tanh(self.gamma * product + self.coef0)
 
     def slope(self, product: Array) -> Array:
-        return self.gamma * (1 - self.value(product) ** 2)
+        return self.gamma * (1 - namespace(product).tanh(self.gamma * product + self.coef0) ** 2)
 
 
 @dataclass(frozen=True)
@@ -192,10 +217,10 @@ class Cosine(Kernel):
     """x'y / (|x| |y|), and 0 for a row of zeros"""
 
     def __call__(self, rows: Array, landmarks: Array) -> Array:
-        block = products(rows, landmarks)
-        block /= lengths_or_one(rows)[:, None]
-        block /= lengths_or_one(landmarks)
-        return block
+        return self.against(landmarks)(rows)
+
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        return partial(_cosines, Products(landmarks * (1 / lengths_or_one(landmarks))[:, None]))
 
     def diagonal(self, rows: Array) -> Array:
         return namespace(rows).sign(squared_norms(rows))
@@ -206,6 +231,12 @@ class Cosine(Kernel):
         return (
             (weights / lengths_or_one(landmarks)) @ landmarks - along * rows / lengths
         ) / lengths
+
+
+def _cosines(with_directions: Products, rows: Array) -> Array:
+    block = with_directions(rows)
+    block *= (1 / lengths_or_one(rows))[:, None]
+    return block
 
 
 def lengths_or_one(rows: Array) -> Array:

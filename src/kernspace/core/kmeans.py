@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array, products, squared_norms, stack
+from kernspace.core.arrays import Array, squared_norms, stack
+from kernspace.core.distances import Products
 
 _SEEDING_ROUNDS = 5
 _BLOCK_VALUES = 2**19
@@ -81,9 +82,11 @@ class _NearestFinder:
         centres = self._single(centres if self.origin is None else centres - self.origin)
         halves = squared_norms(centres) / 2
         size = max(1, _BLOCK_VALUES // centres.shape[0])
+        # Row by row in memory, which is the order that argmax reads.
+        with_centres = Products(centres) if sparse.issparse(centres) else lambda x: x @ centres.T
         nearest, closeness = [], []
         for at in range(0, self.rows.shape[0], size):
-            block = products(centres, self.rows[at : at + size]).T
+            block = with_centres(self.rows[at : at + size])
             block -= halves
             nearest.append(block.argmax(axis=1))
             closeness.append(block[np.arange(len(block)), nearest[-1]])

@@ -38,8 +38,10 @@ class KernelRecipe(Part):
 
     def fit(self, rows: Rows) -> tuple[Scaler, kernels.Kernel]:
         """Settle on `rows`, with a pass over them only if something depends on it."""
-        if self.follows_scale or self._shifts:
+        if self.follows_scale:
             return self.settle(rows.reduce(Spread.of, label="Measuring"))
+        if self._shifts:  # any point near the rows will do
+            return self.settle(Spread.of(rows.sample(256, np.random.default_rng(0))))
         return self.settle(Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns)))
 
     def settle(self, spread: Spread) -> tuple[Scaler, kernels.Kernel]:
