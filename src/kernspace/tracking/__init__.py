@@ -1,0 +1,1 @@
+"""Following an object through a video, with a subspace for it and one for its surroundings."""

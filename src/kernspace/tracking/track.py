@@ -1,0 +1,116 @@
+"""From one frame to the next: where to look, when to learn, and when to give the object up."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernspace.core.parts import Part
+from kernspace.tracking.appearance import BACKGROUND_VIEWS, FRAMES_PER_LESSON, Appearance
+from kernspace.tracking.search import REACH, Match, Search, off_centre
+from kernspace.tracking.views import Grid, Pose
+
+# Levels of confidence. It takes more to find an object than to keep it.
+_KEPT, _FOUND, _DOUBTED, _SURE = 0.0, 0.15, 0.3, 0.5
+_JUMP = 0.1  # what a match further away must gain over the close one
+
+# Levels of resemblance to the first view.
+_ESTRANGED, _FAMILIAR = 0.4, 0.5
+_HOMECOMING = 0.2  # what a match must gain to undo all learning since the last familiar view
+_FRAMES_PER_CHECK = 5
+
+_MOMENTUM = 0.5
+_ONE_BOX, _FOUR_BOXES = 8, 24  # in coarse cells
+_OTHER_SCALES = (1.0, 0.8, 1.25, 0.64, 1.56)  # tried in turn while the object is lost
+
+
+@dataclass(frozen=True, eq=False)
+class Track(Part):
+    grid: Grid
+    appearance: Appearance
+    pose: Pose
+    sure_pose: Pose
+    """The last pose held with high confidence. A cover that slides in distorts later ones."""
+    familiar: tuple[Appearance, Pose]
+    """How things stood when the object last looked much as it did at first."""
+    recent: np.ndarray | None
+    """A running mean of the last few views; None while the object is lost."""
+    velocity: tuple[float, float] = (0.0, 0.0)
+    waiting: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    """For each frame since the last lesson, the object's view and some beside it."""
+    n_frames: int = 1
+
+    @classmethod
+    def start(cls, grid: Grid, frame: np.ndarray, pose: Pose) -> "Track":
+        view, surroundings = grid.view(frame, pose), off_centre(grid.views(frame, pose, REACH))
+        appearance = Appearance.of(view, surroundings[::3])
+        return cls(grid, appearance, pose, pose, (appearance, pose), view)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.recent is None
+
+    def advanced(self, frame: np.ndarray) -> tuple["Track", float]:
+        """The track after this frame, and the confidence of the best match in it."""
+        track, match = replace(self, n_frames=self.n_frames + 1), self._best_match(frame)
+        is_held = match.confidence > (_FOUND if self.is_lost else _KEPT)
+        if rival := self._familiar_rival(frame, match):
+            track = replace(track._lost(), appearance=self.familiar[0])
+            match, is_held = rival, True
+        return track._following(frame, match) if is_held else track._lost(), match.confidence
+
+    def _best_match(self, frame: np.ndarray) -> Match:
+        """Look ever further afield, for as long as the match is poor."""
+        search = Search(frame, self.grid, self.appearance, self.recent)
+        pose, sure = self.pose, self.sure_pose
+        if self.is_lost:
+            match = search.near(sure.at(pose.centre))
+        else:
+            match = search.near(pose.at(pose.centre + _MOMENTUM * complex(*self.velocity)))
+            if match.confidence < _DOUBTED:
+                match = _preferred(match, search.around(pose, _ONE_BOX))
+            if match.confidence > _KEPT:
+                return match
+        scale = sure.scale * _OTHER_SCALES[self.n_frames % len(_OTHER_SCALES)]
+        return _preferred(match, search.everywhere([sure, Pose(sure.x, sure.y, scale)]))
+
+    def _familiar_rival(self, frame: np.ndarray, match: Match) -> Match | None:
+        """The object as it used to look, if it is in sight while something else is being followed.
+
+        A cover that slides in slowly enough is learned in the object's place, with no dip in
+        confidence. Only an older model can tell, once the object comes out again.
+        """
+        if match.resemblance > _ESTRANGED or self.n_frames % _FRAMES_PER_CHECK:
+            return None
+        appearance, pose = self.familiar
+        rival = Search(frame, self.grid, appearance, None).around(pose, _FOUR_BOXES)
+        gain = rival.resemblance - match.resemblance
+        return rival if rival.confidence > _DOUBTED and gain > _HOMECOMING else None
+
+    def _lost(self) -> "Track":
+        """The views that wait to be learned may show the object's cover, so they are dropped."""
+        return replace(self, recent=None, velocity=(0.0, 0.0), waiting=())
+
+    def _following(self, frame: np.ndarray, match: Match) -> "Track":
+        pose, view, appearance = match.pose, self.grid.view(frame, match.pose), self.appearance
+        rng = np.random.default_rng(self.n_frames)
+        surroundings = rng.choice(match.surroundings, BACKGROUND_VIEWS, replace=False)
+        waiting = (*self.waiting, (view, surroundings))
+        if len(waiting) == FRAMES_PER_LESSON:
+            appearance, waiting = appearance.learn(*map(np.vstack, zip(*waiting, strict=True))), ()
+        is_sure = match.confidence > _SURE
+        is_familiar = is_sure and match.resemblance > _FAMILIAR
+        recent = view if self.recent is None else view + self.recent
+        return replace(
+            self,
+            appearance=appearance,
+            pose=pose,
+            sure_pose=pose if is_sure else self.sure_pose,
+            familiar=(appearance, pose) if is_familiar else self.familiar,
+            recent=recent / np.linalg.norm(recent),
+            velocity=(0.0, 0.0) if self.is_lost else (pose.x - self.pose.x, pose.y - self.pose.y),
+            waiting=waiting,
+        )
+
+
+def _preferred(close: Match, far: Match) -> Match:
+    return far if far.confidence > max(_FOUND, close.confidence + _JUMP) else close

@@ -1,0 +1,95 @@
+"""The public tracker."""
+
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernspace.core.threads import serial_blas
+from kernspace.io import model_file
+from kernspace.tracking.boxes import Box
+from kernspace.tracking.checks import checked_box, checked_frame
+from kernspace.tracking.track import Track
+from kernspace.tracking.views import Grid, Pose
+
+
+class Sighting(NamedTuple):
+    """What a `Tracker` made of one frame."""
+
+    box: Box
+    """(x, y, w, h), counted from 0. While the object is lost, the last box that held it."""
+    confidence: float
+    """From 0, no more like the object than like its surroundings, to 1, just as it was learned."""
+    lost: bool
+    """Whether the object was nowhere to be seen."""
+
+
+class Tracker:
+    """Follow one object through a video, from a box around it in the first frame.
+
+    Two kernel subspaces are learned as the video plays, one of the object and one of its
+    surroundings, and the box goes where the first most exceeds the second. When the object is
+    lost, learning stops and each whole frame is searched until it returns.
+
+    Parameters
+    ----------
+    frame : array of shape (height, width) or (height, width, channels)
+        Grey or RGB, of any numeric type and range. An alpha channel is ignored.
+    box : (x, y, w, h)
+        The object's top-left corner, counted from 0, and its size, in pixels. Its centre must be
+        in the frame, and each side at least 4 pixels.
+
+    References
+    ----------
+    Y. Washizawa, "Adaptive subset kernel principal component analysis for time-varying
+    patterns", IEEE Transactions on Neural Networks and Learning Systems 23(12), 2012.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> frame = np.zeros((120, 160))
+    >>> frame[40:70, 50:80] = 1
+    >>> tracker = Tracker(frame, (50, 40, 30, 30))
+    >>> box, confidence, lost = tracker.update(np.roll(frame, 6, axis=1))
+    >>> round(box.x), round(box.y), lost
+    (56, 40, False)
+    """
+
+    def __init__(self, frame: ArrayLike, box: ArrayLike) -> None:
+        frame = checked_frame(frame)
+        self._shape = frame.shape[:2]
+        box = checked_box(box, self._shape)
+        grid, pose = Grid.of(box), Pose(box.x + box.w / 2, box.y + box.h / 2)
+        if not np.ptp(grid.image(frame, pose, 0), axis=(0, 1)).any():
+            raise ValueError("The box holds one flat colour, so there is nothing in it to follow.")
+        with serial_blas:
+            self._track = Track.start(grid, frame, pose)
+
+    @property
+    def box(self) -> Box:
+        """Where the object was last seen."""
+        return self._track.grid.box(self._track.pose)
+
+    @property
+    def n_frames(self) -> int:
+        """How many frames it has been shown, the first included."""
+        return self._track.n_frames
+
+    def update(self, frame: ArrayLike) -> Sighting:
+        """Find the object in the next frame, and learn how it looks there.
+
+        Returns
+        -------
+        Sighting
+            A named tuple of `box`, `confidence` and `lost`.
+        """
+        frame = checked_frame(frame, self._shape)
+        with serial_blas:
+            self._track, confidence = self._track.advanced(frame)
+        return Sighting(self.box, min(max(confidence, 0.0), 1.0), self._track.is_lost)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the tracker to a file, from which `kernspace.load` goes on with the next frame."""
+        model_file.save(self, Path(path))
