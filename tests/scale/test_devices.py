@@ -10,6 +10,7 @@ import pytest
 from truth import KERNELS
 
 import kernspace
+from benchmarks.suites import gpu
 from kernspace import KernelPCA
 from kernspace.core import arrays, rows
 from kernspace.core.arrays import to_host
@@ -150,3 +151,13 @@ def test_a_device_that_cannot_be_used_is_refused(X, run, monkeypatch):
         assert f"Cannot use --device {name}" in outcome.err
     monkeypatch.setitem(sys.modules, "torch", None)
     assert ".[gpu]" in run("fit", "X.npy", "-o", "model.ks", "--device", "cuda").err
+
+
+def test_the_gpu_benchmark_runs_on_the_cpu(monkeypatch, capsys):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(gpu, "best_times", lambda *jobs, budget: [1.0] * len(jobs))
+    shares = [float(row[-1].rstrip("%")) for row in gpu.compare("cpu", "a CPU", 2000, 200).rows]
+    assert shares == pytest.approx([100] * 4, abs=2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert gpu.large_fit(None) is None
+    assert "needs a CUDA GPU" in capsys.readouterr().out

@@ -75,7 +75,7 @@ def test_pages_are_given_back(tmp_path, rng, monkeypatch, order):
         entry = Path("/proc/self/smaps").read_text().split(str(tmp_path))[1]
         return 1024 * int(entry.split("Rss:")[1].split()[0])
 
-    rows = disk.array_rows(on_disk)
+    rows = disk.array_rows(on_disk, n_jobs=2)
     rows.sample(5000, rng)
     assert 0 < rows.reduce(resident, merge=max) < on_disk.nbytes / 5
 

@@ -16,16 +16,17 @@ from kernspace.core import progress
 from kernspace.core.arrays import Array
 from kernspace.core.partitions import PartitionedRows, Visits
 from kernspace.core.rows import ArrayRows, Rows, even_spans
+from kernspace.core.threads import thread_count
 
 T = TypeVar("T")
 
-PARTITION_VALUES = 2**22
+PARTITION_VALUES = 2**21
 MOST_BYTES_IN_MEMORY = 2**27
 _PAGE_GROUP = 2**21  # the system maps up to this much around a page that is touched
 
 
 class _DiskRows(PartitionedRows):
-    """One partition at a time, shared among the threads: memory does not grow with the cores."""
+    """One partition at a time, with its blocks shared among the threads."""
 
     @abstractmethod
     def _load(self, indices: Sequence[int]) -> Iterator[np.ndarray]: ...
@@ -54,7 +55,8 @@ class MappedRows(_DiskRows):
     def bounds(self) -> np.ndarray:
         # A view of a few columns touches the pages of all of them.
         row_values = max(self.n_columns, abs(self.values.strides[0]) // self.values.itemsize)
-        spans = even_spans(len(self.values), max(PARTITION_VALUES // row_values, 1))
+        size = PARTITION_VALUES * max(thread_count(self.n_jobs) // 2, 1)  # blocks for every thread
+        spans = even_spans(len(self.values), max(size // row_values, 1))
         return np.array([0, *(span.stop for span in spans)])
 
     def _load(self, indices: Sequence[int]) -> Iterator[np.ndarray]:

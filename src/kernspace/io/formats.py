@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -112,8 +113,12 @@ class ParquetReader(BinaryReader):
                 for name, text in (constants or {}).items()
                 if name not in own
             )
+
+    @cached_property
+    def columns(self) -> list[Column]:  # type: ignore[override]
+        with self._own_errors():
             first = self._scan.head(FIRST_ROWS).collect()
-        self.columns = [
+        return [
             Column(x.name, x.name, x.cast(pl.Float64).to_numpy() if x.dtype.is_numeric() else None)
             for x in first
         ]

@@ -1,7 +1,7 @@
 """Pieces of a table that can be read on their own, in any order and in any process."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -73,13 +73,15 @@ class Piece:
     heading: Heading
     rows: range | None = None
     """A stretch of a binary file, which is read as one chunk; or else the whole file."""
+    places: Mapping[str, int] | None = None
+    """Where the file has each column, if that is known already."""
 
     def chunks(self, reader: Reader | None = None) -> Iterator[Chunk]:
         """Its rows under the table's columns. `reader` is the file's, if it is open already."""
         with named_errors(self.file.name):
             if not (reader := reader or open_unless_empty(self.file, self.options)):
                 return
-            places = self.heading.locate(reader.columns)
+            places = self.places or self.heading.locate(reader.columns)
             features = [places[name] for name in self.heading.features]
             present = [name for name in self.heading.carried if name in places]
             carried = [places[name] for name in present]

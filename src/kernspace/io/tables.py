@@ -38,8 +38,8 @@ class Table:
         self.files = table_files(path)
         self.name = self.files[0].name if len(self.files) == 1 else _name(path)
         self._first, self._reader = self._open_first()
-        columns = self._reader.columns
         with named_errors(self._first.name):
+            columns = self._reader.columns
             self.kept = [columns[j].name for j in find(columns, keep)]
             features = self._choose(options, model, keep)
         used = set(features)
@@ -92,8 +92,9 @@ class Table:
                 pieces.append(whole)
                 continue
             with named_errors(file.name):
-                reader = open_file(file, self._options)
-            assert isinstance(reader, BinaryReader)
+                if not isinstance(reader := open_unless_empty(file, self._options), BinaryReader):
+                    continue
+                whole = replace(whole, places=self._heading.locate(reader.columns))
             spans = even_spans(reader.n_rows, max(PARTITION_VALUES // len(reader.columns), 1))
             pieces += [replace(whole, rows=range(span.start, span.stop)) for span in spans]
         return pieces

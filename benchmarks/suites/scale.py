@@ -1,0 +1,216 @@
+"""Past one machine's memory and cores: files on disk, and a Dask cluster."""
+
+import contextlib
+import io
+import pickle
+import subprocess
+import sys
+import tarfile
+import tempfile
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from unittest import mock
+
+import dask.array as da
+import numpy as np
+import polars as pl
+
+from benchmarks import datasets
+from benchmarks.clusters import loopback_client
+from benchmarks.harness import Table, best_times, duration, timed
+from kernspace import KernelPCA, cli
+from kernspace.core.basis import Basis
+from kernspace.core.kernels import RBF
+
+RANK = 10
+MILLION = 10**6
+NUMPY_ONLY_COMMIT = "22b489a"
+
+# A child inherits its parent's ru_maxrss, so the kernel's own mark is read instead.
+REPORT_PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+MAPPED = """
+import numpy, kernspace
+X = numpy.load({path!r}, mmap_mode="r")[:{n_rows}]
+model = kernspace.KernelPCA({rank}, n_landmarks=100, standardize=True).fit(X)
+"""
+COMMAND = """
+from kernspace import cli
+assert not cli.run(["fit", {path!r}, "-n", "{rank}", "--n-landmarks=100", "-o", {path!r} + ".ks"])
+"""
+
+
+def letters(data, n_rows):
+    return datasets.tiled(datasets.letter(data)[0], n_rows, np.random.default_rng(0))
+
+
+def parquet_folder(folder, X, n_files):
+    """A folder in which each file holds X."""
+    folder.mkdir()
+    pl.DataFrame(X).write_parquet(folder / "0.parquet")
+    for number in range(1, n_files):
+        (folder / f"{number}.parquet").hardlink_to(folder / "0.parquet")
+    return folder
+
+
+def agreement(data):
+    table = Table(
+        "The same model from any input",
+        """Ten components of 400,000 rows of letter, on the same 200 landmarks. The largest
+        difference from the in-memory fit, relative to the largest value.""",
+        ["input", "variances", "scores"],
+    )
+    X = letters(data, 400_000)
+
+    def fit(rows):
+        return KernelPCA(RANK, landmarks=X[:200], standardize=True).fit(rows)
+
+    expected, uneven = fit(X), (0, 1, 0, 299_999, 100_000, 0)
+    with tempfile.TemporaryDirectory() as folder, loopback_client(2) as client:
+        np.save(f"{folder}/X.npy", X)
+        spread = on_cluster(client, X)
+        for name, rows in [
+            ("memory-mapped file", np.load(f"{folder}/X.npy", mmap_mode="r")),
+            ("Dask, 40 partitions", spread.rechunk((10_000, 16))),
+            ("Dask, uneven and empty partitions", spread.rechunk((uneven, 16))),
+        ]:
+            models = fit(rows), expected
+            pairs = [x.explained_variance_ for x in models], [x.transform(X[:5000]) for x in models]
+            table.add(name, *(f"{np.abs(a - b).max() / np.abs(b).max():.0e}" for a, b in pairs))
+    return table
+
+
+def on_cluster(client, X):
+    return da.from_delayed(client.scatter(X, broadcast=True), X.shape, X.dtype)
+
+
+def from_disk(data):
+    table = Table(
+        "Fit from disk",
+        """Ten components on 100 landmarks, of a million rows of letter (16 columns) repeated.
+        Each line is a new process. Memory is its peak resident size, with the interpreter, the
+        libraries and mapped pages; time includes its start. The files may be in the page cache.""",
+        ["input", "rows", "memory", "time", "per million rows"],
+    )
+    if sys.platform != "linux":
+        print("No table: peak memory is read from Linux's /proc.")
+        return None
+    X = letters(data, MILLION)
+    with tempfile.TemporaryDirectory() as folder:
+        array, parts = Path(folder, "X.npy"), parquet_folder(Path(folder, "parts"), X, 50)
+        with array.open("wb") as file:
+            header = np.lib.format.header_data_from_array_1_0(X) | {"shape": (50 * MILLION, 16)}
+            np.lib.format.write_array_header_1_0(file, header)
+            for _ in range(50):
+                X.tofile(file)
+        for name, script, path, millions in [
+            ("`KernelPCA.fit`, mapped .npy", MAPPED, array, 5),
+            ("`KernelPCA.fit`, mapped .npy", MAPPED, array, 15),
+            ("`KernelPCA.fit`, mapped .npy", MAPPED, array, 50),
+            ("`kernspace fit`, .npy", COMMAND, array, 50),
+            ("`kernspace fit`, Parquet folder", COMMAND, parts, 50),
+        ]:
+            code = script.format(path=str(path), n_rows=millions * MILLION, rank=RANK) + REPORT_PEAK
+            run = partial(subprocess.run, capture_output=True, check=True)
+            seconds, done = timed(partial(run, [sys.executable, "-c", code]))
+            peak = f"{int(done.stdout) * 1024 / 1e6:.0f} MB"
+            rows = f"{millions * MILLION:,}"
+            table.add(name, rows, peak, duration(seconds), duration(seconds / millions))
+    return table
+
+
+def workers(data):
+    n_rows, n_landmarks, partition_rows = 4 * MILLION, 200, 250_000
+    table = Table(
+        "Dask workers",
+        f"""Ten components of {n_rows:,} x 16 rows on {n_landmarks} landmarks, the choice of
+        landmarks included, in partitions of {partition_rows:,} rows; best of two. Workers are
+        processes with one thread, on the same machine as the scheduler and the client. **The last
+        column is an estimate, not a measurement**: the two workers' cost per row, shared among
+        64, plus the scheduling of 4,000 partitions, which is serial and is timed on 400 tiny
+        ones. It assumes that storage and network keep up.""",
+        ["input", "1 worker", "2 workers", "speed-up", "10^9 rows, 64 workers (estimate)"],
+    )
+    X = letters(data, partition_rows)
+    n_partitions = n_rows // partition_rows
+    model = KernelPCA(RANK, n_landmarks=n_landmarks, standardize=True)
+    times = {}
+    with tempfile.TemporaryDirectory() as folder:
+        parts = parquet_folder(Path(folder, "parts"), X, n_partitions)
+        for count in (1, 2):
+            with loopback_client(count) as client:
+                spread = da.concatenate([on_cluster(client, X)] * n_partitions)
+                command = ["fit", str(parts), "-o", f"{folder}/model.ks", "-n", str(RANK)]
+                command += [f"--n-landmarks={n_landmarks}", "--scheduler", client.scheduler.address]
+                jobs = partial(model.fit, spread), partial(quietly, command)
+                times[count] = best_times(*jobs, budget=0)
+                if count == 2:
+                    tiny = da.concatenate([on_cluster(client, X[:10])] * 400)
+                    scheduling = 10 * timed(partial(model.fit, tiny))[0]
+    names = "array in the workers' memory", "`kernspace fit --scheduler`, Parquet"
+    for name, one, two in zip(names, times[1], times[2], strict=True):
+        estimate = 2 * two / n_rows * 1e9 / 64 + scheduling
+        table.add(
+            name, duration(one), duration(two), f"{one / two:.2f}x", f"about {estimate:.0f} s"
+        )
+    return table
+
+
+def quietly(command):
+    with contextlib.redirect_stderr(io.StringIO()) as notes:
+        assert cli.run(command) == 0, notes.getvalue()
+
+
+def traffic(data):
+    table = Table(
+        "What a partition sends back",
+        "The pickled size of its moments.",
+        ["landmarks", "1,000 rows", "20,000 rows"],
+    )
+    X = letters(data, 20_000)
+    for count in (100, 400):
+        basis = Basis.of(RBF(0.01), X[:count])
+        sizes = (len(pickle.dumps(basis.moments(X[:n_rows]))) for n_rows in (1000, 20_000))
+        table.add(count, *(f"{size:,} bytes" for size in sizes))
+    return table
+
+
+def numpy_only_kernel_pca(folder):
+    """KernelPCA as it was before it took anything but arrays in memory; None without git."""
+    command = ["git", "-C", Path(__file__).parents[2], "archive", NUMPY_ONLY_COMMIT, "src"]
+    archive = subprocess.run(command, capture_output=True, check=False)
+    if archive.returncode:
+        return None
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    with mock.patch.dict(sys.modules), mock.patch("sys.path", [f"{folder}/src", *sys.path]):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "kernspace"]:
+            del sys.modules[name]
+        return import_module("kernspace").KernelPCA
+
+
+def numpy_path(data):
+    table = Table(
+        "The cost to NumPy input",
+        f"""Today's `KernelPCA` beside that of commit {NUMPY_ONLY_COMMIT}, the last without Dask
+        and mapped files, in one process: ten components of letter.""",
+        ["call", "rows", "then", "now", "change"],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        if not (earlier := numpy_only_kernel_pca(folder)):
+            print(f"No table: commit {NUMPY_ONLY_COMMIT} is not in this checkout.")
+            return None
+    X = letters(data, 200_000)
+    for method, n_rows, settings in [
+        ("fit", 300, {"solver": "exact"}),
+        ("fit", 200_000, {"n_landmarks": 100}),
+        ("transform", 1, {"n_landmarks": 100}),
+        ("transform", 200_000, {"n_landmarks": 100}),
+    ]:
+        models = [kind(RANK, **settings).fit(X[:1000]) for kind in (earlier, KernelPCA)]
+        then, now = best_times(*(partial(getattr(x, method), X[:n_rows]) for x in models))
+        table.add(method, f"{n_rows:,}", duration(then), duration(now), f"{now / then - 1:+.1%}")
+    return table
+
+
+TABLES = [agreement, from_disk, workers, traffic, numpy_path]
