@@ -29,13 +29,17 @@ class KHASolver:
         self.gram -= halves[:, None]
 
     def untrained(self, count: int, rng: np.random.Generator) -> Neurons:
-        """Small random axes. The automatic rate, which damps far rows, needs a nearer start."""
+        """Small random axes; for the automatic rate, rough ones with their variances."""
         axes = rng.standard_normal((count, len(self.gram)))
         for _ in range(_WARM_ITERATIONS if self.rule.rate is None else 0):
             axes = np.linalg.qr(self.gram @ axes.T).Q.T
-        lengths = np.abs(np.vecdot(axes @ self.gram, axes))
+        scores = axes @ self.gram
+        lengths = np.abs(np.vecdot(scores, axes))
         lengths = np.maximum(lengths, 1e-12 * lengths.max() or 1.0)
-        return Neurons.untrained(SMALL * axes / np.sqrt(lengths)[:, None])
+        axes = np.ascontiguousarray(axes / np.sqrt(lengths)[:, None])
+        if self.rule.rate is not None:
+            return Neurons.untrained(SMALL * axes)
+        return Neurons(axes, self.mean, np.mean(scores**2, axis=1) / lengths, len(self.gram))
 
     def train(self, neurons: Neurons, epochs: Iterable[np.ndarray]) -> Neurons:
         """Each of `epochs` is the row numbers in the order to learn them."""

@@ -7,12 +7,11 @@ by WEIGHT, MEAN_SQUARE and STEPS; `rule` is (rate, tau, forgetting, center), and
 the automatic one.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-import numba
 import numpy as np
+
+from kernspace.core.jit import compiled
 
 NeuronArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 RuleValues = tuple[float, float, float, bool]
@@ -24,15 +23,8 @@ _GAIN = 4.0  # the automatic rate is this over a component's variance and the ro
 _LONGEST_STEP = 0.5  # rate x |row|^2; the rule is unstable from about 1
 
 
-def _compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    jit = partial(numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy", nogil=True)
-    try:
-        return jit(cache=True, **options)(function)
-    except RuntimeError:  # there is nowhere to write the cache
-        return jit(**options)(function)
-
-
-_inlined = partial(_compiled, inline="always")
+_compiled = compiled
+_inlined = partial(compiled, inline="always")
 
 
 @_inlined
@@ -102,7 +94,7 @@ def _learn(
         variances[j] += share * (scores[j] ** 2 / length - variances[j])
 
 
-@_compiled
+@compiled
 def gha_pass(
     rows: np.ndarray, diagonal: np.ndarray, neurons: NeuronArrays, rule: RuleValues
 ) -> None:
@@ -112,7 +104,7 @@ def gha_pass(
         _learn(rows[t], diagonal[t], neurons, rule, rates, scores)
 
 
-@_compiled
+@compiled
 def kha_pass(gram: np.ndarray, order: np.ndarray, neurons: NeuronArrays, rule: RuleValues) -> None:
     """Learn the rows of a centred Gram matrix. Each axis is a sum of all of them."""
     axes, _, variances, tally = neurons
@@ -129,7 +121,7 @@ def kha_pass(gram: np.ndarray, order: np.ndarray, neurons: NeuronArrays, rule: R
             variances[j] += 2 * (scores[j] ** 2 - variances[j]) / (tally[WEIGHT] + 1)
 
 
-@_compiled
+@compiled
 def subkha_pass(
     similarities: np.ndarray,
     coordinates: np.ndarray,
@@ -180,7 +172,7 @@ def subkha_pass(
     return count
 
 
-@_compiled
+@compiled
 def _least_used(
     factor: np.ndarray,
     axes: np.ndarray,
@@ -204,7 +196,7 @@ def _least_used(
     return index
 
 
-@_compiled
+@compiled
 def _admit(
     factor: np.ndarray,
     coordinates: np.ndarray,
@@ -225,7 +217,7 @@ def _admit(
     factor[count, count] = pivot
 
 
-@_compiled
+@compiled
 def _evict(
     leaving: int,
     factor: np.ndarray,

@@ -124,6 +124,13 @@ class SettlingLearner(Part, Generic[P, S]):
                 diagonal = self.solver.live_subspace.kernel.diagonal(self.scaler(rows))
             require_finite(float(diagonal.sum()))
 
+    def unsettled(self, past: Reservoir) -> "SettlingLearner":
+        """Ready to settle again, with this sample standing in for the rows gone by."""
+        assert self.solver
+        count = len(past.rows)
+        early = (past.rows, np.full(count, self.solver.weight / count))
+        return replace(self, early=early, n_inherited=count, watch=None)
+
     def _refitted(self, block: np.ndarray) -> "SettlingLearner":
         decay, weights = fading(len(block), self.plan.half_life)
         rows, weights = block, np.ones(len(block)) if weights is None else weights
@@ -155,9 +162,7 @@ class SettlingLearner(Part, Generic[P, S]):
         # Looking costs a sort, so it is done about once per reservoir of rows.
         is_due = self.n_seen % _ROWS_TO_SETTLE < len(block)
         if is_due and has_outgrown(reservoir.rows, settled, self.recipe.standardize):
-            count = len(reservoir.rows)
-            early = (reservoir.rows, np.full(count, self.solver.weight / count))
-            return replace(self, early=early, n_inherited=count, watch=None)
+            return self.unsettled(reservoir)
         return replace(self, watch=(settled, reservoir))
 
     def _rng(self) -> np.random.Generator:

@@ -1,0 +1,263 @@
+"""The streaming solver inside river: a transformer and an anomaly detector, on dicts.
+
+Keys may come in any order. One that is absent, None or NaN counts as its recent mean, or as
+`missing` if that is given. A new key is ignored until `learn_one` brings it.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kernspace import extras
+from kernspace.core.novelty import Novelty
+from kernspace.core.rows import LARGEST_VALUE
+from kernspace.core.threads import serial_blas
+from kernspace.core.widening import Learner, widened
+from kernspace.estimators import checks
+from kernspace.estimators.streaming import StreamingKernelPCA
+
+if TYPE_CHECKING:
+    from river import base
+else:
+    base = extras.require("river.base", "river")
+
+__all__ = ["KernelPCADetector", "KernelPCATransformer"]
+
+Sample = Mapping[Any, Any]
+Row = tuple[float, ...]
+
+_SHARPNESS = 0.3  # a wide kernel still tells far rows from very far ones
+_SUSPECT = 3.0  # a novelty that is this many times the average
+_SUSPECTS_PER_LEARNED = 10
+_SHORTEST_BLOCK = 32
+
+
+class _DictLearner:
+    """Turns dicts into rows, and hands them to the streaming solver a block at a time."""
+
+    def __init__(self, learner: Learner, missing: float | None, first_block: int = 1) -> None:
+        if missing is not None:
+            checks.number("missing", missing, -LARGEST_VALUE, LARGEST_VALUE)
+        self.missing = missing
+        self._learner, self._block_rows = learner, first_block
+        self._fills: dict[Hashable, float] = {}  # its keys are the columns, in order
+        self._pick: Callable[[Sample], Row] | None = None
+        self._waiting: list[Row] = []
+
+    def learn_one(self, x: Sample) -> None:
+        """Learn one sample. A value that is not a finite number raises, and changes nothing."""
+        row = self._complete_row(x)
+        if row is None:
+            numbers = _numbers(x)
+            self._add_columns({key: numbers[key] for key in numbers.keys() - self._fills.keys()})
+            if not numbers:
+                return
+            row = self._filled(numbers)
+        self._waiting.append(row)
+        if len(self._waiting) >= self._block_rows:
+            try:
+                self._learn_block(np.array(self._waiting, np.float64))
+            finally:
+                self._waiting = []
+
+    def _row(self, x: Sample) -> Row:
+        return self._complete_row(x) or self._filled(_numbers(x))
+
+    def _complete_row(self, x: Sample) -> Row | None:
+        """The fast path: the known keys and no others, all with good values."""
+        if self._pick is None or len(x) != len(self._fills):
+            return None
+        try:
+            row = self._pick(x)
+            return row if math.hypot(*row) <= LARGEST_VALUE else None
+        except (KeyError, TypeError, OverflowError):
+            return None
+
+    def _filled(self, numbers: dict[Hashable, float]) -> Row:
+        return tuple(numbers.get(key, fill) for key, fill in self._fills.items())
+
+    def _add_columns(self, first_values: dict[Hashable, float]) -> None:
+        if not first_values:
+            return
+        keys = sorted(first_values, key=repr)
+        fills = tuple(first_values[key] if self.missing is None else self.missing for key in keys)
+        self._fills.update(zip(keys, fills, strict=True))
+        self._pick = itemgetter(*self._fills) if len(self._fills) > 1 else None
+        self._waiting = [row + fills for row in self._waiting]
+        self._adopt(widened(self._learner, np.array(fills, np.float64)))
+
+    def _learn_block(self, block: np.ndarray) -> None:
+        with serial_blas:
+            self._adopt(self._learner.learn(self._worth_learning(block)))
+        self._block_rows = self._learner.block_rows
+        if self.missing is None:
+            self._fills = dict(zip(self._fills, block.mean(axis=0).tolist(), strict=True))
+
+    def _worth_learning(self, block: np.ndarray) -> np.ndarray:
+        return block
+
+    def _adopt(self, learner: Learner) -> None:
+        self._learner = learner
+
+
+def _numbers(x: Sample) -> dict[Hashable, float]:
+    """The sample without its missing values."""
+    numbers = {}
+    for key, value in x.items():
+        if value is None:
+            continue
+        if isinstance(value, str) or not hasattr(value, "__float__"):
+            raise TypeError(f"Feature {key!r} is {value!r}, not a number: drop or encode it.")
+        if value == value:
+            if abs(value) > LARGEST_VALUE:
+                raise ValueError(f"Feature {key!r} is {value}; values must be below 1e150.")
+            numbers[key] = float(value)
+    return numbers
+
+
+class KernelPCATransformer(_DictLearner, base.Transformer):
+    """Kernel principal components of a stream, as the features `pc1`, `pc2`, ...
+
+    They come from a model that is at most one internal block old, and are 0 before there is one.
+
+    Parameters
+    ----------
+    n_components, n_landmarks, half_life, kernel, gamma, degree, coef0, center
+        As for `StreamingKernelPCA`.
+    standardize : bool
+        Whether to scale the features alike. A scaler in front is then not needed.
+    missing : float or None
+        What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
+    seed : int or None
+        Seeds the choice of landmarks.
+
+    Examples
+    --------
+    >>> model = KernelPCATransformer(n_components=2)
+    >>> for at in range(100):
+    ...     model.learn_one({"flow": at % 7, "heat": at % 5})
+    >>> list(model.transform_one({"heat": 2, "flow": 3}))
+    ['pc1', 'pc2']
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        n_landmarks: int = 200,
+        half_life: float | None = None,
+        kernel: Any = "rbf",
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        center: bool = True,
+        standardize: bool = True,
+        missing: float | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        self.n_components = checks.whole("n_components", n_components)
+        self.n_landmarks = n_landmarks
+        self.half_life = half_life
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.center = center
+        self.standardize = standardize
+        self.seed = seed
+        self._names = [f"pc{j + 1}" for j in range(n_components)]
+        super().__init__(_new_learner(self), missing)
+
+    def learn_one(self, x: Sample) -> None:
+        """Learn one sample. A value that is not a finite number raises, and changes nothing."""
+        self._learner.vet(np.array([self._row(x)], np.float64))
+        super().learn_one(x)
+
+    def transform_one(self, x: Sample) -> dict[str, float]:
+        """The sample's scores."""
+        row, learner = np.array([self._row(x)], np.float64), self._learner
+        if learner.solver is None:
+            return dict.fromkeys(self._names, 0.0)
+        scores = learner.solver.live_subspace.scores(learner.scaler(row))
+        return dict(zip(self._names, scores[0].tolist(), strict=True))
+
+
+class KernelPCADetector(_DictLearner, base.AnomalyDetector):
+    """An anomaly detector on the kernel principal components of a stream.
+
+    The score lies between 0 and 1, and high is anomalous: an average sample gets about 0.5, and
+    one with three times its squared distance 0.75. Only one in ten of the samples above 0.75 is
+    learned, so a fault is slow to become normal, though a lasting change does.
+
+    Parameters
+    ----------
+    n_components, n_landmarks, half_life
+        As for `StreamingKernelPCA`.
+    gamma : float, "scale" or None
+        Of the RBF kernel. "scale" is 0.3 times what `StreamingKernelPCA` takes.
+    warm_up : int
+        The score is 0 until this many samples have been learned.
+    standardize, missing, seed
+        As for `KernelPCATransformer`.
+
+    Examples
+    --------
+    >>> detector = KernelPCADetector()
+    >>> for at in range(500):
+    ...     detector.learn_one({"flow": at % 7, "heat": 2 * (at % 7)})
+    >>> [detector.score_one({"flow": 5, "heat": heat}) > 0.75 for heat in (10, 0)]
+    [False, True]
+    """
+
+    def __init__(
+        self,
+        n_components: int = 16,
+        n_landmarks: int = 32,
+        half_life: float | None = None,
+        gamma: float | str | None = "scale",
+        warm_up: int = 250,
+        standardize: bool = True,
+        missing: float | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_landmarks = n_landmarks
+        self.half_life = half_life
+        self.gamma = gamma
+        self.warm_up = checks.whole("warm_up", warm_up)
+        self.standardize = standardize
+        self.seed = seed
+        self._novelty: Novelty | None = None
+        learner = _new_learner(self)
+        recipe = replace(learner.recipe, sharpness=_SHARPNESS)
+        super().__init__(replace(learner, recipe=recipe), missing, first_block=warm_up)
+
+    def score_one(self, x: Sample) -> float:
+        """How anomalous the sample is, from 0 to 1."""
+        row = self._row(x)
+        novelty = max(self._novelty.of_row(row), 0.0) if self._novelty else 0.0
+        return novelty / (1 + novelty)
+
+    def _worth_learning(self, block: np.ndarray) -> np.ndarray:
+        if self._novelty is None:
+            return block
+        suspect = self._novelty.of_rows(block) > _SUSPECT
+        return block[~suspect | ((np.cumsum(suspect) - 1) % _SUSPECTS_PER_LEARNED == 0)]
+
+    def _learn_block(self, block: np.ndarray) -> None:
+        super()._learn_block(block)
+        self._block_rows = max(self._block_rows, _SHORTEST_BLOCK)
+
+    def _adopt(self, learner: Learner) -> None:
+        super()._adopt(learner)
+        if learner.solver:
+            self._novelty = Novelty(learner.solver.live_subspace, learner.scaler)
+
+
+def _new_learner(model: base.Estimator) -> Learner:
+    shared = StreamingKernelPCA().get_params().keys() & vars(model).keys()
+    parameters = {name: getattr(model, name) for name in shared}
+    return StreamingKernelPCA(**parameters, random_state=vars(model)["seed"])._new_learner()
