@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernspace.core.hebbian_loops import _compiled as compiled
+from kernspace.core.jit import compiled
 
 _ROUNDING = 1e-10  # a window with a smaller sum of squares is flat
 
