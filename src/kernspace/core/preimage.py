@@ -17,7 +17,9 @@ class PreImages(NamedTuple):
     converged: Array
 
 
-def pre_images(subspace: Subspace, scores: Array, start: Array | None = None) -> PreImages:
+def pre_images(
+    subspace: Subspace, scores: Array, start: Array | None = None, most_steps: int = _MOST_STEPS
+) -> PreImages:
     """Search from `start`, or else from a linear regression of the rows on their scores."""
     kernel, weights = subspace.kernel, subspace.combination(scores)
     if isinstance(kernel, kernels.Linear):
@@ -29,7 +31,7 @@ def pre_images(subspace: Subspace, scores: Array, start: Array | None = None) ->
     start = _regression(subspace, weights) if start is None else dense(start)
     if isinstance(kernel, kernels.LocalKernel):
         start = _within_reach(subspace, weights, start)
-    return _descend(subspace, weights, start)
+    return _descend(subspace, weights, start, most_steps)
 
 
 def _arrived(rows: Array) -> PreImages:
@@ -79,7 +81,7 @@ def _cost_and_step(subspace: Subspace, weights: Array, rows: Array) -> tuple[Arr
     return cost, step / (rows.shape[1] * kernel.gamma**2)
 
 
-def _descend(subspace: Subspace, weights: Array, rows: Array) -> PreImages:
+def _descend(subspace: Subspace, weights: Array, rows: Array, most_steps: int) -> PreImages:
     """Step all rows at once. A step that raises a row's cost is undone and shortened."""
     xp, kernel = namespace(rows), subspace.kernel
     gamma = kernel.gamma  # type: ignore[attr-defined]
@@ -88,7 +90,7 @@ def _descend(subspace: Subspace, weights: Array, rows: Array) -> PreImages:
     cost, step = _cost_and_step(subspace, weights, rows)
     stride = xp.ones_like(cost)
     places, finished = np.arange(count), []
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         moving = squared_norms(step) * stride**2 > tolerance
         host_moving = to_host(moving)
         if host_moving.sum() <= 0.75 * len(places):  # set aside the rows that have arrived

@@ -1,0 +1,170 @@
+"""Rows with missing entries, impulses, or noise of unknown size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_ndtr
+
+from kernspace.core.arrays import at_least
+from kernspace.core.cleaner import Cleaner, within_noise
+from kernspace.core.linear_model import LinearModel
+from kernspace.core.parts import Part
+
+_STEPS = 16
+_MIXTURE_STEPS = 4
+_PRIOR_ENTRIES = 4  # how many entries' worth of say the expected noise has in a row's own
+_CONVINCING = 10.0  # the log likelihood ratio at which a row has impulses
+
+
+@dataclass(frozen=True, eq=False)
+class Repairer(Part):
+    cleaner: Cleaner
+    noise: float
+    """The standard deviation to expect."""
+    is_known: bool
+    """Otherwise a row that shows more than `noise` is taken at its word."""
+    probe: float
+    """A level of noise so high that a cleaned row follows no single entry."""
+    misfit: np.ndarray
+    """Each column's mean squared residual at the probe, on held-out rows."""
+    widths: np.ndarray
+    """The range over which an impulse in each column is taken to fall."""
+
+    @classmethod
+    def of(
+        cls, cleaner: Cleaner, noise: float, is_known: bool, probe: float, held_out: np.ndarray
+    ) -> "Repairer":
+        misfit = np.mean((held_out - cleaner(held_out, probe)) ** 2, axis=0)
+        widths = at_least(np.ptp(held_out, axis=0), 4 * probe)
+        return cls(cleaner, noise, is_known, probe, at_least(misfit, 1e-6 * probe**2), widths)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """The clean rows. NaN marks a missing entry."""
+        present = ~np.isnan(rows)
+        rows = np.where(present, rows, self.cleaner.linear.mean)
+        guess = self.cleaner(self._tamed(rows), self.probe)
+        has_impulses = self._trust(rows, guess, present)[1] > _CONVINCING
+        damaged = has_impulses | ~present.all(axis=1)
+        noise = self._noise(rows, guess, present.astype(np.float64))
+        if damaged.any():
+            rows[damaged], noise[damaged] = self._mended(
+                rows[damaged], guess[damaged], present[damaged], has_impulses[damaged]
+            )
+        redo = damaged | (noise != self.probe) | (self._tamed(rows) != rows).any(axis=1)
+        if redo.any():
+            guess[redo] = self.cleaner(rows[redo], noise[redo])
+        return rows + within_noise(guess - rows, noise)
+
+    def _tamed(self, rows: np.ndarray) -> np.ndarray:
+        """With huge values cut down, or one of them would drag its whole row along."""
+        mean = self.cleaner.linear.mean
+        reach = self.widths + 2 * self.probe
+        return np.clip(rows, mean - reach, mean + reach)
+
+    def _mended(
+        self, rows: np.ndarray, guess: np.ndarray, present: np.ndarray, has_impulses: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Swap each entry for the guess as far as it is not trusted, and guess again.
+
+        The first guesses assume heavy noise, so they move fast; the later ones add detail.
+        Returns the mended rows and the noise that is left in them.
+        """
+        trust = present.astype(np.float64)
+        for step in range(_STEPS + 1):
+            if step <= _STEPS // 2:
+                judged = self._trust(rows, guess, present)[0]
+                trust = np.where(has_impulses[:, None], judged, trust)
+                noise = self._noise(rows, guess, trust)
+                if self.is_known:  # what was given may have counted the impulses in
+                    shown = self._shown_noise(rows, guess, trust)
+                    noise = np.where(has_impulses, np.minimum(noise, shown), noise)
+            mended = guess + trust * (rows - guess)
+            if step < _STEPS:
+                level = self.probe * 0.75 ** max(step - _STEPS // 2, 0)
+                guess = self.cleaner(self._tamed(mended), at_least(noise, level))
+        return mended, noise
+
+    def _noise(self, rows: np.ndarray, guess: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        if self.is_known:
+            return np.full(len(rows), self.noise)
+        return at_least(self._shown_noise(rows, guess, trust), self.noise)
+
+    def _shown_noise(self, rows: np.ndarray, guess: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """The lesser of two bounds: what the guess leaves, and what lies in quiet directions."""
+        residuals = trust * (rows - guess)
+        count, size = at_least(trust.sum(axis=1), 1.0), rows.shape[1]
+        left = 2 * np.vecdot(residuals, rows - guess) / count
+        if size < 16:  # too few quiet directions to tell by
+            return np.sqrt(left)
+        quiet = self.cleaner.linear.quiet_variances(guess + residuals) * size / count
+        return np.sqrt(np.minimum(left, quiet))
+
+    def _trust(
+        self, rows: np.ndarray, guess: np.ndarray, present: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry's chance of being no impulse, and each row's evidence for impulses.
+
+        A row is a mixture of entries with normal residuals, impulses that pin an entry to an
+        extreme (salt and pepper), and impulses with a broad Cauchy law.
+        """
+        residuals, sides = rows - guess, self._pinned_sides(rows)
+        squares, pinned = residuals**2, (sides != 0) & present
+        count = at_least(present.sum(axis=1, keepdims=True), 1)
+        expected = min(self.noise, self.probe / 2) ** 2
+
+        def log_normal(weights: np.ndarray) -> np.ndarray:
+            excess = np.sum(weights * (squares - self.misfit), axis=1, keepdims=True)
+            total = weights.sum(axis=1, keepdims=True) + _PRIOR_ENTRIES
+            variance = (at_least(excess, 0.0) + _PRIOR_ENTRIES * expected) / total + self.misfit
+            logs = -(squares / variance + np.log(2 * np.pi * variance)) / 2
+            # A pinned entry says only that the value lies at the extreme or beyond it.
+            logs[pinned] = log_ndtr((-sides * residuals / np.sqrt(variance))[pinned])
+            return logs
+
+        broad = -np.log(np.pi * self.widths / 2) - np.log1p(4 * squares / self.widths**2)
+        law = np.where(pinned, np.log(0.5), broad)
+        typical = at_least(np.median(squares, axis=1, keepdims=True), self.misfit.mean())
+        trust = present * (squares <= 9 * typical) * 1.0
+        for _ in range(_MIXTURE_STEPS):
+            salt, other = (
+                np.clip(np.sum(kind * (1 - trust), axis=1, keepdims=True) / count, 1e-3, 0.49)
+                for kind in (pinned, present & ~pinned)
+            )
+            normal = np.log1p(-salt - other) + log_normal(trust)
+            impulse = np.where(pinned, np.log(salt), np.log(other)) + law
+            trust = present * expit(normal - impulse)
+        ratios = np.logaddexp(normal, impulse) - log_normal(present)
+        return trust, np.sum(ratios * present, axis=1)
+
+    def _pinned_sides(self, rows: np.ndarray) -> np.ndarray:
+        """+1 or -1 for an entry on a wall, or tied with others for its row's extreme; else 0."""
+
+        def pinned(extreme: np.ndarray, wall: np.ndarray) -> np.ndarray:
+            tied = rows == extreme[:, None]
+            return (rows == wall) | (tied & (tied.sum(axis=1, keepdims=True) > 2))
+
+        walls = self.cleaner.walls
+        return 1.0 * pinned(rows.max(axis=1), walls.high) - pinned(rows.min(axis=1), walls.low)
+
+
+def repaired_examples(rows: np.ndarray) -> np.ndarray:
+    """Examples with their gaps and gross impulses filled by a linear model of the rest."""
+    gaps = np.isnan(rows)
+    low, middle, high = np.nanquantile(rows[:: -(-len(rows) // 1024)], [0.05, 0.5, 0.95], axis=0)
+    reach = 2 * np.maximum(high - low, np.mean(high - low))
+    wild = (np.abs(rows - middle) > reach) & (reach > 0)
+    wild &= 2 * wild.sum(axis=1, keepdims=True) < rows.shape[1]  # else a rare kind of row
+    bad = gaps | wild
+    filled = np.where(bad, middle, rows)
+    for step in range(_STEPS):
+        model = LinearModel.of(filled)
+        guess = model.estimate(filled, model.spread * max(0.7**step, 0.3) or 1.0)
+        squares = (filled - guess) ** 2
+        usual = np.mean(np.minimum(squares, 9 * squares.mean()), axis=0)
+        spikes = squares > 25 * np.maximum(usual, usual.mean())
+        if not bad.any() and np.sum(squares, where=spikes) <= 0.1 * squares.sum():
+            break
+        bad |= spikes & (step < 4)
+        trusted = np.where(bad, middle, rows)
+        filled = np.where(bad, np.clip(guess, trusted.min(axis=0), trusted.max(axis=0)), rows)
+    return filled
