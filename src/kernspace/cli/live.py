@@ -30,7 +30,7 @@ def follow(
     written. Returns the number of the signal that ended the feed, or 0.
     """
     n_incomplete, unsaved, due = 0, False, time.monotonic() + _CHECKPOINT_SECONDS
-    with _deferred_signals() as received:
+    with deferred_signals() as received:
         try:
             for chunk in _with_idle_ticks(table.chunks()):
                 if received:
@@ -60,7 +60,7 @@ def exit_if_signalled(number: int) -> None:
 
 
 @contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
+def deferred_signals() -> Iterator[list[int]]:
     received: list[int] = []
     earlier = {
         number: signal.signal(number, lambda number, _: received.append(number))
