@@ -39,14 +39,19 @@ def process(kind, n_columns, rng):
     ]
 
 
-def with_biased_sensors(rows, size, rng):
-    """Each row with one sensor off by `size` standard deviations, and which sensor that is."""
-    sensors = rng.integers(rows.shape[1], size=len(rows))
-    faulty = rows.copy()
-    faulty[np.arange(len(rows)), sensors] += (
-        size * rng.choice([-1, 1], len(rows)) * rows.std(axis=0)[sensors]
-    )
-    return faulty, sensors
+def with_bias(rows, rng):
+    """Each row with one random sensor off by a standard deviation."""
+    return _with_one_sensor(rows, rows + rng.choice([-1, 1], rows.shape) * rows.std(axis=0), rng)
+
+
+def with_detachment(rows, rng):
+    """Each row with one random sensor's reading taken from another row."""
+    return _with_one_sensor(rows, rng.permutation(rows), rng)
+
+
+def _with_one_sensor(rows, faulty, rng):
+    sensors = rng.integers(rows.shape[1], size=(len(rows), 1))
+    return np.where(sensors == np.arange(rows.shape[1]), faulty, rows)
 
 
 @cache

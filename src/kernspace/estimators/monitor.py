@@ -13,7 +13,8 @@ from kernspace.core.monitoring.following import Follower
 from kernspace.core.monitoring.frozen import Stillness
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.monitoring.run import Run, Verdicts
-from kernspace.core.monitoring.training import sample_windows, train
+from kernspace.core.monitoring.source import Source
+from kernspace.core.monitoring.training import train
 from kernspace.core.rows import Rows, all_usable, describe_bad_value, even_spans
 from kernspace.core.scaling import Spread
 from kernspace.core.stream import Stream
@@ -141,10 +142,8 @@ class KernelMonitor(OutlierMixin, Estimator):
         """Learn normal operation from X, and start a new run."""
         plan = self._plan()
         rows = self._rows(X, reset=True)
-        windows = _training_windows(rows, plan)
-        is_sample = len(windows) < rows.n_rows - plan.lags
-        spread = rows.reduce(Spread.of, label="Measuring")
-        self._train(windows, spread, plan, rows if is_sample else None)
+        source = _source(rows, plan)
+        self._train(source.windows, source.spread, plan, source if source.is_sampled else None)
         self.n_samples_seen_ = rows.n_rows
         if (rows.n_rows + 1) * plan.false_alarm_rate < 1:
             warn(
@@ -163,7 +162,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         """
         rows, plan = self._rows(X), self._run.plan
         drift = self._run.detector.ellipsoid.mean - self._run.trained.ellipsoid.mean
-        windows = np.concatenate([self._examples + drift, _training_windows(rows, plan)])
+        windows = np.concatenate([self._examples + drift, _source(rows, plan).windows])
         self._train(windows, Spread.of(windows[:, -rows.n_columns :]), plan, None)
         self.n_samples_seen_ += rows.n_rows
         return self
@@ -258,7 +257,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         )
 
     def _train(
-        self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: Rows | None
+        self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: Source | None
     ) -> None:
         trained = train(windows, spread, plan, source, checks.n_jobs(self.n_jobs))
         following = Stream(Follower.start(trained, plan)) if plan.half_life else None
@@ -278,7 +277,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         self._run, verdicts, frozen = self._judge(self._run, _with_gaps(rows), explain)
         self.n_samples_seen_ += len(verdicts.limits)
         for column in np.flatnonzero(frozen & ~was_frozen):
-            name = column if self._names is None else repr(self._names[column])
+            name = _name(int(column), self._names)
             pause = " Nothing is learned until it moves." if self._run.following else ""
             warn(f"Column {name} looks frozen: it never stood still so long in training.{pause}")
         return verdicts
@@ -296,7 +295,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         return run, verdicts, frozen
 
 
-def _training_windows(rows: Rows, plan: MonitorPlan) -> np.ndarray:
+def _source(rows: Rows, plan: MonitorPlan) -> Source:
     if rows.n_rows < (fewest := 10 + 5 * plan.lags):
         raise ValueError(
             f"A monitor with {plan.lags} lags needs at least {fewest} rows of normal operation, "
@@ -304,7 +303,18 @@ def _training_windows(rows: Rows, plan: MonitorPlan) -> np.ndarray:
         )
     width = rows.n_columns * plan.span
     require_room(width, 8, "values in a window", "Use fewer columns or lags.")
-    return sample_windows(rows, plan)
+    source = Source(rows, plan)
+    if count := source.n_glitches:
+        example = ""
+        if source.first_glitch:
+            row, column = source.first_glitch
+            example = f", such as row {row}, column {_name(column, rows.names)}"
+        warn(f"Left out {count:,} of the rows, for a reading far outside all others{example}.")
+    return source
+
+
+def _name(column: int, names: Any) -> str:
+    return str(column) if names is None else repr(names[column])
 
 
 def _with_gaps(rows: Rows) -> Iterator[np.ndarray]:

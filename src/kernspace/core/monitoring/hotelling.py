@@ -201,5 +201,5 @@ class _Frame(NamedTuple):
         """
         scores = self.stretches @ self.axes / self.deviations
         _, sizes, directions = np.linalg.svd(scores, full_matrices=False)
-        chance = np.sqrt(scores.shape).sum() ** 2 / self.n_rows
+        chance = (np.sqrt(scores.shape).sum() + 1) ** 2 / self.n_rows
         return 1 + _WANDER * (sizes**2 / len(scores) - chance).clip(0), directions

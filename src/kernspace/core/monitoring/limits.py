@@ -3,7 +3,7 @@
 import numpy as np
 
 _TAIL_ROWS = 20  # the fewest from which the tail's shape is read
-_STANDBY = 3.0  # times the largest value: the limit of a statistic that is to give no false alarm
+_STANDBY = 6.0  # times the largest value: the limit of a statistic that is to give no false alarm
 LEAST_LIMITS = np.array([1.0, 1e-9])
 """Of T2 and SPE, for data that does not vary at all."""
 

@@ -1,6 +1,5 @@
 """From normal windows to a detector whose limits come from windows that it has not seen."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from kernspace.core import progress
-from kernspace.core.arrays import dense, to_host
 from kernspace.core.basis import Basis
 from kernspace.core.kernels import Kernel
 from kernspace.core.landmarks import choose_basis
@@ -17,8 +15,9 @@ from kernspace.core.monitoring.detector import Detector, kernel_inputs
 from kernspace.core.monitoring.hotelling import Ellipsoid, Split, fit_ellipsoids
 from kernspace.core.monitoring.limits import LEAST_LIMITS, joint_limits, tail_width
 from kernspace.core.monitoring.plan import MonitorPlan
+from kernspace.core.monitoring.source import Source
 from kernspace.core.monitoring.tuning import choose
-from kernspace.core.rows import ArrayRows, Rows
+from kernspace.core.rows import ArrayRows
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import contiguous_folds
 from kernspace.core.subset import basis_moments
@@ -26,7 +25,6 @@ from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map, serial_blas
 
 _SHARPNESSES = (1 / 16, 1 / 4, 1, 4, 16, 64)
-_SAMPLE_VALUES = 2**22
 
 
 class Trained(NamedTuple):
@@ -39,22 +37,13 @@ class Trained(NamedTuple):
     tail_widths: np.ndarray
 
 
-def sample_windows(rows: Rows, plan: MonitorPlan) -> np.ndarray:
-    """Every whole window; or, of a long input, stretches of them from all over it."""
-    n_windows = rows.n_rows - plan.lags
-    wanted = max(20_000, int(100 * plan.echo / plan.false_alarm_rate))
-    count = min(wanted, max(_SAMPLE_VALUES // max(rows.n_columns * plan.span, 16), 2000))
-    n_stretches = 1 if n_windows <= count else max(count // max(100, 20 * plan.echo), 1)
-    length = min(n_windows, count // n_stretches)
-    starts = np.linspace(0, n_windows - length, n_stretches).astype(int)
-    taken = dense(rows.take((starts[:, None] + np.arange(length + plan.lags)).ravel()))
-    stretches = np.split(taken, n_stretches)
-    return np.concatenate([plan.windows(*plan.opening(x))[0] for x in stretches])
-
-
 @serial_blas
 def train(
-    windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: Rows | None, n_jobs: int | None
+    windows: np.ndarray,
+    spread: Spread,
+    plan: MonitorPlan,
+    source: Source | None,
+    n_jobs: int | None,
 ) -> Trained:
     """`spread` is the sensors'. If the windows are only a sample, `source` is the whole input."""
     affordable = max(len(windows) // 4, plan.n_components or 2)
@@ -81,7 +70,7 @@ def train(
         unseen = np.concatenate(parallel_map(held_out_statistics, folds, n_jobs))[order]
         basis, moments = learned(ArrayRows(inputs, n_jobs=n_jobs))
     if source is not None:
-        scores, moments = _moments_of_all(source, plan, ellipsoid, scaler, basis)
+        scores, moments = _moments_of_all(source, ellipsoid, scaler, basis)
         ellipsoid = ellipsoid.moved(np.tile(spread.mean, plan.span), scores)
     detector = Detector(ellipsoid, scaler, Subspace.of(basis, moments, rank))
 
@@ -108,25 +97,17 @@ def _candidate_kernels(plan: MonitorPlan, spread: Spread) -> tuple[Scaler, list[
 
 
 def _moments_of_all(
-    rows: Rows, plan: MonitorPlan, ellipsoid: Ellipsoid, scaler: Scaler, basis: Basis
+    source: Source, ellipsoid: Ellipsoid, scaler: Scaler, basis: Basis
 ) -> tuple[Moments, Moments]:
     """One pass over every window, for T2's scores and for the kernel's coordinates."""
     scores = coordinates = ellipsoid.own_moments(0.0)
-    for windows in _all_windows(rows, plan):
-        inputs = kernel_inputs(windows, scaler, plan.kernel_width(windows))
+    n_jobs = source.rows.n_jobs
+    for windows in source.all_windows():
+        inputs = kernel_inputs(windows, scaler, basis.landmarks.shape[1])
         with progress.listening(None):
-            scores += ArrayRows(windows, n_jobs=rows.n_jobs).reduce(ellipsoid.moments)
-            coordinates += basis_moments(ArrayRows(inputs, n_jobs=rows.n_jobs), basis)
+            scores += ArrayRows(windows, n_jobs=n_jobs).reduce(ellipsoid.moments)
+            coordinates += basis_moments(ArrayRows(inputs, n_jobs=n_jobs), basis)
     return scores, coordinates
-
-
-def _all_windows(rows: Rows, plan: MonitorPlan) -> Iterator[np.ndarray]:
-    past = None
-    for block in rows.blocks():
-        block = to_host(dense(block))
-        for piece in np.array_split(block, max(1, min(plan.span, len(block) // (plan.echo + 1)))):
-            windows, past = plan.windows(*(plan.opening(piece) if past is None else (piece, past)))
-            yield windows
 
 
 def _gains(ellipsoid: Ellipsoid, splits: list[Split], n_sampled: int, n_all: float) -> np.ndarray:

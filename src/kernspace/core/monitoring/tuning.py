@@ -103,7 +103,7 @@ def _candidate_ranks(plan: MonitorPlan) -> list[int]:
     if plan.n_components:
         return [plan.n_components]
     # A model that forgets has only so many rows to estimate its components from.
-    most = min(0.75 * plan.n_landmarks, (plan.half_life or np.inf) / 8)
+    most = min(0.75 * plan.n_landmarks, (plan.half_life or np.inf) / 2)
     return [rank for rank in _RANKS if rank <= max(most, 1)]
 
 
