@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -127,7 +128,7 @@ def workers(data):
         landmarks included, in partitions of {partition_rows:,} rows; best of two. Workers are
         processes with one thread, on the same machine as the scheduler and the client. **The last
         column is an estimate, not a measurement**: the two workers' cost per row, shared among
-        64, plus the scheduling of 4,000 partitions, which is serial and is timed on 400 tiny
+        64, plus the scheduling of 4,000 partitions, which is serial and is timed on 200 tiny
         ones. It assumes that storage and network keep up.""",
         ["input", "1 worker", "2 workers", "speed-up", "10^9 rows, 64 workers (estimate)"],
     )
@@ -145,8 +146,7 @@ def workers(data):
                 jobs = partial(model.fit, spread), partial(quietly, command)
                 times[count] = best_times(*jobs, budget=0)
                 if count == 2:
-                    tiny = da.concatenate([on_cluster(client, X[:10])] * 400)
-                    scheduling = 10 * timed(partial(model.fit, tiny))[0]
+                    scheduling = scheduling_seconds(client, X[:50], 10**9 // partition_rows)
     names = "array in the workers' memory", "`kernspace fit --scheduler`, Parquet"
     for name, one, two in zip(names, times[1], times[2], strict=True):
         estimate = 2 * two / n_rows * 1e9 / 64 + scheduling
@@ -154,6 +154,14 @@ def workers(data):
             name, duration(one), duration(two), f"{one / two:.2f}x", f"about {estimate:.0f} s"
         )
     return table
+
+
+def scheduling_seconds(client, tiny, n_partitions, n_timed=200):
+    """The scheduler and the client both run in this process, so its CPU time is theirs."""
+    spread = da.concatenate([on_cluster(client, tiny)] * n_timed)
+    start = time.process_time()
+    KernelPCA(n_landmarks=10).fit(spread)
+    return (time.process_time() - start) * n_partitions / n_timed
 
 
 def quietly(command):

@@ -97,7 +97,7 @@ class PartitionedRows(Rows):
 
     @property
     def _opener(self) -> "Opener":
-        names = ("names", "scaler", "n_jobs", "destination", "allows_gaps")
+        names = ("names", "scaler", "n_jobs", "destination", "block_scale", "allows_gaps")
         return Opener({name: getattr(self, name) for name in names})
 
     def _spans(self) -> dict[int, slice]:

@@ -44,6 +44,8 @@ class Rows(ABC):
     n_jobs: int | None = None
     destination: Array | None = None
     """Any array on the device to which blocks are sent from host memory."""
+    block_scale = 1
+    """Multiplies the size of a block in host memory."""
     allows_gaps = False
     is_lazy = False
     """Whether `map` leaves its work to be done later."""
@@ -224,7 +226,9 @@ class ArrayRows(Rows):
         return self.values if self.destination is None else self.destination
 
     def _spans(self, width: int, fewest_rows: int) -> list[slice]:
-        budget = _DEVICE_BLOCK_VALUES if is_accelerated(self._place) else _HOST_BLOCK_VALUES
+        budget = _HOST_BLOCK_VALUES * self.block_scale
+        if is_accelerated(self._place):
+            budget = _DEVICE_BLOCK_VALUES
         per_row = self.n_columns
         if per_row > _WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
             per_row = min(per_row, max(_WIDEST_DENSE_BLOCK, per_row // 64))

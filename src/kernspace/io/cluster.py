@@ -1,5 +1,6 @@
 """Tables that the workers of a Dask cluster read for themselves."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, KilledWorker
+from distributed.utils import silence_logging_cmgr
 
 from kernspace.io.dask_rows import DaskRows, computed
 from kernspace.io.gather import Gathered, read_piece, summed_up, tallies_unread
@@ -24,7 +26,7 @@ def connected(address: str) -> Iterator[Client]:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"No Dask scheduler answers at {address!r}: {error}") from None
-    with client:
+    with silence_logging_cmgr(logging.CRITICAL), client:  # it logs tracebacks of its own
         try:
             yield client
         except KilledWorker:

@@ -21,6 +21,9 @@ class DaskRows(PartitionedRows):
     """Nothing is computed until it is needed, so that `map` stays lazy."""
 
     is_lazy = True
+    # Workers give freed memory straight back to the system, so every block is paged in anew.
+    # That costs a third of the time, unless blocks are large enough for NumPy's huge pages.
+    block_scale = 4
 
     def __init__(self, array: da.Array, names: Sequence[str] | None = None) -> None:
         if not array.shape[1] > 0 or array.shape[0] == 0:
