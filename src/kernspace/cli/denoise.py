@@ -1,0 +1,248 @@
+"""kernspace denoise"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import kernspace
+from kernspace.cli import options
+from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.files import check_outputs, picture
+from kernspace.cli.options import TableFlags, with_flag_groups
+
+if TYPE_CHECKING:
+    from kernspace.io.edf import Channels, Recording
+    from kernspace.io.held import HeldTable
+    from kernspace.io.tables import Table
+
+_LAGS = 20
+_PLOTTED_ROWS, _PLOTTED_SAMPLES = 5000, 600
+
+
+@dataclass(frozen=True)
+class DenoiseFlags:
+    noise: Annotated[
+        float | None,
+        Option(metavar="SD", help="The noise's size, in the data's units. [default: estimated]"),
+    ] = None
+    examples: Annotated[
+        Path | None, Option(metavar="TABLE", help="Rows: learn from this table instead.")
+    ] = None
+    standardize: Annotated[
+        bool | None,
+        Option(
+            "--standardize/--no-standardize",
+            help="Rows: noise is the same share of each column, not the same size. [default: on]",
+        ),
+    ] = None
+    lags: Annotated[
+        int | None,
+        Option(
+            metavar="L",
+            min=0,
+            help="Signals: the samples in a window. 0 takes a table's rows one by one. "
+            "[default: 20 for a recording or a table with a time column]",
+        ),
+    ] = None
+    solver: Annotated[str | None, Option(metavar="NAME", help="Signals: streaming or subkha.")] = (
+        None
+    )
+    half_life: Annotated[
+        float | None,
+        Option(metavar="SAMPLES", help="Signals: the age at which a window counts half."),
+    ] = None
+    rate: Annotated[
+        float | None,
+        Option(metavar="HZ", help="Signals: a table's sampling rate. [default: from its times]"),
+    ] = None
+    n_landmarks: options.Landmarks = None
+    stride: Annotated[
+        int | None, Option(help="Images: the step between patches; 1 is best, 2 is quicker.")
+    ] = None
+    random_state: Annotated[int | None, Option(metavar="SEED", help="[default: 0]")] = None
+
+    def parameters(self, kind: str, passed: str, others: str = "") -> dict[str, Any]:
+        """The `passed` flags that were given. Any but those and `others` is a mistake."""
+        names = ["noise", "random_state", *passed.split()]
+        _refuse_given(self, kind, but=[*names, *others.split()])
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def for_signal(self, kind: str, others: str = "") -> dict[str, Any]:
+        return {"lags": _LAGS} | self.parameters(kind, "lags solver half_life n_landmarks", others)
+
+
+def _refuse_given(flags: object, kind: str, but: list[str]) -> None:
+    for name, value in vars(flags).items():
+        if value not in (None, []) and name not in but:
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {kind}.")
+
+
+@with_flag_groups
+def denoise(
+    source: Annotated[
+        Path, Argument(metavar="INPUT", help="A table, an image, or an EDF or BDF recording.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A file of the same kind; CSV and EDF also convert.")
+    ],
+    *,
+    plot: options.Plot = None,
+    flags: DenoiseFlags,
+    table_flags: TableFlags,
+) -> None:
+    """Remove noise from a table, an image or a multichannel signal."""
+    from kernspace.io import edf, images
+
+    check_outputs(output, plot, inputs=[source, flags.examples])
+    suffix = source.suffix.lower()
+    if suffix not in images.SUFFIXES and output.suffix.lower() in images.SUFFIXES:
+        raise ValueError(f"{source} is not an image, so {output} cannot be one.")
+    with progress_bars(writes_stdout=str(output) == "-"):
+        if suffix in images.SUFFIXES:
+            _refuse_given(table_flags, "an image", but=[])
+            _image(source, output, plot, flags)
+        elif suffix in edf.SUFFIXES:
+            _refuse_given(table_flags, "a recording", but=["columns", "ignore"])
+            _recording(edf.Recording.open(source), output, plot, flags, table_flags)
+        else:
+            _table(table_flags.open(source), output, plot, flags, table_flags)
+
+
+def _image(source: Path, output: Path, plot: Path | None, flags: DenoiseFlags) -> None:
+    from kernspace.estimators.image_denoising import estimate_noise
+    from kernspace.io.images import read_picture, require_fitting_format, write_picture
+
+    parameters, noisy = flags.parameters("an image", "stride"), read_picture(source)
+    require_fitting_format(output, noisy.pixels)
+    cleaned = kernspace.denoise_image(noisy.pixels, **parameters)
+    write_picture(output, noisy._replace(pixels=cleaned))
+    if flags.noise is None:
+        note(f"Estimated noise: {_sizes(estimate_noise(noisy.pixels))}. --noise overrides it.")
+    note(f"Denoised {cleaned.shape[1]} x {cleaned.shape[0]} pixels. Saved {output}.")
+    _draw(plot, "denoised_image", noisy.pixels, cleaned)
+
+
+def _recording(
+    recording: "Recording", output: Path, plot: Path | None, flags: DenoiseFlags, chosen: TableFlags
+) -> None:
+    import numpy as np
+
+    from kernspace.estimators.signal_denoising import denoised_segments, fewest_samples
+    from kernspace.io import edf
+    from kernspace.io.edf_tables import recording_writer
+
+    parameters = flags.for_signal("a recording")
+    groups = recording.by_rate(recording.chosen(chosen.columns or (), chosen.ignore or ()))
+    groups.sort(key=lambda group: -group.n_rows)
+    with recording_writer(recording, output) as copy:
+        for group in groups:
+            if group is not groups[0] and group.n_rows < fewest_samples(parameters["lags"]):
+                note(f"Left {_described(group)} alone: {group.n_rows} samples are too few.")
+                continue
+            target, done = edf.Channels(copy, group.channels), 0
+            for segment in denoised_segments(group, **parameters):
+                target.put(done, segment)
+                done += len(segment)
+            note(f"Denoised {_described(group)}.")
+        main = groups[0]
+        start = np.arange(min(_PLOTTED_SAMPLES, main.n_rows))
+        before, after = main.take(start), edf.Channels(copy, main.channels).take(start)
+    note(f"Saved {output}.")
+    _draw(plot, "denoised_signal", before, after, [x.name for x in main.channels], main.rate)
+
+
+def _described(group: "Channels") -> str:
+    return f"{counted(group.n_columns, 'channel')} at {group.rate:g} Hz"
+
+
+def _table(
+    table: "Table", output: Path, plot: Path | None, flags: DenoiseFlags, reading: TableFlags
+) -> None:
+    from kernspace.io import edf
+    from kernspace.io.edf_tables import held_writer, sampling_rate, time_column
+    from kernspace.io.held import holding
+
+    with holding(table) as held:
+        rate = sampling_rate(held, time_column(table.carried)) if flags.rate is None else flags.rate
+        is_signal = _is_signal(table, held, flags, output.suffix.lower() in edf.SUFFIXES)
+        with held_writer(output, table, held, rate) as write:
+            cleaned = (
+                _signal(table, held, flags) if is_signal else _rows(table, held, flags, reading)
+            )
+            write(cleaned)
+    note(*[f"Saved {output}."] * (str(output) != "-"))
+    if is_signal:
+        start = slice(_PLOTTED_SAMPLES)
+        _draw(plot, "denoised_signal", held.values[start], cleaned[start], table.features, rate)
+    else:
+        some = slice(None, None, len(cleaned) // _PLOTTED_ROWS + 1)
+        _draw(plot, "denoised_rows", held.values[some], cleaned[some], table.features)
+
+
+def _is_signal(table: "Table", held: "HeldTable", flags: DenoiseFlags, to_edf: bool) -> bool:
+    from kernspace.estimators.signal_denoising import fewest_samples
+    from kernspace.io.edf_tables import time_column
+
+    if flags.lags is not None:
+        return flags.lags > 0
+    if to_edf or flags.solver or flags.half_life or flags.rate:
+        return True
+    looks_timed = time_column(table.carried) is not None or len(table.features) == 1
+    is_whole = not held.n_gaps and len(held.values) >= fewest_samples(_LAGS)
+    return looks_timed and is_whole and not flags.examples and flags.standardize is None
+
+
+def _signal(table: "Table", held: "HeldTable", flags: DenoiseFlags) -> Any:
+    parameters = flags.for_signal("a signal", "rate")
+    if held.n_gaps:
+        raise ValueError(
+            f"{table.name}, {held.first_gap}.\n"
+            "A signal must have no gaps: mend it, or fill them from each row with --lags 0."
+        )
+    cleaned = kernspace.denoise_signal(held.values, **parameters)
+    note(
+        f"Denoised {counted(len(table.features), 'channel')} as a signal, in windows of "
+        f"{parameters['lags']} samples. --lags 0 takes the rows one by one."
+    )
+    return cleaned
+
+
+def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: TableFlags) -> Any:
+    from types import SimpleNamespace
+
+    from kernspace.io.disk import array_rows
+    from kernspace.io.held import holding
+
+    parameters = flags.parameters("separate rows", "standardize n_landmarks", "examples lags rate")
+    model = kernspace.KernelDenoiser(**{"standardize": True} | parameters)
+    rows = array_rows(held.values, table.features)
+    if flags.examples:
+        like = SimpleNamespace(n_features_in_=rows.n_columns, feature_names_in_=table.features)
+        with holding(reading.open(flags.examples, model=like)) as examples:
+            model.fit(array_rows(examples.values, table.features))
+    else:
+        model.fit(rows)
+    cleaned = model.transform(rows)
+    if flags.noise is None and not flags.examples:
+        note(f"Estimated noise: {_sizes(model.noise_)}. --noise overrides it.")
+    if held.n_gaps:
+        note(f"Filled {counted(held.n_gaps, 'missing or bad value')}. The first: {held.first_gap}.")
+    note(f"Denoised {counted(len(cleaned), 'row')} one by one. For a time series, give --lags 20.")
+    return cleaned
+
+
+def _sizes(noise: Any) -> str:
+    import numpy as np
+
+    return " to ".join(dict.fromkeys(f"{x:.3g}" for x in (np.min(noise), np.max(noise))))
+
+
+def _draw(path: Path | None, figure: str, *arguments: Any) -> None:
+    if path:
+        from kernspace.plot import denoising
+
+        size = (6, 5) if figure == "denoised_rows" else (11, 5.5)
+        with picture(path, size=size) as (ax,):
+            getattr(denoising, figure)(*arguments, ax=ax)
