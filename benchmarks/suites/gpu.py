@@ -12,8 +12,11 @@ from kernspace import KernelPCA
 RANK = 10
 
 
-def nystroem_pca(X, gamma, n_landmarks, block_rows=2**16):
-    """Nystroem + PCA as one would write it in PyTorch, in blocks so that it fits the device."""
+def nystroem_pca(X, gamma, n_landmarks, *, prune=False, block_rows=2**16):
+    """scikit-learn's Nystroem + PCA in PyTorch, in blocks so that it fits the device.
+
+    With `prune` it leaves out the directions that are lost in rounding, which is less work.
+    """
     import torch
 
     chosen = np.random.default_rng(0).choice(len(X), n_landmarks, replace=False)
@@ -23,8 +26,9 @@ def nystroem_pca(X, gamma, n_landmarks, block_rows=2**16):
         return torch.cdist(rows, landmarks).square_().mul_(-gamma).exp_()
 
     values, vectors = torch.linalg.eigh(kernel(landmarks))
-    kept = values > 10 * torch.finfo(X.dtype).eps * values[-1]
-    whitening = vectors[:, kept] * values[kept].rsqrt()
+    whitening = vectors * values.abs().clamp(min=1e-12).rsqrt()
+    if prune:
+        whitening = whitening[:, values > torch.finfo(X.dtype).eps * values[-1]]
     total = products = 0
     for rows in X.split(block_rows):
         features = kernel(rows) @ whitening
@@ -58,10 +62,12 @@ def compare(device, device_name, n_rows, n_landmarks):
         return float(((scores - scores.mean(0)) ** 2).sum())
 
     plain = partial(nystroem_pca, gamma=gamma, n_landmarks=n_landmarks)
+    pruned, single = partial(plain, prune=True), double.float()
     jobs = {
         "kernspace, GPU": partial(variance, ours, double),
-        "PyTorch Nystroem + PCA, float32": partial(variance, plain, double.float()),
         "PyTorch Nystroem + PCA, float64": partial(variance, plain, double),
+        "PyTorch Nystroem + PCA, float32": partial(variance, plain, single),
+        "the same, with weak directions pruned": partial(variance, pruned, single),
     }
     on_cpus, expected = timed(partial(variance, ours, X))
     times = best_times(*jobs.values(), budget=0)

@@ -141,6 +141,27 @@ def test_the_other_methods(X):
     np.testing.assert_allclose(model.sensitivity(spread), model.sensitivity(X))
 
 
+@pytest.mark.parametrize("kind", ["KernelSubspaceClassifier", "KernelFDA"])
+def test_classifiers(X, kind):
+    y = np.array(["low", "middle", "high"])[np.digitize(X[:, 0], [-1, 1])]
+    expected = getattr(kernspace, kind)(n_landmarks=20).fit(X, y)
+    spread = da.from_array(X, ((0, 500, 0, 1, 2499), (4,)))
+    model = getattr(kernspace, kind)(n_landmarks=20).fit(spread, da.from_array(y, 700))
+    for method in ("decision_function", "transform", "reconstruction_error", "predict_proba"):
+        if hasattr(model, method):
+            result, truth = getattr(model, method)(spread), getattr(expected, method)(X)
+            assert isinstance(result, da.Array)
+            np.testing.assert_allclose(result, truth, rtol=0, atol=1e-9 * np.abs(truth).max())
+    assert isinstance(model.predict(spread), da.Array)
+    np.testing.assert_array_equal(model.predict(spread).compute(), expected.predict(X))
+    assert model.score(spread, y) == expected.score(X, y) > 0.9
+
+    labelled = dd.from_pandas(frame_of(X)[0].assign(label=y), npartitions=4)
+    model.fit(labelled[NAMES], labelled.label)
+    marked = labelled.assign(guess=model.predict(labelled[NAMES]))
+    assert marked.guess.compute().tolist() == expected.predict(X).tolist()
+
+
 def test_a_stream_takes_the_partitions_in_order(X, assert_same_model):
     spread = StreamingKernelPCA(n_landmarks=20).fit(da.from_array(X, ((900, 0, 2100), (4,))))
     assert_same_model(spread, StreamingKernelPCA(n_landmarks=20).fit(X), X)

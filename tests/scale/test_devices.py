@@ -64,6 +64,22 @@ def test_given_landmarks_and_far_clusters(X, put, assert_same_model):
         assert_same_model(KernelPCA(landmarks=put(landmarks), gamma=0.2).fit(put(X)), expected, X)
 
 
+def test_an_ill_conditioned_basis(put, rng, assert_same_model):
+    X = rng.normal(size=(2500, 3))
+    expected = KernelPCA(n_landmarks=200).fit(X)
+    assert_same_model(KernelPCA(n_landmarks=200).fit(put(X)), expected, X)
+
+
+@pytest.mark.parametrize("kind", ["KernelSubspaceClassifier", "KernelFDA"])
+def test_classifiers(X, put, kind):
+    y = np.digitize(X[:, 0], [-1, 1]) * 10
+    model = getattr(kernspace, kind)(n_landmarks=15).fit(put(X), put(y))
+    expected = getattr(kernspace, kind)(n_landmarks=15).fit(X, y)
+    scores = fetched(model.decision_function(put(X)), put(X))
+    np.testing.assert_allclose(scores, expected.decision_function(X), rtol=1e-6, atol=1e-8)
+    np.testing.assert_array_equal(fetched(model.predict(put(X)), put(y)), expected.predict(X))
+
+
 def test_single_precision_is_kept_and_bad_values_are_named(X, put):
     single = X.astype(np.float32)
     scores = KernelPCA().fit_transform(put(single))
@@ -157,7 +173,7 @@ def test_the_gpu_benchmark_runs_on_the_cpu(monkeypatch, capsys):
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(gpu, "best_times", lambda *jobs, budget: [1.0] * len(jobs))
     shares = [float(row[-1].rstrip("%")) for row in gpu.compare("cpu", "a CPU", 2000, 200).rows]
-    assert shares == pytest.approx([100] * 4, abs=2)
+    assert shares == pytest.approx([100] * 5, abs=2)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert gpu.large_fit(None) is None
     assert "needs a CUDA GPU" in capsys.readouterr().out
