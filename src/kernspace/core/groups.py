@@ -15,6 +15,17 @@ def members(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
             yield int(groups[positions[0]]), positions
 
 
+def stratified(
+    groups: np.ndarray, count: int, rng: np.random.Generator, spared: int = 0
+) -> np.ndarray:
+    """About `count` positions, from every group by its size, that leave each `spared` points."""
+    drawn = [
+        rng.choice(x, min(-(-len(x) * count // len(groups)), len(x) - spared), replace=False)
+        for _, x in members(groups)
+    ]
+    return np.sort(np.concatenate(drawn))
+
+
 def group_sums(points: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
     count = len(groups)
     summing = sparse.csc_array((np.ones(count), groups, np.arange(count + 1)), (n_groups, count))

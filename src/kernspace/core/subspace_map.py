@@ -159,7 +159,10 @@ def fit_map(
 
 
 def first_winners(
-    points: np.ndarray, places: np.ndarray, rng: np.random.Generator, episodes: np.ndarray | None
+    points: np.ndarray,
+    places: np.ndarray,
+    rng: np.random.Generator,
+    episodes: np.ndarray | None = None,
 ) -> np.ndarray:
     """A unit for each episode: k-means of their means, with like centres as neighbours."""
     if episodes is not None:
