@@ -22,7 +22,7 @@ import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 
 from benchmarks.clusters import loopback_client  # noqa: E402
-from kernspace.io.dask_rows import DaskRows  # noqa: E402
+from kernspace.io.dask_rows import DaskFrameRows, DaskRows  # noqa: E402
 
 NAMES = list("abcd")
 
@@ -160,6 +160,16 @@ def test_classifiers(X, kind):
     model.fit(labelled[NAMES], labelled.label)
     marked = labelled.assign(guess=model.predict(labelled[NAMES]))
     assert marked.guess.compute().tolist() == expected.predict(X).tolist()
+
+
+def test_a_frame_takes_a_function_that_pickles_differently_each_time(X):
+    class Restless:
+        def __reduce__(self):
+            return str, (os.urandom(4),)
+
+    rows, restless = DaskFrameRows(frame_of(X)[1]), Restless()
+    firsts = rows.map(lambda block: restless and block[:, 0])
+    np.testing.assert_array_equal(firsts.compute(), X[:, 0])
 
 
 def test_a_stream_takes_the_partitions_in_order(X, assert_same_model):

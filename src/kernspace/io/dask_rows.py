@@ -100,6 +100,8 @@ class DaskFrameRows(DaskRows):
             values = _mapped(apply, None, none, to_array(frame), (number,))
             return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, frame.index)
 
+        # Dask would name the step by a hash of the pickled model, which need not repeat.
+        mapped.__dask_tokenize__ = partial(str, uuid4())  # type: ignore[attr-defined]
         return self._frame.map_partitions(mapped, meta=mapped(self._frame._meta))
 
 

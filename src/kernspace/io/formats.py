@@ -34,8 +34,10 @@ class Chunk:
 
 
 class Reader(Protocol):
-    columns: list[Column]
     notes: list[str]
+
+    @property
+    def columns(self) -> list[Column]: ...
 
     @property
     def share_read(self) -> float: ...
