@@ -103,6 +103,7 @@ def test_it_halves_the_misses_of_a_linear_monitor(kind, rng):
 
 
 @pytest.mark.parametrize("settings", [{}, {"lags": 2, "smoothing": 0.95}, {"gamma": 50.0}])
+@pytest.mark.filterwarnings("ignore:.*limits are extrapolated")
 @pytest.mark.parametrize("value", [100, 1e6, -1e149])
 def test_a_far_row_always_alarms(settings, value, rng):
     monitor = KernelMonitor(**settings).fit(rng.normal(size=(300, 3)))

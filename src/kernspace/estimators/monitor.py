@@ -145,11 +145,11 @@ class KernelMonitor(OutlierMixin, Estimator):
         source = _source(rows, plan)
         self._train(source.windows, source.spread, plan, source if source.is_sampled else None)
         self.n_samples_seen_ = rows.n_rows
-        if (rows.n_rows + 1) * plan.false_alarm_rate < 1:
+        wanted = max(3 / plan.false_alarm_rate, 100 * plan.echo)
+        if 3 * (rows.n_rows + 1) < wanted:
             warn(
-                f"{rows.n_rows:,} rows cannot show a false-alarm rate of "
-                f"{plan.false_alarm_rate:g}, so the limits are extrapolated. "
-                f"About {3 / plan.false_alarm_rate:,.0f} rows would."
+                f"{rows.n_rows:,} rows are too few for this false-alarm rate, lags and smoothing, "
+                f"so the limits are extrapolated. About {wanted:,.0f} rows would do."
             )
         return self
 
@@ -191,6 +191,7 @@ class KernelMonitor(OutlierMixin, Estimator):
 
         The largest is the column to suspect. X is a run of its own; a data frame gives one back.
         """
+        X = to_host(X)
         verdicts = self._judge_apart(_with_gaps(self._rows(X)), explain=True)
         return framed_like(X, verdicts.contributions, self._names)
 
@@ -204,6 +205,7 @@ class KernelMonitor(OutlierMixin, Estimator):
 
     def update_and_explain(self, X: Any) -> tuple[Statistics, Any]:
         """As `update`, with the `contributions` of the same rows."""
+        X = to_host(X)
         verdicts = self._judge_live(X, explain=True)
         return Statistics.of(verdicts), framed_like(X, verdicts.contributions, self._names)
 
@@ -296,10 +298,10 @@ class KernelMonitor(OutlierMixin, Estimator):
 
 
 def _source(rows: Rows, plan: MonitorPlan) -> Source:
-    if rows.n_rows < (fewest := 10 + 5 * plan.lags):
+    if rows.n_rows < (fewest := 5 + 5 * plan.echo):
         raise ValueError(
-            f"A monitor with {plan.lags} lags needs at least {fewest} rows of normal operation, "
-            f"and got {rows.n_rows} sample{'s' * (rows.n_rows != 1)}."
+            f"A monitor with {plan.lags} lags and smoothing {plan.smoothing:g} needs at least "
+            f"{fewest} rows of normal operation, and got {rows.n_rows} sample{'s' * (rows.n_rows != 1)}."
         )
     width = rows.n_columns * plan.span
     require_room(width, 8, "values in a window", "Use fewer columns or lags.")

@@ -21,11 +21,12 @@ body {{ font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 64rem; mar
 h1 {{ font-size: 1.5rem }} h2 {{ font-size: 1.2rem; margin-top: 2rem }}
 h3 {{ font-size: 1rem; margin: 1.5rem 0 .3rem }}
 img {{ width: 100% }} table {{ border-collapse: collapse; width: 100% }}
-th, td {{ text-align: left; padding: .25rem .6rem; overflow-wrap: normal }}
+th, td {{ text-align: left; padding: .25rem .6rem }}
 .episodes tr {{ border-bottom: 1px solid #ddd }}
+.episodes :is(th, td):not(:last-child) {{ white-space: nowrap }}
 .episodes :is(th, td):is(:nth-child(4), :nth-child(5)) {{ text-align: right }}
-.blame th {{ width: 30%; font-weight: normal; overflow-wrap: anywhere }}
-.blame td:nth-child(2) {{ width: 3rem; text-align: right }}
+.blame th {{ width: 30%; font-weight: normal }}
+.blame td:nth-child(2) {{ width: 3rem; text-align: right; white-space: nowrap }}
 .blame div {{ height: .9rem; background: #8fb4d4 }}
 .blame tr:first-child div {{ background: {ALARM_COLOUR} }}
 .note {{ color: #666 }}
@@ -58,6 +59,8 @@ class Report:
 
     def html(self) -> str:
         episodes = list(enumerate(self.log.episodes, 1))
+        bin_rows = self.outlines["t2"].bin_rows
+        binned = f" Each point is the highest of {bin_rows:,} rows." * (bin_rows > 1)
         return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -72,7 +75,7 @@ class Report:
 <h2>Control charts</h2>
 <img alt="T² and SPE for each row, with their limits" src="{self._charts()}">
 <p class="note">T² is the distance from normal operation. SPE rises when a row leaves the shape
-that normal rows have. Either one over its limit is an alarm.</p>
+that normal rows have. Either one over its limit is an alarm.{binned}</p>
 <h2>Alarm episodes</h2>
 {self._table(episodes) if episodes else "<p>There was no alarm.</p>"}
 {"<h2>Contributions</h2>" * bool(episodes)}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from kernspace.core.monitoring.episodes import EpisodeLog, Outline
 from kernspace.plot.axes import axes_or_new, literal
@@ -65,6 +66,10 @@ def outline_chart(outline: Outline, which: str, ax: Axes) -> Axes:
     ax.set(xlabel="row", ylabel=STATISTICS[which])
     if np.isfinite(limit).any():
         ax.set_yscale("log")
+        is_narrow = np.nanmax(np.fmax(high, limit)) < 300 * np.nanmin(np.fmin(low, limit))
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
     ax.margins(x=0.01)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, frameon=False, borderpad=0)
     return ax

@@ -10,6 +10,9 @@ from kernspace.core.lags import lag_windows
 from kernspace.core.parts import Part
 from kernspace.core.recipe import KernelRecipe
 
+_SMOOTHEST_PAST = 0.7  # a smoother one varies too slowly for training to show its range
+_OPENING_ROWS = 6  # their mean is about as steady as that past
+
 
 @dataclass(frozen=True)
 class MonitorPlan(Part):
@@ -38,9 +41,7 @@ class MonitorPlan(Part):
 
     def smoothed(self, values: np.ndarray, start: np.ndarray) -> np.ndarray:
         """new = smoothing x old + (1 - smoothing) x value, down the rows."""
-        if not (kept := self.smoothing):
-            return values
-        return lfilter([1 - kept], [1, -kept], values, axis=0, zi=kept * start[None])[0]
+        return _smoothed(values, self.smoothing, start) if self.smoothing else values
 
     def windows(
         self,
@@ -56,11 +57,16 @@ class MonitorPlan(Part):
         if not self.smoothing:
             return lag_windows(rows, self.lags, past)
         lagged, latest = lag_windows(rows, self.lags, past[1:])
-        older = self.smoothed(bounded(lagged[:, : rows.shape[1]]), past[0])
+        kept = min(self.smoothing, _SMOOTHEST_PAST)
+        older = _smoothed(bounded(lagged[:, : rows.shape[1]]), kept, past[0])
         before = np.concatenate([past[:1], older[:-1]])
         return np.concatenate([before, lagged], axis=1), np.concatenate([older[-1:], latest])
 
     def opening(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Training rows without the first, and those as the past of the others."""
-        older = [rows[: self.echo].mean(axis=0, keepdims=True)] if self.smoothing else []
+        older = [rows[:_OPENING_ROWS].mean(axis=0, keepdims=True)] if self.smoothing else []
         return rows[self.lags :], np.concatenate([*older, rows[: self.lags]])
+
+
+def _smoothed(values: np.ndarray, kept: float, start: np.ndarray) -> np.ndarray:
+    return lfilter([1 - kept], [1, -kept], values, axis=0, zi=kept * start[None])[0]

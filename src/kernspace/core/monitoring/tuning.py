@@ -26,7 +26,7 @@ _HELD_OUT_ROWS = 600
 _BIASED_ROWS = 600
 _BLENDED_ROWS = 150
 _BIASES = (0.1, 3.0)  # in standard deviations of the sensor
-_RATE = 0.03  # of false alarms: high enough for a few hundred rows to place the limits
+_RATES = (0.03, 0.005)  # of false alarms: one that is placed well, and one that feels a long tail
 _WORTHWHILE = 0.06  # of the faults: what SPE must add to earn a real part of the false alarms
 _USABLE_SPE = (1e-6, 0.5)  # as a part of k(x, x)
 _ACTIVE_SHARES = (0.5, 0.9)
@@ -50,14 +50,14 @@ class _Trial(NamedTuple):
     def caught(self, share: float) -> np.ndarray:
         """Kernels x ranks: the part of the faults that pass a limit, given SPE's share."""
         t2, spe = self._passing(self.t2, 1 - share), self._passing(self.spe, share)
-        return (t2 | spe).mean(axis=-1)
+        return (t2 | spe).mean(axis=(-2, -1))
 
     def _passing(self, values: np.ndarray, share: float) -> np.ndarray:
+        """Whether each fault passes the limit for each of the rates."""
         normal = np.sort(values[..., self.is_normal])
-        n_passing = int(_RATE * share * normal.shape[-1])
-        return values[..., ~self.is_normal] > (
-            normal[..., -1 - n_passing, None] if share else np.inf
-        )
+        n_passing = (share * normal.shape[-1] * np.array(_RATES)).astype(int)
+        limits = normal[..., -1 - n_passing, None] + (0 if share else np.inf)
+        return values[..., None, ~self.is_normal] > limits
 
 
 def choose(
@@ -85,8 +85,9 @@ def choose(
         tested = np.concatenate([normal, biased, blended])
         rows = ArrayRows(inputs(windows[rng.permutation(training)[:_TRAINING_ROWS]]), n_jobs=1)
         landmarks = choose_basis(rows, kernels[0], plan.n_landmarks, rng).landmarks
-        spe = parallel_map(partial(_spe, landmarks, rows, inputs(tested), ranks), kernels, n_jobs)
-        trials.append((ellipsoid.t2(tested), spe, np.arange(len(tested)) < len(normal)))
+        is_normal = np.arange(len(tested)) < len(normal)
+        spe = partial(_spe, landmarks, rows, inputs(tested), is_normal, ranks)
+        trials.append((ellipsoid.t2(tested), parallel_map(spe, kernels, n_jobs), is_normal))
     trial = _Trial(*(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True)))
 
     caught = {share: trial.caught(share) for share in _ACTIVE_SHARES}
@@ -118,12 +119,18 @@ def _biased(
 
 
 def _spe(
-    landmarks: np.ndarray, training: ArrayRows, tested: np.ndarray, ranks: list[int], kernel: Kernel
+    landmarks: np.ndarray,
+    training: ArrayRows,
+    tested: np.ndarray,
+    is_normal: np.ndarray,
+    ranks: list[int],
+    kernel: Kernel,
 ) -> np.ndarray:
     """Ranks x tested rows. An SPE that is near rounding, or near its ceiling, becomes 0."""
     basis = Basis.of(kernel, landmarks)
     subspace = Subspace.of(basis, basis_moments(training, basis), ranks[-1])
     scores, errors = subspace.scores_and_errors(tested)
     spe = np.array([errors + squared_norms(scores[:, rank:]) for rank in ranks])
-    usual = np.median(spe, axis=1, keepdims=True) / (kernel.diagonal(landmarks).mean() or 1.0)
+    usual = np.median(spe[:, is_normal], axis=1, keepdims=True)
+    usual /= kernel.diagonal(landmarks).mean() or 1.0
     return spe * ((usual > _USABLE_SPE[0]) & (usual < _USABLE_SPE[1]))
