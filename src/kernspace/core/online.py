@@ -110,7 +110,12 @@ class OnlineSolver(Part):
         return replace(self, axes=self.axes * signs)
 
     def learn(self, block: np.ndarray) -> "OnlineSolver":
-        decay, weights = fading(len(block), self.plan.half_life)
+        return self.learn_weighted(block, *fading(len(block), self.plan.half_life))
+
+    def learn_weighted(
+        self, block: np.ndarray, decay: float, weights: np.ndarray | None
+    ) -> "OnlineSolver":
+        """Fade the past by `decay`, then learn rows with these weights."""
         basis, past = self.basis, self.moments.decayed(decay)
         diagonal = basis.kernel.diagonal(block)
         require_finite(float(diagonal.sum()))
