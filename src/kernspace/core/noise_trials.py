@@ -129,7 +129,7 @@ class Examples:
 
 class Choice(NamedTuple):
     sharpness: int
-    count: int
+    n_landmarks: int
     power: int
     error: float
 
@@ -176,8 +176,8 @@ class Search:
 
         with progress.task("Tuning", None) as advance:
             best = best_at(self.first, Choice(0, 0, -2, np.inf))
-            while best.count < self.most:
-                larger = best_at(min(_GROWTH * best.count, self.most), best)
+            while best.n_landmarks < self.most:
+                larger = best_at(min(_GROWTH * best.n_landmarks, self.most), best)
                 gain = best.error - larger.error
                 best = larger if gain > 0 else best
                 if gain <= _WORTHWHILE * abs(best.error):

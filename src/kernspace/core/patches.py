@@ -104,11 +104,11 @@ class PatchFilter:
             patches[positions] = within_noise(moves, 1.0) * self.weights[unit]
 
         weights = self.weights[won].reshape(down, across, 1, 1, 1)
-        cover = _assembled(np.broadcast_to(weights, (down, across, side, side, 1)), stride)
-        return _assembled(patches.reshape(windows.shape), stride) / cover
+        cover = assembled(np.broadcast_to(weights, (down, across, side, side, 1)), stride)
+        return assembled(patches.reshape(windows.shape), stride) / cover
 
 
-def _assembled(patches: np.ndarray, stride: int) -> np.ndarray:
+def assembled(patches: np.ndarray, stride: int) -> np.ndarray:
     """The sum of a grid of patches, each in its place: first down, then across."""
     columns = overlap_added(patches.swapaxes(1, 2), stride)
     return overlap_added(np.moveaxis(columns, 0, 2), stride).swapaxes(0, 1)
@@ -157,7 +157,7 @@ def denoised_image(
     del sample
     result = np.empty(image.shape, image.dtype)
 
-    def clean(tiles: Iterator[tuple[slice, slice]]) -> None:
+    def clean(tiles: Iterator[tuple[slice, ...]]) -> None:
         for tile in tiles:
             outer, inner = zip(*(with_margin(x, side - 1) for x in tile), strict=True)
             pixels = in_noise_units(image[outer])

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from kernspace.core.arrays import Array
 from kernspace.core.cleaner import Walls, within_noise
 from kernspace.core.eigen import leading_eigenpairs
 from kernspace.core.lags import lag_windows
@@ -109,14 +110,13 @@ class _Regime:
     tracks: list[tuple[slice, "_Track"]]
 
     def holds(self, noise: np.ndarray, deviation: np.ndarray) -> bool:
-        def close(now: np.ndarray, then: np.ndarray, factor: float) -> bool:
-            return bool(np.all((now <= factor * then) & (then <= factor * now)))
-
         noisy = noise > 0
-        return close(noise, self.noise, _NOISE_DRIFT) and close(
-            *(np.linalg.norm(x[noisy] / noise[noisy]) for x in (deviation, self.deviation)),
-            _SPREAD_DRIFT,
-        )
+        now, then = (np.linalg.norm(x[noisy] / noise[noisy]) for x in (deviation, self.deviation))
+        return _within(noise, self.noise, _NOISE_DRIFT) and _within(now, then, _SPREAD_DRIFT)
+
+
+def _within(now: Array, then: Array, factor: float) -> bool:
+    return bool(np.all((now <= factor * then) & (then <= factor * now)))
 
 
 class _Track:

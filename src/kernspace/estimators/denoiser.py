@@ -217,7 +217,7 @@ def _tuned(examples: Examples, search: Search, given: float | None) -> Repairer:
     examples, probe = examples.with_noise(own), max(noise, spread / 2)
     lowest = max(noise, spread / 64)
     choice = search.best(examples, [lowest] if is_known else sorted({lowest, probe}))
-    cleaner = examples.untried(search.subspace(choice.sharpness, choice.count), choice.power)
+    cleaner = examples.untried(search.subspace(choice.sharpness, choice.n_landmarks), choice.power)
     ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
     levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
     cleaner = examples.calibrated(cleaner, list(levels))

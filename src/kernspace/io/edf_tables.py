@@ -179,7 +179,7 @@ def _samples_per_record(n_samples: int, rate: float) -> int:
 def _annotations(held: HeldTable, rate: float) -> list[tuple[float, float | None, str]]:
     found = []
     for span, carried in held.carried():
-        cells = carried[ANNOTATIONS].cast(pl.String) if ANNOTATIONS in carried else []
+        cells: Any = carried[ANNOTATIONS].cast(pl.String) if ANNOTATIONS in carried else []
         for row, cell in enumerate(cells, span.start):
             for mark in cell.split(_BETWEEN) if cell else ():
                 parts: Any = _ANNOTATION.fullmatch(mark)

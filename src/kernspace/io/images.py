@@ -17,6 +17,8 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", *_TIFF)
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "F")
 _DEEP_PNG_LAYOUTS = {3: "rgb48be", 4: "rgba64be"}
+_JPEG = {"quality": 95, "subsampling": 0}
+_FINEST: dict[str, Any] = {".jpg": _JPEG, ".jpeg": _JPEG, ".webp": {"lossless": True}}
 _MOST_PIXELS = 150_000_000
 
 
@@ -109,8 +111,7 @@ def write_picture(path: Path, picture: Picture) -> None:
     require_fitting_format(path, pixels)
     with replacing(path) as temporary:
         if pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and pixels.ndim == 2):
-            finest = {"quality": 95, "subsampling": 0} if suffix in (".jpg", ".jpeg") else {}
-            Image.fromarray(pixels).save(temporary, lossless=True, **finest, **picture.notes)
+            Image.fromarray(pixels).save(temporary, **_FINEST.get(suffix, {}), **picture.notes)
         elif suffix in _TIFF:
             is_colour = pixels.ndim == 3 and pixels.shape[2] in (3, 4)
             require("tifffile", "media").imwrite(

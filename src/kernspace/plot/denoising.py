@@ -33,7 +33,7 @@ def denoised_rows(
         titles = ["first principal axis", "second principal axis"]
     size = np.clip(12_000 / len(after), 2, 24)
     for points, colour, label in ((before, _BEFORE, "before"), (after, _AFTER, "after")):
-        ax.scatter(*points.T, s=size, lw=0, color=colour, label=label)
+        ax.scatter(points[:, 0], points[:, 1], s=size, lw=0, color=colour, label=label)
     ax.set(xlabel=titles[0], ylabel=titles[1])
     _legend(ax)
     return ax
