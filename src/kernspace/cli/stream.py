@@ -108,6 +108,7 @@ def stream(
     else:
         model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
     table = table_flags.open(data, model=model if saved else None)
+    n_before = model.n_samples_seen_ if saved else 0
     latest: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
 
     def answer(chunk: Chunk) -> None:
@@ -122,13 +123,13 @@ def stream(
         write(chunk.carried, results | {"error": with_gaps(error, complete)})
 
     def checkpoint() -> None:
-        if state and hasattr(model, "n_samples_seen_"):
+        if state and getattr(model, "n_samples_seen_", 0) > n_before:
             model.save(state)
 
     with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
         stopped_by = follow(table, answer, checkpoint)
     n_seen = getattr(model, "n_samples_seen_", 0)
-    kept = f" Saved {state}." if state and n_seen else ""
+    kept = f" Saved {state}." if state and n_seen > n_before else ""
     note(f"The model has learned {counted(n_seen, 'row')}.{kept}")
     if plot and latest:
         draw_components(plot, model, np.array(latest))
@@ -160,9 +161,10 @@ def _resumed(model: Any, state: Path, given: dict[str, Any]) -> Any:
     model.set_params(**{name: given[name] for name in given.keys() & {"learning_rate", "tau"}})
     for name, value in given.items():
         if (saved := getattr(model, name, None)) != value:
+            flag = "--half-life or --forgetting" if name == "forgetting" else _flag(name)
             raise ValueError(
                 f"{state} has {name} {saved}, not {value}. Leave out "
-                f"{_flag(name)} to go on with it, or choose a new state file."
+                f"{flag} to go on with it, or choose a new state file."
             )
     if not isinstance(model.n_components, int):
         raise ValueError(f"{state} has no fixed number of components, so its columns would vary.")

@@ -146,6 +146,11 @@ class HebbianSolver(Part):
         raise NotImplementedError
 
     @property
+    def _blur(self) -> float:
+        """The relative error in a row's coordinates; a smaller spread is not the data's."""
+        return 0.0
+
+    @property
     def weight(self) -> float:
         """How many rows it remembers."""
         return self.neurons.weight
@@ -159,8 +164,9 @@ class HebbianSolver(Part):
     @cached_property
     def subspace(self) -> Subspace:
         neurons = self.neurons
+        is_real = neurons.variances > self._blur**2 * neurons.mean_square
         subspace = orthonormalised(
-            *self._read(), neurons.squared_lengths, neurons.variances, neurons.mean_square
+            *self._read(), neurons.squared_lengths, neurons.variances * is_real, neurons.mean_square
         )
         return leading(subspace, self.plan.n_components)
 

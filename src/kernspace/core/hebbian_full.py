@@ -7,17 +7,27 @@ import numpy as np
 
 from kernspace.core.basis import Expansion, checked_gram
 from kernspace.core.eigen import ComponentCount
+from kernspace.core.exact import signed_variances
 from kernspace.core.hebbian import SMALL, HebbianRule, Neurons, leading, loops, orthonormalised
 from kernspace.core.kernels import Kernel
 from kernspace.core.subspace import Subspace
 
 _WARM_ITERATIONS = 3
+_ROWS_TO_TEST_DEFINITENESS = 300
 
 
 class KHASolver:
     """The centred Gram matrix of some rows, and Hebbian training on it."""
 
     def __init__(self, kernel: Kernel, rows: np.ndarray, rule: HebbianRule) -> None:
+        if not kernel.is_definite:
+            sample = rows[:: 1 + len(rows) // _ROWS_TO_TEST_DEFINITENESS]
+            positive, negative = signed_variances(kernel, sample, rule.center)
+            if negative > 1e-5 * positive + 1e-13:
+                raise ValueError(
+                    "KHA needs a positive semidefinite kernel, and this one is not. "
+                    "KernelPCA can keep its positive part."
+                )
         gram = checked_gram(kernel, rows)
         self.gram = gram if gram.flags.c_contiguous else gram.T
         self.rule, self.expansion = rule, Expansion(kernel, rows)
@@ -60,8 +70,10 @@ class KHASolver:
         products = np.pad(products, (0, 1))
         products[-1] = products[:, -1] = self.with_mean @ vectors
         variances = np.mean(scores**2, axis=1) / np.where(lengths > 0, lengths, np.inf)
+        # Rounding in the products grows with the coefficients, however short their sum is.
+        sizes = np.maximum(lengths, 0.01 * self.mean_square * neurons.squared_lengths)
         found = orthonormalised(
-            self.expansion, vectors, products, np.abs(lengths), variances, self.mean_square
+            self.expansion, vectors, products, sizes, variances, self.mean_square
         )
         found = replace(
             found,

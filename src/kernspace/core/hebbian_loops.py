@@ -17,13 +17,11 @@ NeuronArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 RuleValues = tuple[float, float, float, bool]
 
 WEIGHT, MEAN_SQUARE, STEPS = range(3)
-INDEFINITE = -1
 
 _GAIN = 4.0  # the automatic rate is this over a component's variance and the rows remembered
 _LONGEST_STEP = 0.5  # rate x |row|^2; the rule is unstable from about 1
 
 
-_compiled = compiled
 _inlined = partial(compiled, inline="always")
 
 
@@ -123,22 +121,26 @@ def kha_pass(gram: np.ndarray, order: np.ndarray, neurons: NeuronArrays, rule: R
 
 @compiled
 def subkha_pass(
+    start: int,
     similarities: np.ndarray,
     coordinates: np.ndarray,
     factor: np.ndarray,
     members: np.ndarray,
     diagonal: np.ndarray,
+    seeds: np.ndarray,
     misses: np.ndarray,
     neurons: NeuronArrays,
     rule: RuleValues,
     exchange: tuple[int, float, float, float],
 ) -> int:
-    """Washizawa's Algorithm 1 on a run of rows. Returns the number of landmarks, or INDEFINITE.
+    """Washizawa's Algorithm 1 on a run of rows. Returns the number of landmarks after it,
+    or -1 if the kernel proves indefinite.
 
-    The pool is the landmarks and then the rows. `similarities` is k(pool, rows), `diagonal` is
-    k(x, x) over the pool, and `members` are the landmarks' places in it. `factor` is R, with
-    R'R = K + ridge, and `coordinates` is R'^-1 k(landmarks, rows). `misses` is the mean and
-    variance of d(x). Whatever has an entry per landmark has room for one more.
+    Points are numbered: the run's go up from `start`, `members` are the landmarks', and
+    `diagonal` is k(x, x) by number. `similarities` is k(landmarks and then rows, rows). `factor`
+    is R, with R'R = K + ridge, and `coordinates` is R'^-1 k(landmarks, rows). `seeds` are the
+    first rows of B, and `misses` is the mean and variance of d(x). Whatever has an entry per
+    landmark has room for one more.
     """
     axes, mean, _, tally = neurons
     budget, ridge, alpha, threshold = exchange
@@ -147,21 +149,23 @@ def subkha_pass(
     rates, scores = np.empty(len(axes)), np.empty(len(axes))
     row, weights = np.empty(size), np.empty_like(axes)
     for t in range(n_rows):
-        own = missed = diagonal[first + t]
+        own = missed = diagonal[start + t]
         for i in range(count):
             missed -= coordinates[i, t] ** 2
         pivot = missed + ridge * (own or 1.0)
         if not pivot > 0:
-            return INDEFINITE
+            return -1
         limit = threshold if threshold >= 0 else misses[0] + alpha * np.sqrt(misses[1])
         is_full = count == budget
         if missed > limit or not is_full:
             leaving = _least_used(factor, axes, diagonal, members, weights) if is_full else 0
             _admit(factor, coordinates, similarities[first + t], np.sqrt(pivot), count, t)
-            members[count] = first + t
+            members[count] = start + t
             if is_full:
                 _evict(leaving, factor, coordinates, axes, mean, members, t)
             else:
+                if count < len(seeds):
+                    _plant(seeds[count], own, factor, axes, count)
                 count, missed = count + 1, 0.0
         for i in range(size):
             row[i] = coordinates[i, t] if i < count else 0.0
@@ -215,6 +219,14 @@ def _admit(
         for s in rest:
             coordinates[count, s] -= along * coordinates[i, s]
     factor[count, count] = pivot
+
+
+@compiled
+def _plant(seed: np.ndarray, own: float, factor: np.ndarray, axes: np.ndarray, index: int) -> None:
+    """Give a new landmark, whose k(y, y) is `own`, the row seed / sqrt(own) in B."""
+    for j in range(len(axes)):
+        for i in range(index + 1):
+            axes[j, i] += factor[i, index] * seed[j] / np.sqrt(own or 1.0)
 
 
 @compiled

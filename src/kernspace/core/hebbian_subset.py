@@ -6,6 +6,7 @@ the update of B is the linear rule of GHA.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas
@@ -16,7 +17,7 @@ from kernspace.core.kernels import Kernel
 from kernspace.core.rows import even_spans
 
 # Any row of a run may become a landmark, so the run's own kernel matrix is worked out too.
-_RUN_ROWS = 104
+_RUN_ROWS = 120
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,19 @@ class SubKHAPlan(HebbianPlan):
     ridge: float
     """What is added to the diagonal of K, as a share of each entry."""
 
+    @cached_property
+    def seeds(self) -> np.ndarray:
+        """The first landmarks' rows of B: enough of them that the axes start out independent."""
+        count = self.n_axes(self.n_landmarks)
+        return np.random.default_rng(self.seed).normal(0, SMALL / count**0.5, (count + 1, count))
+
     def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> "SubKHASolver":
         """A solver that has learned these weighted rows."""
-        count, diagonal = self.n_axes(self.n_landmarks), kernel.diagonal(rows)
-        rng = np.random.default_rng(self.seed)
-        # The first landmark lends each axis a small random multiple of itself.
-        neurons = Neurons.untrained(SMALL * rng.standard_normal((count, 1)))
+        neurons = Neurons.untrained(np.empty((self.seeds.shape[1], 0)))
         solver = SubKHASolver(self, neurons, kernel, rows[:0], np.empty((0, 0)), np.zeros(2))
         solver = solver.learn(rows)
         coordinates = _whitened(solver.factor, kernel(rows, solver.landmarks).T).T
-        neurons = solver.neurons.started(coordinates, diagonal, weights, self.rule)
+        neurons = solver.neurons.started(coordinates, kernel.diagonal(rows), weights, self.rule)
         return replace(solver, neurons=neurons)
 
 
@@ -51,39 +55,47 @@ class SubKHASolver(HebbianSolver):
     """The running mean and variance of d(x), a row's squared distance from the span."""
 
     def learn(self, block: np.ndarray) -> "SubKHASolver":
-        plan, kernel, landmarks = self.plan, self.kernel, self.landmarks
-        count = len(landmarks)
-        size = min(count + len(block), plan.n_landmarks) + 1
+        plan, kernel, count = self.plan, self.kernel, len(self.landmarks)
+        points = np.concatenate([self.landmarks, block])
+        with np.errstate(over="ignore", invalid="ignore"):
+            diagonal = kernel.diagonal(points)
+        require_finite(float(diagonal.sum()))
+        size = min(len(points), plan.n_landmarks) + 1
         factor = np.eye(size)
         factor[:count, :count] = self.factor
         neurons, misses = self.neurons.unpacked(size), self.misses.copy()
         threshold = -1.0 if plan.threshold is None else plan.threshold
-        exchange = (plan.n_landmarks, plan.ridge, plan.alpha, threshold)
+        settings = (plan.rule.values, (plan.n_landmarks, plan.ridge, plan.alpha, threshold))
+
         subkha_pass = loops().subkha_pass
+        members, first = np.arange(size), count
         for span in even_spans(len(block), _RUN_ROWS):
-            pool = np.concatenate([landmarks, block[span]])
-            with np.errstate(over="ignore", invalid="ignore"):
-                diagonal = kernel.diagonal(pool)
-            require_finite(float(diagonal.sum()))
+            start = first + span.start
+            pool = np.concatenate([points[members[:count]], block[span]])
             similarities = np.ascontiguousarray(kernel(block[span], pool).T)
-            coordinates, members = _whitened(factor, similarities[:size]), np.arange(size)
-            count = subkha_pass(
-                *(similarities, coordinates, factor, members, diagonal, misses),
-                *(neurons, plan.rule.values, exchange),
-            )
-            if count == loops().INDEFINITE:
+            basis = (_whitened(factor, similarities[:size]), factor, members, diagonal)
+            count = subkha_pass(start, similarities, *basis, plan.seeds, misses, neurons, *settings)
+            if count < 0:
                 raise ValueError(
                     "SubKHA needs a positive semidefinite kernel, and on these rows this one is "
                     f"not, even with ridge={plan.ridge:g}. KernelPCA can keep its positive part."
                 )
-            landmarks = pool[members[:count]]
-        trained = Neurons.packed(neurons, count)
+        trained, landmarks = Neurons.packed(neurons, count), points[members[:count]]
         return SubKHASolver(plan, trained, kernel, landmarks, factor[:count, :count], misses)
+
+    @property
+    def overlaps(self) -> np.ndarray:
+        """B'KB: the axes' products with one another."""
+        return self._read()[2][:-1, :-1]
 
     @property
     def coefficients(self) -> np.ndarray:
         """B: each axis as a sum of landmarks."""
         return self._read()[1][:, :-1]
+
+    @property
+    def _blur(self) -> float:
+        return self.plan.ridge
 
     def _read(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
         vectors = self._vectors()

@@ -108,7 +108,9 @@ class SettlingLearner(Part, Generic[P, S]):
 
     @cached_property
     def block_rows(self) -> int:
-        return self.solver.block_rows if self.solver else 1
+        wanted = self.solver.block_rows if self.solver else 1
+        # A fresh fit takes its signs from the one before, which must not be too different.
+        return wanted if self.early is None else min(wanted, max(self.n_seen // 4, 1))
 
     def learn(self, block: np.ndarray) -> "SettlingLearner":
         n_seen = self.n_seen + len(block)

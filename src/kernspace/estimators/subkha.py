@@ -104,6 +104,12 @@ class SubKHA(HebbianComponents):
         self._require_fitted()
         return self._solver.coefficients
 
+    @property
+    def overlaps_(self) -> np.ndarray:
+        """B'KB, shape (components, components): near the identity once it has converged."""
+        self._require_fitted()
+        return self._solver.overlaps
+
     def _new_learner(self) -> SettlingLearner:
         threshold = self.threshold
         plan = SubKHAPlan(

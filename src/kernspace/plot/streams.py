@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kernspace.core.arrays import dense, to_host
 from kernspace.core.rows import ArrayRows
@@ -14,7 +15,7 @@ __all__ = ["contours", "error_over_time"]
 
 _GRID = 120
 _MOST_DOTS = 2000
-_MOST_POINTS = 4000
+_MOST_POINTS = 2000
 
 
 def contours(
@@ -42,7 +43,7 @@ def contours(
     if checks.whole("component", component, least=0) >= model.n_components_:
         raise ValueError(f"component counts from 0, and the model has {model.n_components_}.")
     names = list(getattr(model, "feature_names_in_", range(table.n_columns)))
-    pair = [names.index(x) if x in names else x for x in columns]
+    pair: list[Any] = [names.index(x) if x in names else x for x in columns]
     if len(set(pair)) != 2 or not set(pair) <= set(range(len(names))):
         raise ValueError(f"columns must be two of the model's {len(names)}, not {columns!r}.")
 
@@ -58,14 +59,12 @@ def contours(
     levels = np.linspace(-reach, reach, 16)
     ax.contourf(across, up, heights, levels, cmap="RdBu_r", alpha=0.6)
     ax.contour(across, up, heights, levels, colors="white", linewidths=0.5, linestyles="solid")
-    ax.scatter(*rows[:, pair].T, s=5, lw=0, color="0.25", alpha=0.5, label="rows")
+    ax.scatter(rows[:, pair[0]], rows[:, pair[1]], s=5, lw=0, color="0.25", alpha=0.5, label="rows")
     if "kernel" in model.get_params():
-        landmarks = dense(model.landmarks_)[:, pair]
-        size = np.clip(4000 / len(landmarks), 10, 45)
-        ax.scatter(*landmarks.T, s=size, marker="+", lw=0.8, color="darkgreen", label="landmarks")
-    xlabel, ylabel = (
-        literal(x) if isinstance(x, str) else f"column {x}" for x in np.array(names, object)[pair]
-    )
+        x, y = dense(model.landmarks_)[:, pair].T
+        size = np.clip(4000 / len(x), 10, 45)
+        ax.scatter(x, y, s=size, marker="+", lw=0.8, color="darkgreen", label="landmarks")
+    xlabel, ylabel = (f"column {j}" if names[j] == j else literal(names[j]) for j in pair)
     ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]], xlabel=xlabel, ylabel=ylabel)
     ax.set_title(f"Component {component + 1}")
     return ax
@@ -90,13 +89,12 @@ def error_over_time(
     if error.ndim != 1 or not len(error):
         raise ValueError(f"error must hold one value per row, but has shape {error.shape}.")
     window = -(-len(error) // 50) if window is None else checks.whole("window", window)
-    known = np.isfinite(error)
-    ends = np.arange(min(window, len(error)), len(error) + 1)
-    ends = ends[:: max(1, min(len(ends) // _MOST_POINTS, window))]
+    window, known = min(window, len(error)), np.isfinite(error)
+    step = max(1, min(len(error) // _MOST_POINTS, window))
+    ends = np.arange(window, len(error) + 1, step)
 
     def windowed(values: np.ndarray) -> np.ndarray:
-        running = np.concatenate([[0], np.cumsum(values)])
-        return running[ends] - running[np.maximum(ends - window, 0)]
+        return sliding_window_view(values, window)[::step].sum(axis=1)
 
     counts = windowed(known)
     means = windowed(np.where(known, error, 0.0)) / np.where(counts, counts, np.nan)
