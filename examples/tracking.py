@@ -22,7 +22,7 @@ from kernspace import SubKHA, Tracker
 
 N_FRAMES = 150
 PAPER_PATCH = 31
-PAPER_RATE = 5e-5
+RATE = 2e-3  # at the paper's 5e-5 the models fall behind this film's light, and can lose the ball
 STRIDE = 2  # the paper scores the patch at every pixel; every other one is four times as quick
 
 
@@ -93,7 +93,7 @@ def follow(film, adaptive):
     centres = [film.centres[0]]
     for model, rows in lessons(first, centres[0]):
         model.fit(rows)  # the automatic rate starts from the rows' own components
-        model.set_params(learning_rate=PAPER_RATE * fewer)
+        model.set_params(learning_rate=RATE * fewer)
     for patches in later:
         bands = np.array_split(patches[::STRIDE, ::STRIDE], side // 3)  # to bound the memory
         summed = uniform_filter(np.vstack([contrast(band) for band in bands]), side // STRIDE | 1)
@@ -113,15 +113,17 @@ def follow_with_tracker(film):
 
 
 def draw(film, paths):
-    figure = Figure(figsize=(9, 4.6), dpi=100, layout="constrained")
+    figure = Figure(figsize=(8.4, 4.3), dpi=100, layout="constrained")
     axes = figure.subplot_mosaic("abcd;eeee", height_ratios=[1, 2])
+    for ax in axes.values():
+        ax.set_prop_cycle(color=["#e8262d", "#19b6e8", "#2fb344"])
     shown = np.linspace(0, len(film.frames) - 1, 5).astype(int)[1:]
     for name, number in zip("abcd", shown, strict=True):
         axes[name].imshow(film.frames[number])
         axes[name].set_title(f"frame {number + 1}", fontsize=10)
         axes[name].set_axis_off()
         for (marker, size), path in zip(
-            (("x", 9), ("o", 13), ("+", 7)), paths.values(), strict=True
+            (("x", 12), ("o", 20), ("+", 7)), paths.values(), strict=True
         ):
             axes[name].plot(*path[number], marker, ms=size, mew=2, fillstyle="none")
     for label, path in paths.items():

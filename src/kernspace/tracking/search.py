@@ -20,7 +20,7 @@ _CLOSENESS = 1 - 0.05 * (_SHIFTS**2).sum(axis=1) / REACH**2  # of two equal peak
 _BACKGROUND_SHIFT = 3  # a view that is this many cells off counts as background
 _GROWTH, _TURN = 0.04, 0.1  # the changes of log scale and of angle that are tried
 _GAIN = 0.7  # the share of the best change that is made
-_UPRIGHT_PULL = 0.02
+_UPRIGHT_PULL = 0.01  # per frame, so that errors in the angle do not add up
 _TILE_REACH = 24  # coarse cells; it bounds the memory of a search of the whole frame
 
 
@@ -83,7 +83,7 @@ class Search:
             views, self.recent
         )
         growth = _GAIN * _GROWTH * _vertex(smaller, same, larger)
-        turn = _GAIN * _TURN * _vertex(left, same, right) - _UPRIGHT_PULL * pose.angle
+        turn = _GAIN * _TURN * _vertex(left, same, right) - _UPRIGHT_PULL * math.sin(pose.angle)
         resemblance = float(views[0] @ self.appearance.first)
         return self._within_frame(pose.changed(growth, turn)), float(confidences[0]), resemblance
 

@@ -9,8 +9,10 @@ from kernspace.tracking.appearance import BACKGROUND_VIEWS, FRAMES_PER_LESSON, A
 from kernspace.tracking.search import REACH, Match, Search, off_centre
 from kernspace.tracking.views import Grid, Pose
 
-# Levels of confidence. It takes more to find an object than to keep it.
-_KEPT, _FOUND, _DOUBTED, _SURE = 0.0, 0.15, 0.3, 0.5
+# Levels of confidence.
+_FOUND, _DOUBTED, _SURE = 0.15, 0.3, 0.5
+_COLLAPSE = 0.25  # confidence fades as an object turns; a fall to this share at once is a cover
+_UNCHANGED = 0.65  # the correlation of an uncovered half with how it just looked
 _JUMP = 0.1  # what a match further away must gain over the close one
 
 # Levels of resemblance to the first view.
@@ -34,6 +36,8 @@ class Track(Part):
     """How things stood when the object last looked much as it did at first."""
     recent: np.ndarray | None
     """A running mean of the last few views; None while the object is lost."""
+    confidence: float = 1.0
+    """That of the latest frame's best match."""
     velocity: tuple[float, float] = (0.0, 0.0)
     waiting: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
     """For each frame since the last lesson, the object's view and some beside it."""
@@ -49,14 +53,26 @@ class Track(Part):
     def is_lost(self) -> bool:
         return self.recent is None
 
-    def advanced(self, frame: np.ndarray) -> tuple["Track", float]:
-        """The track after this frame, and the confidence of the best match in it."""
-        track, match = replace(self, n_frames=self.n_frames + 1), self._best_match(frame)
-        is_held = match.confidence > (_FOUND if self.is_lost else _KEPT)
+    def advanced(self, frame: np.ndarray) -> "Track":
+        track, match = self, self._best_match(frame)
         if rival := self._familiar_rival(frame, match):
-            track = replace(track._lost(), appearance=self.familiar[0])
-            match, is_held = rival, True
-        return track._following(frame, match) if is_held else track._lost(), match.confidence
+            track, match = replace(self._lost(), appearance=self.familiar[0]), rival
+        if track._accepts(match):
+            track = track._following(frame, match, FRAMES_PER_LESSON)
+        elif track._is_half_covered(frame, match):
+            track = track._following(frame, match, 1)
+        else:
+            track = track._lost()
+        return replace(track, confidence=match.confidence, n_frames=self.n_frames + 1)
+
+    def _accepts(self, match: Match) -> bool:
+        return match.confidence > (_FOUND if self.is_lost else _COLLAPSE * self.confidence)
+
+    def _is_half_covered(self, frame: np.ndarray, match: Match) -> bool:
+        """Whether confidence has just collapsed although half of the view is as it was."""
+        if self.recent is None or self.confidence < _SURE:
+            return False
+        return self.grid.best_half(self.grid.view(frame, match.pose), self.recent) > _UNCHANGED
 
     def _best_match(self, frame: np.ndarray) -> Match:
         """Look ever further afield, for as long as the match is poor."""
@@ -68,7 +84,7 @@ class Track(Part):
             match = search.near(pose.at(pose.centre + _MOMENTUM * complex(*self.velocity)))
             if match.confidence < _DOUBTED:
                 match = _preferred(match, search.around(pose, _ONE_BOX))
-            if match.confidence > _KEPT:
+            if self._accepts(match):
                 return match
         scale = sure.scale * _OTHER_SCALES[self.n_frames % len(_OTHER_SCALES)]
         return _preferred(match, search.everywhere([sure, Pose(sure.x, sure.y, scale)]))
@@ -90,12 +106,13 @@ class Track(Part):
         """The views that wait to be learned may show the object's cover, so they are dropped."""
         return replace(self, recent=None, velocity=(0.0, 0.0), waiting=())
 
-    def _following(self, frame: np.ndarray, match: Match) -> "Track":
+    def _following(self, frame: np.ndarray, match: Match, patience: int) -> "Track":
+        """Move to the match, and learn once `patience` frames are waiting."""
         pose, view, appearance = match.pose, self.grid.view(frame, match.pose), self.appearance
         rng = np.random.default_rng(self.n_frames)
         surroundings = rng.choice(match.surroundings, BACKGROUND_VIEWS, replace=False)
         waiting = (*self.waiting, (view, surroundings))
-        if len(waiting) == FRAMES_PER_LESSON:
+        if len(waiting) >= patience:
             appearance, waiting = appearance.learn(*map(np.vstack, zip(*waiting, strict=True))), ()
         is_sure = match.confidence > _SURE
         is_familiar = is_sure and match.resemblance > _FAMILIAR

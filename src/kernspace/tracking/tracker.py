@@ -87,8 +87,8 @@ class Tracker:
         """
         frame = checked_frame(frame, self._shape)
         with serial_blas:
-            self._track, confidence = self._track.advanced(frame)
-        return Sighting(self.box, min(max(confidence, 0.0), 1.0), self._track.is_lost)
+            self._track = track = self._track.advanced(frame)
+        return Sighting(self.box, min(max(track.confidence, 0.0), 1.0), track.is_lost)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the tracker to a file, from which `kernspace.load` goes on with the next frame."""

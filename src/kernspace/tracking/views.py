@@ -114,6 +114,13 @@ class Grid(Part):
         pooled = np.hstack([x.reshape(shape).sum((2, 4)).reshape(len(views), -1) for x in blocks])
         return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
 
+    def best_half(self, view: np.ndarray, other: np.ndarray) -> float:
+        """The highest correlation of two views' edges over the top, bottom, left or right half."""
+        taper = self._tapers[0]
+        both = np.array([view, other])[:, : taper.size].reshape(2, *taper.shape) / taper
+        halves = [x.reshape(2, -1) for axis in (1, 2) for x in np.split(both, 2, axis)]
+        return max((np.corrcoef(x)[0, 1] for x in halves if x.std(axis=1).min() > 1e-6), default=0)
+
     @cached_property
     def _tapers(self) -> tuple[np.ndarray, np.ndarray]:
         """Weights for the edges and the colours: cells near the rim are often background."""
