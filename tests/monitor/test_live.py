@@ -48,7 +48,7 @@ def test_ten_rows_with_two_lags_in_two_batches(draw):
 
 
 def test_reset_starts_a_new_run(draw):
-    monitor, run = KernelMonitor(lags=1, smoothing=0.9).fit(draw(300)), draw(20)
+    monitor, run = KernelMonitor(lags=1, smoothing=0.9).fit(draw(700)), draw(20)
     monitor.update(run + 10)
     assert monitor.update(run[0]).alarm.all()
     np.testing.assert_allclose(monitor.reset().update(run), monitor.statistics(run))

@@ -301,7 +301,8 @@ def _source(rows: Rows, plan: MonitorPlan) -> Source:
     if rows.n_rows < (fewest := 5 + 5 * plan.echo):
         raise ValueError(
             f"A monitor with {plan.lags} lags and smoothing {plan.smoothing:g} needs at least "
-            f"{fewest} rows of normal operation, and got {rows.n_rows} sample{'s' * (rows.n_rows != 1)}."
+            f"{fewest} rows of normal operation, "
+            f"and got {rows.n_rows} sample{'s' * (rows.n_rows != 1)}."
         )
     width = rows.n_columns * plan.span
     require_room(width, 8, "values in a window", "Use fewer columns or lags.")

@@ -138,7 +138,7 @@ def fit_ellipsoids(
     )
     values = ((windows - centre) / scale).compress(varies, axis=1)
     # Variances along more axes than this would be mostly noise; the rest share one.
-    rank = min(values.shape[1], *(len(training) // 2 for training, _ in splits))
+    rank = min(values.shape[1], *(2 * len(training) // 3 for training, _ in splits))
     whole = _Frame.of(values, rank)
     frames = [_Frame.of(values[training], rank) for training, _ in splits]
 

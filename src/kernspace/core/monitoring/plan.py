@@ -11,7 +11,7 @@ from kernspace.core.parts import Part
 from kernspace.core.recipe import KernelRecipe
 
 _SMOOTHEST_PAST = 0.7  # a smoother one varies too slowly for training to show its range
-_OPENING_ROWS = 6  # their mean is about as steady as that past
+_SETTLING_ROWS = 10  # after which that past has all but forgotten its start
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,15 @@ class MonitorPlan(Part):
         return np.concatenate([before, lagged], axis=1), np.concatenate([older[-1:], latest])
 
     def opening(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Training rows without the first, and those as the past of the others."""
-        older = [rows[:_OPENING_ROWS].mean(axis=0, keepdims=True)] if self.smoothing else []
-        return rows[self.lags :], np.concatenate([*older, rows[: self.lags]])
+        """Training rows without the first, and those as the past of the others.
+
+        A made-up past would stand out in training, and then set the limits.
+        """
+        if not self.smoothing:
+            return rows[self.lags :], rows[: self.lags]
+        first, others = np.split(rows, [self.lags + min(_SETTLING_ROWS, 1 + len(rows) // 3)])
+        made_up = np.tile(first.mean(axis=0), (self.span - 1, 1))
+        return others, self.windows(first, made_up)[1]
 
 
 def _smoothed(values: np.ndarray, kept: float, start: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def train(
         ellipsoid = ellipsoid.moved(np.tile(spread.mean, plan.span), scores)
     detector = Detector(ellipsoid, scaler, Subspace.of(basis, moments, rank))
 
-    gains = _gains(ellipsoid, splits, len(windows), moments.weight)
+    gains = _gains(ellipsoid, len(splits), len(windows), moments.weight)
     fresh = _as_if_fresh(unseen, detector.statistics(windows, n_jobs), gains, plan.lags)
     fresh = plan.smoothed(fresh, np.median(fresh, axis=0))
     limits = np.maximum(joint_limits(fresh, plan.false_alarm_rate, shares), LEAST_LIMITS)
@@ -110,13 +110,13 @@ def _moments_of_all(
     return scores, coordinates
 
 
-def _gains(ellipsoid: Ellipsoid, splits: list[Split], n_sampled: int, n_all: float) -> np.ndarray:
+def _gains(ellipsoid: Ellipsoid, n_folds: int, n_sampled: int, n_all: float) -> np.ndarray:
     """How much of the gap from held-out to training values the final detector closes.
 
     It learns from more rows than a fold does, and the gap falls as 1 / rows. T2's training
     values stay where they are; SPE's, whose landmarks come from the sample, move half the way.
     """
-    n_fold = float(np.mean([len(training) for training, _ in splits]))
+    n_fold = n_sampled * (1 - 1 / n_folds)  # windows in a gap mostly repeat their neighbours
     rank = ellipsoid.axes.shape[1]
     is_whole = rank == ellipsoid.axes.any(axis=1).sum()
     return np.array([is_whole * (n_all - n_fold) / (n_all - rank), (1 - n_fold / n_sampled) / 2])
