@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks import datasets
+from benchmarks.noisy import nonlinear_series
 from kernspace import KHA, KernelPCA, StreamingKernelPCA, SubKHA
 
 PERIOD = 25_000
@@ -82,13 +83,8 @@ def concrete(data):
 @cache
 def nonlinear():
     """The problem, and the 10,000 windows that follow its own."""
-    series = [0.1, 0.1]
-    while len(series) < 20_005:
-        older, last = series[-2:]
-        q = np.exp(-(last**2))
-        series.append((0.8 - 0.5 * q) * last - (0.3 + 0.9 * q) * older + 0.1 * np.sin(np.pi * last))
     # The paper gives 0.01 as the variance, but its figures are those of this standard deviation.
-    noisy = np.random.default_rng(0).normal(series, 0.01)
+    noisy = np.random.default_rng(0).normal(nonlinear_series(20_005), 0.01)
     X, later = np.split(sliding_window_view(noisy, 6).copy(), 2)
     return Static(X, rank=2, gamma=0.1, rate=0.1, alpha=3, n_epochs=1), later
 

@@ -59,22 +59,30 @@ def convergence(data):
 
 
 def error_over_time():
-    figure = Figure((10, 4), layout="constrained")
-    ax = figure.subplots()
-    curves = {name: followed(*learner).paper_error for name, learner in FOLLOWERS.items()}
-    curves["batch, at each row's angle"] = washizawa.parabola()[1][SETTLED:]
-    for name, error in curves.items():
-        plot.error_over_time(np.pad(error, (SETTLED, 0), constant_values=np.nan), 500, name, ax)
-    ax.set(title="The rotating parabola", yscale="log")
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    figure = Figure((10, 7), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True)
+    floor = washizawa.parabola()[1][SETTLED:]
+
+    def draw(ax, name, error, window):
+        plot.error_over_time(np.pad(error, (SETTLED, 0), constant_values=np.nan), window, name, ax)
+        ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+
+    for name, learner in FOLLOWERS.items():
+        draw(top, name, followed(*learner).paper_error, 500)
+        draw(bottom, name, followed(*learner).error - floor, 2000)
+    draw(top, "batch, at each row's angle", floor, 500)
+    top.set(title="The rotating parabola: the error as the paper measures it", xlabel="")
+    bottom.set(title="With orthonormal components, above the batch fit", ylim=(0, None))
     return figure
 
 
 def contours():
     figure = Figure((12, 9), layout="constrained")
-    for row, (name, learner) in zip(figure.subplots(3, 4), FOLLOWERS.items(), strict=True):
+    for row, (name, learner) in zip(
+        figure.subplots(3, 4, sharex=True, sharey=True), FOLLOWERS.items(), strict=True
+    ):
         for ax, (model, rows) in zip(row, followed(*learner).snapshots, strict=True):
-            plot.contours(model, rows, component=1, ax=ax)
+            plot.contours(model, rows, component=1, limits=[(-8, 8), (-8, 8)], ax=ax)
             ax.set(title=f"row {model.n_samples_seen_:,}", xlabel="", ylabel="")
         row[0].set_ylabel(name)
     figure.suptitle("The second component through the last turn; crosses are landmarks")

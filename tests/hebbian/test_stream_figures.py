@@ -37,7 +37,7 @@ def test_error_over_time_is_a_moving_average_that_skips_gaps(rng, ax):
     error = rng.random(200)
     error[:15] = error[90] = np.nan
     rows, means = plot.error_over_time(error, 10, "ours", ax).lines[0].get_data()
-    assert_allclose(means, pd.Series(error).rolling(10, min_periods=1).mean()[rows - 1])
+    assert_allclose(means, pd.Series(error).rolling(10, min_periods=5).mean()[rows - 1])
     assert ax.get_legend().texts[0].get_text() == "ours"
 
 

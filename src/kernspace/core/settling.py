@@ -17,6 +17,7 @@ from kernspace.core.subspace import Subspace
 
 _ROWS_TO_SETTLE = 256
 _OUTGROWN = 10.0  # the stream is this many times wider than the rows that it was settled on
+_GLITCH = 100.0  # robust deviations from the median, past which a value does not set the scale
 
 
 class Solver(Learner, Protocol):
@@ -105,6 +106,8 @@ class SettlingLearner(Part, Generic[P, S]):
     """How many of the early rows stand in for the past."""
     watch: tuple[np.ndarray, Reservoir] | None = None
     """The deviations that it settled on, and a sample to compare with them."""
+    had_spread: bool = False
+    """Whether an earlier model had any variance; a frozen stream's fades to none."""
 
     @cached_property
     def block_rows(self) -> int:
@@ -112,11 +115,22 @@ class SettlingLearner(Part, Generic[P, S]):
         # A fresh fit takes its signs from the one before, which must not be too different.
         return wanted if self.early is None else min(wanted, max(self.n_seen // 4, 1))
 
+    @cached_property
+    def judge(self) -> Subspace | None:
+        """What to judge the next scaled rows with; None until the stream has shown some spread."""
+        if self.solver is None:
+            return None
+        subspace = self.solver.live_subspace
+        if not (self.had_spread or subspace.variances.any()):
+            return None
+        return subspace.resized(max(subspace.n_components, 1))
+
     def learn(self, block: np.ndarray) -> "SettlingLearner":
-        n_seen = self.n_seen + len(block)
+        n_seen, had_spread = self.n_seen + len(block), self.had_spread or self.judge is not None
         if self.solver is None or self.early is not None:
-            return replace(self, n_seen=n_seen)._refitted(block)
-        learner = replace(self, solver=self.solver.learn(self.scaler(block)), n_seen=n_seen)
+            return replace(self, n_seen=n_seen, had_spread=had_spread)._refitted(block)
+        solver = self.solver.learn(self.scaler(block))
+        learner = replace(self, solver=solver, n_seen=n_seen, had_spread=had_spread)
         return learner._watched(block) if self.watch else learner
 
     def vet(self, rows: np.ndarray) -> None:
@@ -143,7 +157,8 @@ class SettlingLearner(Part, Generic[P, S]):
         if len(rows) > enough:
             rows, weights = _without_flat_start(rows, weights)
 
-        spread = Spread.of(rows)
+        is_final = len(rows) > enough + self.n_inherited
+        spread = Spread.of(_without_glitches(rows, self.recipe.standardize) if is_final else rows)
         scaler, kernel = self.recipe.settle(spread)
         solver = cast(S, self.plan.start(kernel, scaler(rows), weights))
         if self.solver is not None:
@@ -152,7 +167,7 @@ class SettlingLearner(Part, Generic[P, S]):
                 score_agreement(before, solver.live_subspace.scores(scaler(rows)))
             )
         learner = replace(self, scaler=scaler, solver=solver, early=(rows, weights))
-        if len(rows) <= enough + self.n_inherited:
+        if not is_final:
             return learner
         watch = (spread.deviation, Reservoir.of(rows, weights, self._rng()))
         return replace(learner, early=None, watch=watch if self.recipe.follows_scale else None)
@@ -183,6 +198,13 @@ def has_outgrown(rows: np.ndarray, settled: np.ndarray, standardize: bool) -> bo
     if standardize:
         return bool(np.any(now > _OUTGROWN * settled))
     return bool(np.linalg.norm(now) > _OUTGROWN * np.linalg.norm(settled))
+
+
+def _without_glitches(rows: np.ndarray, standardize: bool) -> np.ndarray:
+    """With the column's median in place of each absurd value."""
+    median, deviation = np.median(rows, axis=0), robust_deviation(rows)
+    limit = _GLITCH * (deviation if standardize else np.linalg.norm(deviation))
+    return np.where((np.abs(rows - median) > limit) & (limit > 0), median, rows)
 
 
 def _without_flat_start(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,14 +1,11 @@
-"""What SubKHA and GHA share: epochs, and a rate that can be changed or can diverge."""
+"""What SubKHA and GHA share: epochs, and a rate that can diverge."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from kernspace.core.hebbian import HebbianRule
-from kernspace.core.rows import ArrayRows
-from kernspace.core.stream import Stream
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic
 from kernspace.estimators.online import OnlineComponents
@@ -35,8 +32,8 @@ def hebbian_rule(estimator: Any) -> HebbianRule:
 class HebbianComponents(OnlineComponents):
     """Subclasses supply `_new_learner`, with a `HebbianPlan`."""
 
-    learning_rate: float | str
-    tau: float | None
+    _ADJUSTABLE = ("learning_rate", "tau", "forgetting", "alpha", "threshold", "n_epochs")
+
     n_epochs: int
     _n_repeats = 0  # rows that later epochs learned again
 
@@ -56,16 +53,6 @@ class HebbianComponents(OnlineComponents):
     @property
     def _weight(self) -> float:  # type: ignore[override]
         return min(super()._weight, self.n_samples_seen_)
-
-    def _open(self, X: Any) -> ArrayRows:
-        rows, learner = super()._open(X), self._stream.learner
-        rule = learner.plan.rule
-        if (self.learning_rate, self.tau) != (rule.rate or "auto", rule.tau):
-            learner, asked = self._stream.current, hebbian_rule(self)
-            plan = replace(learner.plan, rule=replace(rule, rate=asked.rate, tau=asked.tau))
-            solver = replace(self._solver, plan=plan)
-            self._stream = Stream(replace(learner, plan=plan, solver=solver))
-        return rows
 
     def _feed(self, rows: np.ndarray, preview: Callable[..., object] | None = None) -> None:
         super()._feed(rows, preview)

@@ -1,7 +1,8 @@
 """What every estimator of a stream offers: `partial_fit`, `update` and a live model."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -28,7 +29,12 @@ class Update(NamedTuple):
 class OnlineComponents(PrincipalComponents):
     """Subclasses supply `_new_learner`."""
 
+    _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("half_life",)
+    """The parameters that may change while a stream runs."""
+
     _stream: Stream[SettlingLearner]
+    _replaced: dict[str, Any] | None = None
+    """What the running stream has for the parameters that were set since it last learned."""
 
     def _new_learner(self) -> SettlingLearner:
         """Check the parameters, and make a learner that has seen nothing."""
@@ -51,8 +57,9 @@ class OnlineComponents(PrincipalComponents):
     def update(self, X: Any) -> Update:
         """Judge each row with the model so far, then learn it. The fast path for live use.
 
-        The judging model is at most one internal block old; before there is one, the results
-        are NaN. A row with a bad value gets NaN and a warning, and is not learned.
+        The judging model is at most one internal block old; until the rows have shown some
+        spread, the results are NaN. A row with a bad value gets NaN and a warning, and is not
+        learned.
         """
         rows = self._open(X[None] if type(X) is np.ndarray and X.ndim == 1 else X)
         values = np.asarray(to_host(dense(rows.values)), dtype=np.float64)
@@ -66,6 +73,18 @@ class OnlineComponents(PrincipalComponents):
         result = _unjudged(len(values), judged.scores.shape[1])
         result.scores[good], result.error[good] = judged
         return result
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A running stream takes up a new `half_life` from its next row.
+
+        So do the Hebbian learners with their rate, forgetting and thresholds. After any other
+        change, `fit` must start afresh.
+        """
+        before = self.get_params()
+        super().set_params(**params)
+        if params and self.__sklearn_is_fitted__():
+            self._replaced = {name: before[name] for name in params} | (self._replaced or {})
+        return self
 
     @property
     def n_samples_seen_(self) -> int:
@@ -92,8 +111,26 @@ class OnlineComponents(PrincipalComponents):
     def _open(self, X: Any) -> ArrayRows:
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
-            self._stream = Stream(self._new_learner())
+            self._stream, self._replaced = Stream(self._new_learner()), None
+        elif self._replaced:
+            self._adjust(self._replaced)
         return self._rows(X, reset=is_first)  # type: ignore[return-value]
+
+    def _adjust(self, replaced: dict[str, Any]) -> None:
+        changed = [name for name, value in replaced.items() if getattr(self, name) != value]
+        for name in changed:
+            if name not in self._ADJUSTABLE:
+                raise ValueError(
+                    f"{name} cannot change while a stream runs: set it back to "
+                    f"{replaced[name]!r}, or call fit to start afresh."
+                )
+        if changed:
+            learner = self._stream.current  # the waiting rows came under the old settings
+            plan = replace(self._new_learner().plan, seed=learner.plan.seed)
+            self._stream = Stream(
+                replace(learner, plan=plan, solver=replace(self._solver, plan=plan))
+            )
+        self._replaced = None
 
     def _judge_and_learn(self, values: np.ndarray) -> Update:
         wanted = self._stream.learner.plan.n_components
@@ -101,8 +138,7 @@ class OnlineComponents(PrincipalComponents):
         judged: list[Update] = []
 
         def judge(learner: SettlingLearner, rows: np.ndarray) -> None:
-            subspace = learner.solver and learner.solver.live_subspace
-            if subspace and subspace.n_components and subspace.variances[0]:
+            if subspace := learner.judge:
                 judged.append(Update(*subspace.scores_and_errors(learner.scaler(rows))))
             else:
                 judged.append(_unjudged(len(rows), count))

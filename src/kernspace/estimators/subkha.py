@@ -30,7 +30,7 @@ class SubKHA(HebbianComponents):
     learning_rate : float or "auto"
         A number gives the published rule, from a small random start. "auto" starts from the
         components of the first rows, and gives each a rate that falls with its variance and
-        with the rows remembered; it cannot diverge. The rate may be changed between calls.
+        with the rows remembered; it cannot diverge. `set_params` can change it mid-stream.
     tau : float or None
         The rate at row t is `learning_rate * tau / (t + tau)`. None keeps it constant.
     forgetting : float

@@ -23,6 +23,7 @@ def contours(
     X: Any,
     component: int = 0,
     columns: tuple[int | str, int | str] = (0, 1),
+    limits: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One component's scores over a plane, with the rows of X as dots and landmarks as crosses.
@@ -31,11 +32,13 @@ def contours(
     ----------
     model : a fitted principal-component estimator
     X : table
-        The rows that set the extent of the plane.
+        The rows to show; at most 2,000 are drawn.
     component : int
         Counted from 0.
     columns : two numbers or names
         The columns along the axes. Any others are held at their medians.
+    limits : ((left, right), (bottom, top)) or None
+        The extent of the plane; None fits it to the rows.
     ax : Axes or None
     """
     table = model._rows(X)
@@ -49,7 +52,8 @@ def contours(
 
     low, high = rows[:, pair].min(axis=0), rows[:, pair].max(axis=0)
     margin = np.where(high > low, 0.1 * (high - low), 1.0)
-    across, up = np.linspace(low - margin, high + margin, _GRID).T
+    corners = (low - margin, high + margin) if limits is None else np.transpose(limits)
+    across, up = np.linspace(corners[0], corners[1], _GRID).T
     grid = np.tile(np.median(rows, axis=0), (_GRID**2, 1))
     grid[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     scores = model.transform(ArrayRows(grid))
@@ -62,8 +66,8 @@ def contours(
     ax.scatter(rows[:, pair[0]], rows[:, pair[1]], s=5, lw=0, color="0.25", alpha=0.5, label="rows")
     if "kernel" in model.get_params():
         x, y = dense(model.landmarks_)[:, pair].T
-        size = np.clip(4000 / len(x), 10, 45)
-        ax.scatter(x, y, s=size, marker="+", lw=0.8, color="darkgreen", label="landmarks")
+        size = np.clip(4000 / len(x), 6, 45)
+        ax.scatter(x, y, s=size, marker="+", lw=size**0.5 / 8, color="darkgreen", label="landmarks")
     xlabel, ylabel = (f"column {j}" if names[j] == j else literal(names[j]) for j in pair)
     ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]], xlabel=xlabel, ylabel=ylabel)
     ax.set_title(f"Component {component + 1}")
@@ -78,7 +82,8 @@ def error_over_time(
     Parameters
     ----------
     error : array of shape (rows,)
-        Such as `model.update(X).error`. Rows with NaN are left out of the average.
+        Such as `model.update(X).error`. Rows with NaN are left out of the average, and a
+        window that is mostly NaN leaves a gap.
     window : int or None
         How many of the latest rows each point averages; None is 2% of them all.
     label : str or None
@@ -97,7 +102,7 @@ def error_over_time(
         return sliding_window_view(values, window)[::step].sum(axis=1)
 
     counts = windowed(known)
-    means = windowed(np.where(known, error, 0.0)) / np.where(counts, counts, np.nan)
+    means = windowed(np.where(known, error, 0.0)) / np.where(2 * counts >= window, counts, np.nan)
     ax = axes_or_new(ax)
     ax.plot(ends, means, lw=1.2, label=None if label is None else literal(label))
     ax.set(xlabel="row", ylabel=f"error, averaged over {window:,} rows", title="Error over time")
