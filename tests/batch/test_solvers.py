@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import decomposition
 from sklearn.datasets import load_digits
-from sklearn.exceptions import ConvergenceWarning
 from truth import KERNELS, assert_same_up_to_sign, dense_kernel_pca, gram
 
 from benchmarks import datasets
@@ -111,8 +110,8 @@ def test_the_automatic_basis_captures_99_percent(kernel, rank):
 
 
 def test_a_cap_that_stops_the_basis_short_is_reported(rng, monkeypatch):
-    monkeypatch.setattr("kernspace.estimators.kernel_pca._MOST_AUTO_LANDMARKS", 50)
-    with pytest.warns(ConvergenceWarning, match="cap of 50 landmarks"):
+    monkeypatch.setattr("kernspace.core.batch._MOST_AUTO_LANDMARKS", 50)
+    with pytest.warns(UserWarning, match="cap of 50 landmarks"):
         KernelPCA().fit(rng.normal(size=(6000, 40)))
 
 

@@ -85,7 +85,7 @@ class StreamingKernelPCA(OnlineComponents):
 
         The budget defaults to 200 landmarks, or to the batch model's basis if that is larger.
         """
-        batch, summary = model._fitted, model._summary
+        batch, summary = model._fitted, model._batch.summary
         if n_landmarks is None:
             n_landmarks = max(200, batch.n_landmarks if summary else 0)
         stream = cls(
@@ -100,7 +100,7 @@ class StreamingKernelPCA(OnlineComponents):
             if summary:
                 solver = learner.plan.resume(replace(summary[0], landmarks=landmarks), summary[1])
             else:
-                weights = model._row_weights
+                weights = model._batch.row_weights
                 weights = np.ones(len(landmarks)) if weights is None else weights
                 solver = learner.plan.start(batch.kernel, landmarks, weights)
             scores = solver.live_subspace.scores(landmarks)
