@@ -58,7 +58,7 @@ def mse(estimate, clean):
 
 @cache
 def eeg(data, subject, eyes):
-    """Channel names, and a record at 100 Hz, high-passed at 1 Hz: clean, and with noise at -6 dB."""
+    """Channel names, and a record at 100 Hz, high-passed at 1 Hz: clean, and at -6 dB."""
     recording = Recording.open(data / "eeg" / f"{subject}{EYES[eyes]}.edf")
     channels = Channels(recording, recording.channels)
     raw = channels.take(np.arange(channels.n_rows - 128))  # the files end in zeros

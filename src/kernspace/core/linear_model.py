@@ -67,16 +67,18 @@ class LinearModel(Part):
 def noise_floor(windows: np.ndarray) -> float:
     """The size of the white noise in stretches of one channel, of a signal or an image.
 
-    It is read from the median stretch, so edges and bursts do not count. A channel that is
+    It is read from the calmer half of them, so edges and bursts do not count. A channel that is
     mostly flat, such as a trigger line or a drawing, has none.
     """
     moving = (windows[:, 1:] != windows[:, :-1]).mean(axis=1) > 0.25
     if moving.sum() < max(len(windows) / 10, 4):
         return 0.0
     learned, judged = np.array_split(windows[moving], 2)
-    variance = np.median(LinearModel.of(learned).quiet_variances(judged))
-    chi_square_median = (1 - 2 / (9 * _n_quiet(windows.shape[1]))) ** 3
-    return float(np.sqrt(variance / chi_square_median))
+    size, n_quiet = windows.shape[1], _n_quiet(windows.shape[1])
+    quiet = LinearModel.of(learned).quiet_variances(judged)
+    activity = size * judged.var(axis=1) - n_quiet * quiet  # the quiet noise has no part in it
+    chi_square_median = (1 - 2 / (9 * n_quiet)) ** 3
+    return float(np.sqrt(np.median(quiet[activity <= np.median(activity)]) / chi_square_median))
 
 
 def _n_quiet(size: int) -> int:

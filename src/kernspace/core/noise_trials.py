@@ -79,6 +79,7 @@ class Examples:
     held_out: np.ndarray
     linear: LinearModel
     walls: Walls
+    total_variance: float
     seed: int
     overlap: bool
     """Whether the rows are overlapping windows, and so say less than their number suggests."""
@@ -89,7 +90,8 @@ class Examples:
     def of(
         cls, training: np.ndarray, held_out: np.ndarray, seed: int, overlap: bool = False
     ) -> "Examples":
-        return cls(training, held_out, LinearModel.of(training), Walls.of(training), seed, overlap)
+        linear, walls = LinearModel.of(training), Walls.of(training)
+        return cls(training, held_out, linear, walls, float(linear.variances.sum()), seed, overlap)
 
     def shown_noise(self) -> float:
         """A bound on the examples' own noise: their spread where they are thinnest."""
@@ -106,7 +108,7 @@ class Examples:
 
     def untried(self, subspace: Subspace, power: int) -> Cleaner:
         """A cleaner with one of the thresholds, and no blends yet."""
-        total = float(self.training.var(axis=0).sum())
+        total = self.total_variance or 1.0
         threshold = 4.0**power * subspace.total_variance / total
         return Cleaner(self.linear, self.walls, subspace, threshold, np.empty(0), np.empty((0, 3)))
 

@@ -13,7 +13,7 @@ from kernspace.core.parts import Part
 _STEPS = 16
 _MIXTURE_STEPS = 4
 _PRIOR_ENTRIES = 4  # how many entries' worth of say the expected noise has in a row's own
-_CONVINCING = 10.0  # the log likelihood ratio at which a row has impulses
+_CONVINCING = 4.0  # the log likelihood ratio at which a row has impulses
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +56,24 @@ class Repairer(Part):
         return rows + within_noise(guess - rows, noise)
 
     def _tamed(self, rows: np.ndarray) -> np.ndarray:
-        """With huge values cut down, or one of them would drag its whole row along."""
+        """Without huge values, one of which would drag its whole row along."""
         mean = self.cleaner.linear.mean
-        reach = self.widths + 2 * self.probe
-        return np.clip(rows, mean - reach, mean + reach)
+        return np.where(np.abs(rows - mean) > self.widths + 2 * self.probe, mean, rows)
 
     def _mended(
         self, rows: np.ndarray, guess: np.ndarray, present: np.ndarray, has_impulses: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Swap each entry for the guess as far as it is not trusted, and guess again.
 
-        The first guesses assume heavy noise, so they move fast; the later ones add detail.
+        The first guesses are linear, and so cannot settle on the wrong part of a curve. The next
+        assume heavy noise, so they move fast; the last add detail.
         Returns the mended rows and the noise that is left in them.
         """
         trust = present.astype(np.float64)
+        for level in np.geomspace(self.probe, max(self.noise, self.probe / 8), _STEPS):
+            trust = np.where(has_impulses[:, None], self._trust(rows, guess, present)[0], trust)
+            mended = guess + trust * (rows - guess)
+            guess = self.cleaner.walls(self.cleaner.linear.estimate(self._tamed(mended), level))
         for step in range(_STEPS + 1):
             if step <= _STEPS // 2:
                 judged = self._trust(rows, guess, present)[0]

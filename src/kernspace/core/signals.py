@@ -26,6 +26,8 @@ _FAINTEST_NOISE = 1e-5  # of a channel's spread
 _SEARCH_LANDMARKS = 100
 # By these factors the noise and the spread may change before it starts afresh.
 _NOISE_DRIFT, _SPREAD_DRIFT = 1.3, 2.0
+_WORSENING = 0.15  # the rise in held-out error, in units of noise, that calls for a new kernel
+_ABRUPT = (1.6, 5.0)  # the changes of roughness and of spread at which a segment is cut
 
 
 def full_windows(samples: np.ndarray, length: int) -> np.ndarray:
@@ -47,6 +49,23 @@ def channel_noise(samples: np.ndarray) -> np.ndarray:
     return np.where(rough < _CLEARLY_LESS * steady, rough, steady)
 
 
+def shortest_segment(lags: int) -> int:
+    return max(10 * lags, 200)
+
+
+def _are_alike(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two stretches have about the same roughness and spread, over most channels."""
+    if min(len(one), len(other)) < 2:
+        return True
+
+    def sizes(samples: np.ndarray) -> np.ndarray:
+        roughness = np.median(np.abs(np.diff(samples, axis=0)), axis=0)
+        return np.log(np.stack([roughness, samples.std(axis=0)]) + 1e-300)
+
+    changes = np.minimum(np.abs(sizes(one) - sizes(other)), 3).mean(axis=1)
+    return bool((changes < np.log(_ABRUPT)).all())
+
+
 class SignalFollower:
     """Cleans consecutive segments, each of which comes with some of its neighbours around it.
 
@@ -61,6 +80,18 @@ class SignalFollower:
         """How many samples were left alone because nothing in them stood out as signal."""
 
     def __call__(self, samples: np.ndarray, own: slice) -> np.ndarray:
+        """`samples[own]`, cleaned. It is cut where it changes abruptly, and so is its context."""
+        segment = samples[own]
+        start = 0 if _are_alike(samples[: own.start], segment) else own.start
+        stop = None if _are_alike(samples[own.stop :], segment) else own.stop
+        samples, own = samples[start:stop], slice(own.start - start, own.stop - start)
+        half = len(segment) // 2
+        if half < shortest_segment(self.lags) or _are_alike(segment[:half], segment[half:]):
+            return self._cleaned(samples, own)
+        halves = slice(own.start, own.start + half), slice(own.start + half, own.stop)
+        return np.vstack([self(samples, part) for part in halves])
+
+    def _cleaned(self, samples: np.ndarray, own: slice) -> np.ndarray:
         result = samples[own].copy()
         deviation = Spread.of(result).deviation
         floors = channel_noise(result)
@@ -98,7 +129,7 @@ class SignalFollower:
         shared = LinearModel.of(halves[0]).quiet_variances(halves[1]).mean()
         chaotic = local_thinness(full_windows(sources[:, :1], _SHORT_LAGS), rng)
         level = float(np.sqrt(min(shared, chaotic)))
-        return max(level, _FAINTEST_NOISE) if level < _CLEARLY_LESS else 1.0
+        return max(level, _FAINTEST_NOISE) if level < _CLEARLY_LESS**2 else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +156,7 @@ class _Track:
     def __init__(self, lags: int, plan: OnlinePlan, noise: float, is_strongest: bool) -> None:
         self.lags, self.plan, self.noise, self.is_strongest = lags, plan, noise, is_strongest
         self.stream: Stream[OnlineSolver] | None = None
-        self.power, self.has_signal = 0, False
+        self.power, self.first_error, self.has_signal = 0, 0.0, False
 
     def __call__(self, sources: np.ndarray, own: slice) -> np.ndarray:
         windows = full_windows(sources, self.lags)
@@ -136,13 +167,12 @@ class _Track:
         fresh = windows[own]
         training, held_out = (fresh[x] for x in _held_out_stretches(len(fresh), self.lags))
         examples = Examples.of(training, held_out, self.plan.seed, overlap=True)
-        self.stream = self.stream.fed(training) if self.stream else self._started(examples)
         examples = examples.with_noise(self.noise)
-        subspace, trial = self.stream.current.subspace, Trial.of(examples, self.noise)
-        self.power, _ = examples.best_threshold(subspace, [trial], self.power)
-        cleaner = examples.calibrated(examples.untried(subspace, self.power), [self.noise])
+        stream = self._continued(examples) or self._started(examples)
+        cleaner = examples.untried(stream.current.subspace, self.power)
+        cleaner = examples.calibrated(cleaner, [self.noise])
 
-        self.stream = self.stream.fed(held_out)
+        self.stream = stream.fed(held_out)
         cleaner = replace(
             cleaner,
             linear=linear.without(self.noise),
@@ -154,12 +184,21 @@ class _Track:
         moves = within_noise(cleaner(covering, self.noise) - covering, self.noise)
         return sources[own] + overlap_averaged(moves, self.lags)[inner]
 
+    def _continued(self, examples: Examples) -> Stream[OnlineSolver] | None:
+        """The stream after these examples, unless its kernel no longer suits the signal."""
+        if self.stream is None:
+            return None
+        stream, trial = self.stream.fed(examples.training), Trial.of(examples, self.noise)
+        self.power, error = examples.best_threshold(stream.current.subspace, [trial], self.power)
+        return stream if error < self.first_error + _WORSENING else None
+
     def _started(self, examples: Examples) -> Stream[OnlineSolver]:
-        """Settle the kernel's width on the first segment, and learn it."""
+        """Settle the kernel's width on these examples, and learn them."""
         count = min(self.plan.n_landmarks, _SEARCH_LANDMARKS, len(examples.training) // 4 + 1)
         search = Search(examples.training, KernelRecipe(), count, self.plan.seed)
-        choice = search.best(examples.with_noise(self.noise), [self.noise])
+        choice = search.best(examples, [self.noise])
         kernel, self.power = search.subspace(choice.sharpness, count).kernel, choice.power
+        self.first_error = choice.error
         budget = min(self.plan.n_landmarks, len(examples.training) // 4 + 1)
         plan = replace(self.plan, n_landmarks=budget)
         return Stream(plan.start(kernel, examples.training, np.ones(len(examples.training))))

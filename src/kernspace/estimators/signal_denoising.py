@@ -12,7 +12,7 @@ from kernspace.core.memory import require_room
 from kernspace.core.online import OnlinePlan
 from kernspace.core.overlaps import overlap_averaged, with_margin
 from kernspace.core.rows import even_spans
-from kernspace.core.signals import SignalFollower, full_windows
+from kernspace.core.signals import SignalFollower, full_windows, shortest_segment
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.base import as_rows, framed_like, warn
@@ -127,7 +127,7 @@ def denoised_segments(
     plan = OnlinePlan(None, count or 200, half_life or _SEGMENT, False, seed)
     require_room(plan.n_landmarks, 10, "landmarks", "Use fewer.")
     follower = SignalFollower(lags, given, plan)
-    length = int(max(min(half_life or _SEGMENT, _LONGEST_SEGMENT), 12 * lags, 200))
+    length = int(max(min(half_life or _SEGMENT, _LONGEST_SEGMENT), 2 * shortest_segment(lags)))
     yield from _segments(rows, length, length, follower)
     if follower.n_shapeless:
         warn(

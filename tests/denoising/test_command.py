@@ -1,0 +1,131 @@
+from contextlib import contextmanager
+from pathlib import Path
+
+import edfio
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from benchmarks.noisy import mse
+from kernspace.core import progress
+
+WAVE = 50 * np.sin(np.arange(1000) / 4)
+MARKS = (edfio.EdfAnnotation(1.0, 2.5, "eyes closed"), edfio.EdfAnnotation(6.0, None, "blink"))
+FORMATS = {
+    "edf": (edfio.Edf, edfio.EdfSignal, edfio.read_edf),
+    "bdf": (edfio.Bdf, edfio.BdfSignal, edfio.read_bdf),
+}
+
+
+def record(path, rng, rates=(100, 100)):
+    file, signal, _ = FORMATS[path[-3:]]
+    signals = [
+        signal(rng.normal(WAVE[: 10 * rate], 10), rate, label=name, physical_dimension=unit)
+        for name, unit, rate in zip(("O1", "ECG", "Temp"), ("uV", "mV", "C"), rates, strict=False)
+    ]
+    file(signals, annotations=MARKS).write(path)
+
+
+def described(recording):
+    channels = [(x.label, x.physical_dimension, x.sampling_frequency) for x in recording.signals]
+    return channels, recording.annotations
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_recording_keeps_all_but_its_noise(run, rng, kind):
+    record(f"in.{kind}", rng, rates=(100, 50, 1))
+    outcome = run("denoise", f"in.{kind}", "-o", f"out.{kind}", "--plot", "plot.png")
+    before, after = (FORMATS[kind][2](f"{name}.{kind}") for name in ("in", "out"))
+    assert described(after) == described(before)
+    assert mse(after.signals[0].data, WAVE) < 30 and mse(after.signals[1].data, WAVE[:500]) < 30
+    np.testing.assert_array_equal(after.signals[2].data, before.signals[2].data)
+    assert "10 samples are too few" in outcome.err and Path("plot.png").exists()
+
+
+def test_a_recording_goes_to_csv_and_back(run, rng):
+    record("in.edf", rng)
+    assert not run("denoise", "in.edf", "-o", "out.csv", "--ignore", "ecg").status
+    table, original = pd.read_csv("out.csv"), edfio.read_edf("in.edf")
+    assert list(table) == ["time [s]", "annotations", "O1 [uV]", "ECG [mV]"]
+    assert mse(table["O1 [uV]"], WAVE) < 30
+    np.testing.assert_allclose(table["ECG [mV]"], original.signals[1].data, atol=1e-9)
+    assert not run("denoise", "out.csv", "-o", "back.edf").status
+    assert described(edfio.read_edf("back.edf")) == described(original)
+    assert mse(edfio.read_edf("back.edf").signals[1].data, WAVE) < 30
+
+
+def test_a_table_with_times_is_a_signal(run, rng):
+    times = pd.date_range("2024-01-01", periods=1000, freq="s").astype(str)
+    pd.DataFrame({"time": times, "a": rng.normal(WAVE, 10)}).to_csv("in.csv", index=False)
+    assert "as a signal" in run("denoise", "in.csv", "-o", "out.csv").err
+    table = pd.read_csv("out.csv")
+    assert list(table["time"]) == list(times) and mse(table["a"], WAVE) < 30
+    assert "--rate" in run("denoise", "in.csv", "-o", "out.edf").err
+
+
+@pytest.mark.parametrize("flags", [(), ("--examples", "clean.csv")])
+def test_rows_are_cleaned_and_gaps_filled(run, rng, flags):
+    x = rng.uniform(-1, 1, 600)
+    clean = pd.DataFrame({"a": x, "b": 100 * x**2, "c": np.sin(3 * x), "d": x**3})
+    clean[["d", "c", "b", "a"]].to_csv("clean.csv", index=False)
+    noisy = clean + rng.normal(0, 0.1 * clean.std(), clean.shape)
+    noisy.loc[3, "b"] = np.nan
+    noisy.assign(site="north").to_csv("in.csv", index=False)
+    outcome = run("denoise", "in.csv", "-o", "out.csv", "--plot", "plot.png", *flags)
+    table = pd.read_csv("out.csv")
+    assert "Filled 1 missing" in outcome.err and "line 5" in outcome.err
+    assert set(table.pop("site")) == {"north"}
+    assert mse((table / clean.std()).to_numpy(), (clean / clean.std()).to_numpy()) < 0.006
+
+
+def test_an_image_is_cleaned_with_progress(run, rng):
+    clean = np.tile(128 + WAVE[:64], (48, 1))
+    Image.fromarray(rng.normal(clean, 15).astype(np.uint8)).save("in.png", dpi=(300, 300))
+    done = []
+
+    @contextmanager
+    def listener(description, total):
+        yield lambda amount: done.append(description)
+
+    with progress.listening(listener):
+        assert not run("denoise", "in.png", "-o", "out.png", "--plot", "plot.png").status
+    with Image.open("out.png") as image:
+        assert mse(np.asarray(image), clean) < 15**2 / 8
+        assert round(image.info["dpi"][0]) == 300
+    assert "Denoising" in done and Path("plot.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("in.edf -o in.edf", "already in use"),
+        ("in.edf -o link.edf", "already in use"),
+        ("in.png -o out.png --plot in.png", "already in use"),
+        ("cut.edf -o out.edf", "truncated: it breaks off in data record 10"),
+        ("head.edf -o out.edf", "damaged or incomplete header"),
+        ("text.edf -o out.edf", "not an EDF"),
+        ("cut.png -o out.png", "truncated"),
+        ("text.png -o out.png", "not an image"),
+        ("absent.png -o out.png", "No such file"),
+        ("in.png -o out.jpg", "cannot hold 1 channel of uint16"),
+        ("in.png -o out.png --lags 3", "--lags does not apply to an image"),
+        ("in.edf -o out.png", "not an image"),
+        ("in.edf -o out.csv", "several rates"),
+        ("in.edf -o out.edf --columns O2", "no column 'O2'"),
+        ("gap.csv -o out.csv --lags 5", "line 3"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_touches_no_file(run, rng, arguments, message):
+    record("in.edf", rng, rates=(100, 50))
+    Image.fromarray(rng.integers(60_000, size=(30, 30), dtype=np.uint16)).save("in.png")
+    Path("link.edf").symlink_to("in.edf")
+    for suffix in ("edf", "png"):
+        Path(f"cut.{suffix}").write_bytes(Path(f"in.{suffix}").read_bytes()[:-100])
+        Path(f"text.{suffix}").write_text("hello")
+    Path("head.edf").write_bytes(Path("in.edf").read_bytes()[:400])
+    Path("gap.csv").write_text("a,b\n1.5,2\n,3\n" + "2.5,1\n" * 50)
+    files = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = run("denoise", *arguments.split())
+    assert outcome.status == 1 and message in outcome.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == files

@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_digits
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from truth import KERNELS
+
+import kernspace
+from benchmarks.noisy import best_linear_pca, mse, usps_task
+from kernspace import KernelDenoiser
+from kernspace.core.linear_model import LinearModel
+
+
+def curve(count, rng):
+    """A closed curve in 12 columns."""
+    return np.sin(rng.uniform(0, 2 * np.pi, (count, 1)) * (np.arange(12) % 4 + 1) + np.arange(12))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return KernelDenoiser().fit(curve(600, np.random.default_rng(1)))
+
+
+@pytest.mark.filterwarnings("ignore:The columns show no relation")
+@parametrize_with_checks([KernelDenoiser()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("noisy_examples", [False, True])
+def test_the_default_beats_linear_pca_on_digits(rng, noisy_examples):
+    examples, clean = np.split(rng.permutation(load_digits().data / 16), [1400])
+    noisy = rng.normal(clean, 0.25)
+    linear, _ = best_linear_pca(examples, noisy, lambda x: mse(x, clean))
+    model = KernelDenoiser().fit(rng.normal(examples, 0.25 * noisy_examples))
+    assert mse(model.transform(noisy), clean) < 0.8 * linear
+
+
+def test_usps_with_gaussian_and_impulsive_noise(data, rng):
+    examples, clean = usps_task(data)
+    model = KernelDenoiser(0.5).fit(examples)
+    pinned = np.where(rng.random(clean.shape) < 0.4, rng.choice([-1, 1], clean.shape), clean)
+    assert 256 * mse(model.transform(rng.normal(clean, 0.5)), clean) < 17
+    assert 256 * mse(model.transform(pinned[::5]), clean[::5]) < 56
+
+
+@pytest.mark.parametrize("size", [0.02, 0.2])
+def test_noise_is_estimated_and_removed_from_the_examples_themselves(rng, size):
+    clean = curve(1000, rng)
+    model = KernelDenoiser()
+    cleaned = model.fit_transform(rng.normal(clean, size))
+    assert model.noise_ == pytest.approx(size, rel=0.15)
+    assert mse(cleaned, clean) < 0.25 * size**2  # at best 1/12: the noise along the curve stays
+
+
+def test_noise_is_found_where_no_straight_direction_is_quiet(rng):
+    angles = rng.uniform(0, 2 * np.pi, 1500)
+    model = KernelDenoiser()
+    cleaned = model.fit_transform(rng.normal(np.c_[np.cos(angles), np.sin(angles)], 0.1))
+    assert model.noise_ == pytest.approx(0.1, rel=0.2)
+    assert np.linalg.norm(cleaned, axis=1).std() < 0.04
+
+
+def test_gaussian_data_does_as_well_as_its_wiener_filter(rng):
+    mixing = rng.normal(size=(4, 20))
+    examples, clean = np.split(rng.normal(size=(2000, 4)) @ mixing, 2)
+    noisy, covariance = rng.normal(clean, 1.0), mixing.T @ mixing
+    wiener = noisy @ np.linalg.solve(covariance + np.eye(20), covariance)
+    cleaned = KernelDenoiser(1.0).fit(examples).transform(noisy)
+    assert mse(cleaned, clean) < 1.05 * mse(wiener, clean)
+
+
+def test_clean_rows_pass_almost_unchanged(model, rng):
+    clean = curve(100, rng)
+    assert mse(model.transform(clean), clean) < 1e-4
+
+
+def test_missing_entries_are_filled(model, rng):
+    clean = curve(200, rng)
+    gappy = np.where(rng.random(clean.shape) < 0.25, np.nan, clean)
+    gappy[0], before = np.nan, gappy.copy()
+    filled = model.transform(gappy)
+    assert np.isfinite(filled).all()
+    assert np.median(np.abs(filled - clean)[np.isnan(gappy)]) < 0.02
+    np.testing.assert_array_equal(gappy[1:], before[1:])
+
+
+@pytest.mark.parametrize("height", [4, 1e6])
+def test_impulses_are_removed(model, rng, height):
+    clean = curve(100, rng)
+    struck = clean.copy()
+    struck[np.arange(100), rng.integers(12, size=100)] += height
+    assert mse(model.transform(struck), clean) < 0.005
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_examples_may_have_gaps_and_impulses(rng, standardize):
+    clean = curve(1000, rng)
+    damaged = rng.normal(clean, 0.1)
+    damaged[rng.random(clean.shape) < 0.05] = np.nan
+    damaged[rng.random(clean.shape) < 0.005] = 1e4
+    assert mse(KernelDenoiser(standardize=standardize).fit_transform(damaged), clean) < 0.006
+
+
+def test_a_row_unlike_the_examples_moves_no_further_than_the_noise(rng):
+    model, far = KernelDenoiser(0.05).fit(curve(300, rng)), curve(20, rng) + 5
+    assert np.abs(model.transform(far) - far).max() < 0.35
+
+
+def test_unrelated_columns_are_not_taken_for_noise(rng):
+    X = rng.normal(size=(500, 4))
+    with pytest.warns(UserWarning, match="cannot be told from data"):
+        np.testing.assert_allclose(KernelDenoiser().fit_transform(X), X)
+
+
+def test_results_follow_a_shift_and_a_change_of_units(rng):
+    noisy, units = rng.normal(curve(300, rng), 0.1), 10.0 ** np.arange(-6, 6)
+    plain = KernelDenoiser(0.1).fit_transform(noisy)
+    shifted = KernelDenoiser(0.1).fit_transform(noisy + 1e4) - 1e4
+    rescaled = KernelDenoiser(0.1 * units).fit_transform(noisy * units) / units
+    assert max(mse(shifted, plain), mse(rescaled, plain)) < 1e-6
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_every_kernel_removes_noise(rng, kernel):
+    clean = curve(200, rng)
+    cleaned = KernelDenoiser(0.2, kernel=kernel).fit_transform(rng.normal(clean, 0.2))
+    assert mse(cleaned, clean) < 0.8 * 0.2**2
+
+
+def test_frames_sparse_rows_and_model_files(model, rng, tmp_path):
+    noisy = rng.normal(curve(100, rng), 0.1)
+    model.save(tmp_path / "model.ks")
+    again = kernspace.load(tmp_path / "model.ks").transform(sparse.csr_array(noisy))
+    np.testing.assert_allclose(again, model.transform(noisy))
+    frame = pd.DataFrame(noisy, index=range(1000, 1100), columns=list("abcdefghijkl"))
+    cleaned = KernelDenoiser().fit_transform(frame)
+    assert cleaned.index.equals(frame.index) and cleaned.columns.equals(frame.columns)
+
+
+@pytest.mark.parametrize("noise", [None, 0, 0.5])
+def test_identical_rows_come_back(noise):
+    X = np.full((50, 3), 7.0)
+    np.testing.assert_allclose(KernelDenoiser(noise).fit_transform(X), X)
+
+
+@pytest.mark.parametrize(
+    ("noise", "X", "message"),
+    [
+        (-1, np.eye(9), "noise must be"),
+        ([1, 2], np.eye(9), r"one for each column \(9\)"),
+        (None, np.eye(3), "at least 5 rows"),
+        (None, np.diag([1, 1, np.inf, 1, 1]), "infinity at row 2, column 2"),
+        (None, np.c_[np.arange(9), np.full(9, np.nan)], "Column 1 has no values"),
+    ],
+)
+def test_bad_input_is_named(noise, X, message):
+    with pytest.raises(ValueError, match=message):
+        KernelDenoiser(noise).fit(X)
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
+def test_the_linear_estimate_is_the_wiener_filter(rng, shape):
+    X = rng.normal(size=shape)
+    covariance, mean = np.cov(X.T, bias=True), X.mean(axis=0)
+    expected = mean + (X - mean) @ np.linalg.solve(covariance + 0.25 * np.eye(shape[1]), covariance)
+    np.testing.assert_allclose(LinearModel.of(X).estimate(X, 0.5), expected)
