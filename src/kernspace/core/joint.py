@@ -1,7 +1,7 @@
 """Kernel PCA of (input, output) pairs, and the search for a new input's output."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -102,6 +102,8 @@ class JointSubspace(Part):
     pair_scores: np.ndarray
     """The projected training pairs."""
     pair_codes: np.ndarray
+    by_error: bool
+    """Whether the least reconstruction error picks an output, and not the nearest pair."""
 
     def likeness(self, outputs: np.ndarray) -> np.ndarray:
         """Outputs x landmarks: the output kernel."""
@@ -113,10 +115,15 @@ class JointSubspace(Part):
         inputs = self.inputs
         return (inputs.similarities(rows) * likeness) @ inputs.coefficients - inputs.mean_scores
 
+    def leading(self, count: int) -> "JointSubspace":
+        """The model that a fit with fewer components gives."""
+        inputs = self.inputs.resized(count)
+        return replace(self, inputs=inputs, pair_scores=self.pair_scores[:, :count])
+
     @cached_property
     def own_search(self) -> "OutputSearch":
         """Among the training outputs."""
-        return OutputSearch(self, self.likeness(self.outputs), np.arange(len(self.outputs)))
+        return OutputSearch(self, self.outputs, np.arange(len(self.outputs)))
 
     def search(self, candidates: np.ndarray) -> "OutputSearch":
         """Among these. Each is compared with the pairs of the training output nearest to it."""
@@ -124,15 +131,15 @@ class JointSubspace(Part):
         known, halves = self.outputs - origin, squared_norms(self.outputs - origin) / 2
         spans = even_spans(len(candidates), max(_BLOCK_VALUES // len(known), 1))
         nearest = [((candidates[x] - origin) @ known.T - halves).argmax(axis=1) for x in spans]
-        return OutputSearch(self, self.likeness(candidates), np.concatenate(nearest))
+        return OutputSearch(self, candidates, np.concatenate(nearest))
 
 
 @dataclass(frozen=True, eq=False)
 class OutputSearch:
-    """Project (x, y) for each candidate y; the best lands nearest to a training pair with y."""
+    """Project (x, y) for each candidate y, and judge where it lands."""
 
     model: JointSubspace
-    likeness: np.ndarray
+    candidates: np.ndarray
     codes: np.ndarray
     """The training output that stands for each candidate."""
 
@@ -141,18 +148,25 @@ class OutputSearch:
         longest = max(map(len, self._targets.values()))
         return self.model.inputs.n_landmarks + len(self.codes) + longest
 
+    @cached_property
+    def likeness(self) -> np.ndarray:
+        return self.model.likeness(self.candidates)
+
     def closeness(self, rows: Array) -> np.ndarray:
-        """Rows x candidates: minus the squared distance from the nearest such pair."""
-        inputs = self.model.inputs
-        similarities = inputs.similarities(to_host(rows))
+        """Rows x candidates: minus the squared distance from the subspace, or from a pair."""
+        inputs, rows = self.model.inputs, to_host(rows)
+        similarities = inputs.similarities(rows)
         closeness = np.empty((len(self.codes), len(similarities)))
-        for at, code in enumerate(self.codes):
-            scores = similarities @ (self.likeness[at, :, None] * inputs.coefficients)
-            targets = self._targets[code]
-            scores -= inputs.mean_scores + targets[0]
-            targets = targets - targets[0]
-            nearest = (2 * targets @ scores.T - squared_norms(targets)[:, None]).max(axis=0)
-            closeness[at] = nearest - squared_norms(scores)
+        for at, likeness in enumerate(self.likeness):
+            scores = similarities @ (likeness[:, None] * inputs.coefficients) - inputs.mean_scores
+            if self.model.by_error:
+                closeness[at] = squared_norms(scores)
+            else:
+                closeness[at] = -_from_nearest(scores, self._targets[self.codes[at]])
+        if self.model.by_error:
+            sizes = self.model.output_kernel.diagonal(self.candidates)
+            closeness += 2 * (self.likeness * inputs.mean) @ similarities.T - inputs.mean_norm
+            closeness -= np.outer(sizes, inputs.kernel.diagonal(rows))
         return closeness.T
 
     def best(self, rows: Array) -> np.ndarray:
@@ -166,3 +180,9 @@ class OutputSearch:
     @cached_property
     def _targets(self) -> dict[int, np.ndarray]:
         return {code: self.model.pair_scores[x] for code, x in members(self.model.pair_codes)}
+
+
+def _from_nearest(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    points, targets = points - targets[0], targets - targets[0]
+    gains = 2 * targets @ points.T - squared_norms(targets)[:, None]
+    return squared_norms(points) - gains.max(axis=0)

@@ -72,7 +72,8 @@ def _epoch(
                 for j in range(len(mean)):
                     mean[j] += strength * (points[row, j] - mean[j])
                 length = _project(points[row], mean, axes, offset, scores) + missed[row]
-                if (size := np.sqrt(length * _dot(scores, scores))) > 0:
+                size = np.sqrt(length * _dot(scores, scores))
+                if size > 0:
                     for h in range(len(axes)):
                         _add(axes[h], strength * scores[h] / size, offset)
                     _orthonormalise(axes)
@@ -97,7 +98,7 @@ def _orthonormalise(axes: np.ndarray) -> None:
     for h in range(len(axes)):
         for earlier in range(h):
             _add(axes[h], -_dot(axes[h], axes[earlier]), axes[earlier])
-        axes[h] *= 1 / np.sqrt(_dot(axes[h], axes[h]))
+        _add(axes[h], _dot(axes[h], axes[h]) ** -0.5 - 1, axes[h])
 
 
 @compiled

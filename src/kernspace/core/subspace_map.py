@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, quadratic_assignment
+from scipy.spatial.distance import cdist
 
 from kernspace.core import progress
 from kernspace.core.arrays import squared_norms
@@ -115,7 +116,7 @@ def lattice(shape: tuple[int, int]) -> np.ndarray:
 
 def neighbourhood(places: np.ndarray, width: float) -> np.ndarray:
     """How strongly each unit learns from each winner: exp(-distance on the lattice / width)."""
-    return np.exp(-np.sqrt(((places[:, None] - places) ** 2).sum(axis=2)) / width)
+    return np.exp(-cdist(places, places) / width)
 
 
 def fit_map(
@@ -177,12 +178,21 @@ def first_winners(
 
 
 def arranged(centres: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A place of its own for each centre, so that the lattice follows their two main axes."""
+    """A place of its own for each centre, with like centres as neighbours.
+
+    The lattice is laid along their two main axes, and then bent to shorten its links.
+    """
     spread = centres - centres.mean(axis=0)
     scores = spread @ leading_eigenpairs(spread.T @ spread, 2)[1]
     long_side_first = places[:, np.argsort(-np.ptp(places, axis=0))] - places.mean()
     scores /= np.abs(scores).max() or 1.0
-    return linear_sum_assignment(scores @ long_side_first.T[: scores.shape[1]], maximize=True)[1]
+    flat = linear_sum_assignment(scores @ long_side_first.T[: scores.shape[1]], maximize=True)[1]
+    if len(centres) < len(places):
+        return flat
+    gaps, pulls = cdist(centres, centres), neighbourhood(places, 1.0)
+    start = 0.5 * np.eye(len(places))[flat] + 0.5 / len(places)
+    bent = quadratic_assignment(gaps, pulls, options={"P0": start, "maxiter": 20}).col_ind
+    return min(flat, bent, key=lambda x: (gaps * pulls[np.ix_(x, x)]).sum())
 
 
 def _least(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,6 +45,8 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         With "constant", the features are those of `KernelPCA`.
     output_gamma, output_degree, output_coef0
         The output kernel's parameters. "scale" is a quarter of `KernelPCA`'s gamma.
+    rule : {"nearest", "error"}
+        "error" picks the output whose pair lies nearest to the subspace instead.
     solver, n_landmarks, center, random_state, n_jobs
         As for `KernelPCA`. Every pair counts in the components; the search keeps up to 20,000
         labelled pairs, or 2,000 output vectors, drawn at random.
@@ -80,6 +82,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         output_gamma: float | str | None = "scale",
         output_degree: float = 3,
         output_coef0: float = 1,
+        rule: str = "nearest",
         solver: str = "auto",
         n_landmarks: int | str = "auto",
         center: bool = True,
@@ -96,6 +99,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         self.output_gamma = output_gamma
         self.output_degree = output_degree
         self.output_coef0 = output_coef0
+        self.rule = rule
         self.solver = solver
         self.n_landmarks = n_landmarks
         self.center = center
@@ -112,6 +116,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         """
         rng, rows = np.random.default_rng(checks.seed(self.random_state)), self._rows(X, reset=True)
         recipe = checks.kernel_recipe(self)
+        by_error = checks.one_of("rule", self.rule, ("nearest", "error")) == "error"
         if self.output_kernel != "constant":  # a product of kernels depends on the origin
             recipe = replace(recipe, center=False)
         self._scaler, kernel = recipe.fit(rows)
@@ -124,7 +129,9 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         kept = np.union1d(kept, np.flatnonzero(np.isin(codes, np.setdiff1d(marks, codes[kept]))))
         needed, pair_codes = np.unique(codes[kept], return_inverse=True)
         marks, self.outputs_ = np.searchsorted(needed, marks), outputs[needed]
-        joint = JointSubspace(inputs, output_kernel, marks, scaled[needed], np.empty(0), pair_codes)
+        joint = JointSubspace(
+            inputs, output_kernel, marks, scaled[needed], np.empty(0), pair_codes, by_error
+        )
         likeness = joint.likeness(joint.outputs)
         scores = PairRows(ArrayRows(rows.take(kept), n_jobs=rows.n_jobs), pair_codes).reduce(
             lambda x, _: [joint.scores(x[:, :-1], likeness[x[:, -1].astype(int)])],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -108,8 +108,10 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         n_starts: int = 1,
     ) -> KernelMap:
         is_online, rank, places = self.solver == "online", self._rank(basis), lattice(shape)
-        n_epochs = checks.whole("n_epochs", self.n_epochs or (100 if is_online else 20))
-        widths = _falling("width", self.width or ((3, 0.03) if is_online else (0.3, 0.05)))
+        n_epochs = 100 if is_online else 20
+        if self.n_epochs is not None:
+            n_epochs = checks.whole("n_epochs", self.n_epochs)
+        widths = _falling("width", self.width)
         rates = _falling("learning_rate", self.learning_rate, high=1)
         points, _, episodes, start = draw()
         if is_online:
@@ -121,12 +123,13 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
                 SubspaceMap.of(moments, rank),
                 lambda: draw()[:3],
                 places,
-                *(np.geomspace(*ends, n_epochs) for ends in (rates, widths)),  # type: ignore[call-arg]
-                rng=rng,
+                np.geomspace(*rates, n_epochs),
+                np.geomspace(*widths, n_epochs),
+                rng,
             )
             return KernelMap(basis, units, shape)
-        options = {"n_epochs": n_epochs, "widths": widths, "episodes": episodes, "start": start}
-        maps = [fit_map(points, shape, rank, rng, **options)[0] for _ in range(n_starts)]  # type: ignore[arg-type]
+        solve = partial(fit_map, n_epochs=n_epochs, widths=widths, episodes=episodes, start=start)
+        maps = [solve(points, shape, rank, rng)[0] for _ in range(n_starts)]
         best = min(maps, key=lambda units: units.episode_winners(points, episodes)[1].sum())
         return KernelMap(basis, best, shape)
 

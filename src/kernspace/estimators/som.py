@@ -35,15 +35,15 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         None is at most 20 for the batch solver, and 100 for the online one.
     learning_rate : (float, float)
         The online rule's first and last rate.
-    width : (float, float) or None
-        The neighbourhood's first and last width, in units. None is (0.3, 0.05) for the batch
-        solver, which starts from an ordered map, and the paper's (3, 0.03) for the online one.
+    width : (float, float)
+        The neighbourhood's first and last width, in units. The map starts in order, so it can
+        be narrow; the paper's is (3, 0.03).
     n_init : int
         The batch solver keeps the best of this many starts.
     n_landmarks : int
         The size of the basis that all units share.
     kernel, gamma, degree, coef0, standardize, random_state, n_jobs
-        As for `KernelPCA`.
+        As for `KernelPCA`, but "scale" is twice its gamma.
 
     Attributes
     ----------
@@ -58,7 +58,7 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
     (1000, 6)
     """
 
-    _SHARPNESS, _AUTO_COMPONENTS = 1.0, 2
+    _SHARPNESS, _AUTO_COMPONENTS = 2.0, 2
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         solver: str = "batch",
         n_epochs: int | None = None,
         learning_rate: tuple[float, float] = (0.1, 0.01),
-        width: tuple[float, float] | None = None,
+        width: tuple[float, float] = (0.15, 0.03),
         n_init: int = 3,
         n_landmarks: int = 128,
         kernel: str | Callable[[Array, Array], Array] = "rbf",

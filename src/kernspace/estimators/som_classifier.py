@@ -59,7 +59,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         solver: str = "batch",
         n_epochs: int | None = None,
         learning_rate: tuple[float, float] = (0.1, 0.01),
-        width: tuple[float, float] | None = None,
+        width: tuple[float, float] = (0.15, 0.03),
         n_landmarks: int = 256,
         kernel: str | Callable[[Array, Array], Array] = "rbf",
         gamma: float | str | None = "scale",

@@ -1,0 +1,107 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score, confusion_matrix
+
+import kernspace
+from kernspace import plot
+from kernspace.core.rows import ArrayRows
+from kernspace.core.scaling import Spread
+from kernspace.core.selection import SelectedRows
+
+
+def write_table(names=("007", "7", "1.50"), n_columns=3):
+    X, y = make_blobs(120, n_columns, cluster_std=0.6, random_state=1)
+    table = pd.DataFrame(X).add_prefix("v").assign(kind=np.array(names)[y])
+    table.to_csv("table.csv", index=False)
+    return table
+
+
+def read(text):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize("method", ["subspace", "fisher", "joint", "som"])
+@pytest.mark.parametrize("names", [("007", "7", "1.50"), ("Bär", "NA", "a, b")])
+def test_labels_keep_their_spelling(method, names, run):
+    table = write_table(names)
+    fitted = run("classify", "fit", "table.csv", "--label", "Kind", "-o", "m", "--method", method)
+    assert "Held-out accuracy: 100.0% on 24 rows" in fitted.err
+    assert kernspace.load("m").n_samples_seen_ == 120
+    assert read(run("classify", "predict", "m", "table.csv").out).predicted.tolist() == [
+        *table.kind
+    ]
+
+
+def test_held_out_accuracy_is_not_training_accuracy(run, rng):
+    table = pd.DataFrame(rng.normal(size=(400, 8))).add_prefix("v").assign(kind=[*"ab"] * 200)
+    table.to_csv("table.csv", index=False)
+    said = run("classify", "fit", "table.csv", "--label", "kind", "-o", "m", "--plot", "c.png").err
+    assert float(said.split("accuracy: ")[1].split("%")[0]) < 70
+    assert Path("c.png").stat().st_size > 1000
+
+
+def test_a_formula_label_stays_text(run):
+    write_table(("=1+1", "b", "c"))
+    run("classify", "fit", "table.csv", "--label", "kind", "-o", "m")
+    assert set(read(run("classify", "predict", "m", "table.csv").out).predicted) == {"'=1+1", *"bc"}
+
+
+def test_a_missing_label_stops_the_fit_or_is_dropped(run):
+    table = write_table()
+    table.loc[4, "kind"] = ""
+    table.to_csv("table.csv", index=False)
+    command = ("classify", "fit", "table.csv", "--label", "kind", "-o", "m")
+    assert "no 'kind' in data row 5" in run(*command).err
+    assert "Dropped 1 row with no label" in run(*command, "--missing", "drop").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--label", "kin"], "Is it 'kind'?"),
+        (["--label", "v0", "--ignore", "kind"], "not classes"),
+        (["--label", "kind", "--units", "3"], "--units does not apply"),
+        (["--label", "kind", "--held-out", "1"], "--held-out must"),
+        (["--label", "kind", "--method", "som", "--units", "3x"], "such as 3x4"),
+    ],
+)
+def test_mistakes_are_named_and_nothing_is_written(flags, message, run):
+    write_table()
+    outcome = run("classify", "fit", "table.csv", "-o", "m", *flags)
+    assert outcome.status == 1 and message in outcome.err and not Path("m").exists()
+
+
+@pytest.mark.parametrize(("n_columns", "flags"), [(2, []), (3, ["--groups", "kind"])])
+def test_cluster_writes_each_rows_unit(n_columns, flags, run):
+    table = write_table("abc", n_columns)
+    outcome = run("cluster", "table.csv", "--units", 3, "--plot", "u.png", "--save", "m", *flags)
+    assert list(read(outcome.out)) == ["kind", "unit"]
+    assert adjusted_rand_score(table.kind, read(outcome.out).unit) == 1
+    assert Path("u.png").exists() and kernspace.load("m").shape_ == (1, 3)
+
+
+def test_selected_rows_equal_a_copy(rng):
+    X, chosen = rng.normal(size=(3000, 400)), np.arange(1700, 3000, 3)
+    rows = SelectedRows(ArrayRows(X), chosen)
+    np.testing.assert_allclose(rows.reduce(Spread.of).variance, X[chosen].var(axis=0))
+    np.testing.assert_array_equal(np.vstack([*rows.blocks()]), X[chosen])
+    np.testing.assert_array_equal(rows.map(lambda block: block[:, 0]), X[chosen, 0])
+
+
+def test_the_confusion_plot_shows_the_counts(rng):
+    truth, predicted = rng.integers(3, size=(2, 200))
+    ax = plot.confusion(truth, predicted, ax=Figure().subplots())
+    assert [int(x.get_text()) for x in ax.texts] == [*confusion_matrix(truth, predicted).flat]
+
+
+def test_regions_have_the_colour_of_their_rows():
+    X, y = make_blobs(60, centers=[[0, 0], [9, 9]], random_state=0)
+    ax = plot.decision_regions(kernspace.KernelFDA().fit(X, y), X, y, ax=Figure().subplots())
+    image, dots = ax.images[0].get_array(), ax.collections[0].get_facecolors()[:, :3]
+    np.testing.assert_allclose([image[60, 60], image[-60, -60]], dots[[y.argmin(), y.argmax()]])
