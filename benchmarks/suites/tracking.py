@@ -130,20 +130,23 @@ def frame_sizes(data):
         is lost, when every frame is searched whole.""",
         ["frame", "overlap", "time per frame", "against 240p", "while lost"],
     )
-    david, smallest = clips.sequence(data, "david"), None
-    for height in (240, 480, 720, 1080):
-        factor = height / 240
+    david = clips.sequence(data, "david")
+
+    def enlarged(factor):
         frames = [cv2.resize(x, None, fx=factor, fy=factor) for x in david.frames[:100]]
-        clip = clips.Sequence(frames, david.boxes[:100] * factor)
-        boxes, seconds = min((followed(Tracker, clip) for _ in range(4)), key=lambda run: run[1])
-        noise = np.random.default_rng(0).integers(256, size=frames[0].shape, dtype=np.uint8)
-        _, searching = followed(Tracker, clip._replace(frames=[frames[0], *[noise] * 10]))
-        smallest = smallest or seconds
+        return clips.Sequence(frames, david.boxes[:100] * factor)
+
+    versions = [enlarged(height / 240) for height in (240, 480, 720, 1080)]
+    times = best_times(*(partial(followed, Tracker, clip) for clip in versions), budget=3)
+    for clip, seconds in zip(versions, times, strict=True):
+        first = clip.frames[0]
+        noise = np.random.default_rng(0).integers(256, size=first.shape, dtype=np.uint8)
+        _, searching = followed(Tracker, clip._replace(frames=[first, *[noise] * 10]))
         table.add(
-            f"{frames[0].shape[1]} x {height}",
-            f"{overlap(boxes, clip.boxes[1:]).mean():.3f}",
-            duration(seconds),
-            f"{seconds / smallest:.2f}x",
+            f"{first.shape[1]} x {first.shape[0]}",
+            f"{overlap(followed(Tracker, clip)[0], clip.boxes[1:]).mean():.3f}",
+            duration(seconds / len(clip.frames)),
+            f"{seconds / times[0]:.2f}x",
             duration(searching),
         )
     return table

@@ -12,7 +12,7 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import counted, note, progress_bars
 from kernspace.cli.files import check_outputs, load_model
-from kernspace.cli.live import _deferred_signals, exit_if_signalled
+from kernspace.cli.live import deferred_signals, exit_if_signalled
 from kernspace.core import progress
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def track(
         write = stack.enter_context(_box_writer(output))
         stack.enter_context(progress_bars(writes_stdout=output is None))
         advance = stack.enter_context(progress.task("Tracking", clip.n_frames))
-        signals = stack.enter_context(_deferred_signals())
+        signals = stack.enter_context(deferred_signals())
         while frame is not None:
             tally.add(sighting, is_given=tracker.n_frames == 1)
             write(tally.n_frames, sighting)

@@ -66,7 +66,7 @@ class Track(Part):
         return replace(track, confidence=match.confidence, n_frames=self.n_frames + 1)
 
     def _accepts(self, match: Match) -> bool:
-        return match.confidence > (_FOUND if self.is_lost else _COLLAPSE * self.confidence)
+        return match.confidence > (_FOUND if self.is_lost else _COLLAPSE * max(self.confidence, 0))
 
     def _is_half_covered(self, frame: np.ndarray, match: Match) -> bool:
         """Whether confidence has just collapsed although half of the view is as it was."""
