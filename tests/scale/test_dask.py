@@ -288,6 +288,20 @@ def test_the_command_has_the_workers_read_the_files(
     assert_same_model(*models, frame[NAMES].dropna())
 
 
+@pytest.mark.parametrize("method", ["subspace", "fisher"])
+def test_classify_takes_a_scheduler(X, client, run, method, small_memory):
+    frame = frame_of(X)[0]
+    frame.assign(label=np.where(X[:, 0] > 1, "high", "low")).to_parquet("X.parquet", index=False)
+    command = ("classify", "fit", "X.parquet", "--label", "label", "--method", method)
+    command += ("--n-landmarks", 20, "-o")
+    assert run(*command, "local.ks").status == 0
+    with distributed.get_task_stream(client) as tasks:
+        assert run(*command, "spread.ks", "--scheduler", client.scheduler.address).status == 0
+    assert any(str(task["key"]).startswith("read") for task in tasks.data)
+    spread, local = (kernspace.load(x).decision_function(frame) for x in ("spread.ks", "local.ks"))
+    np.testing.assert_allclose(spread, local, rtol=0, atol=1e-9 * np.abs(local).max())
+
+
 def test_a_scheduler_and_a_device_do_not_go_together(client, run):
     outcome = run(
         "fit", "x.csv", "-o", "m", "--scheduler", client.scheduler.address, "--device", "cpu"

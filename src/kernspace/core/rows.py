@@ -179,8 +179,7 @@ class ArrayRows(Rows):
         return functools.reduce(merge, shares)
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
-        spans = self._spans(width, fewest_rows=min(width // 4, 256))
-        if len(spans) == 1:
+        if self.n_rows == 1 or len(spans := self._spans(width, min(width // 4, 256))) == 1:
             return self._as_given(function(self.whole()))
         probe = self._as_given(function(self._block(slice(0, 1))))
         shape = (self.n_rows, *probe.shape[1:])
