@@ -68,8 +68,8 @@ def tennessee_eastman(data):
         """Two lags, smoothing 0.7 and limits for 1%, trained on the 500 rows of `d00`. Detection
         is over rows 161 to 960 of the 18 faults other than 3, 9 and 15. False alarms are on
         `d00_te`, and on the first 160 rows of all 21 fault runs. The last column moves each
-        limit until exactly 1% of `d00_te` alarms. The form of our T2 was chosen with these runs
-        and SKAB's in view.""",
+        limit until exactly 1% of `d00_te` alarms. The form of our T2 and of its limit was chosen
+        with these runs and SKAB's in view.""",
         ["monitor", "detection", "false alarms", "before the faults", "detection at 1%"],
     )
     for name, runs in _tep_ratios(data).items():
@@ -113,7 +113,8 @@ def nonlinear(data):
         """The percentage of faulty rows missed, with every limit moved until 1% of fresh normal
         rows alarm; the mean of 3 random processes with 2,000 training rows. A biased sensor is
         off by one standard deviation, which is among the faults that our monitor simulates to
-        choose its kernel. A detached sensor gives its reading from another row, which is not.""",
+        choose its kernel. A detached sensor gives its reading from another row, which is not.
+        The rule for that choice was tuned on other processes of these two kinds.""",
         ["process", "columns", "fault", "kernspace", *PEERS, "ours / linear T2/SPE"],
     )
 

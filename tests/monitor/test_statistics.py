@@ -42,11 +42,11 @@ def test_spe_is_the_reconstruction_error_of_kernel_pca(rng):
 
 def test_smoothing_follows_its_formula(rng):
     X, new = np.split(rng.normal(size=(540, 3)), [500])
-    plain, smooth = (
-        KernelMonitor(smoothing=s, n_components=3, gamma=0.1).fit(X).statistics(new).spe
-        for s in (0.0, 0.6)
-    )
-    np.testing.assert_allclose(smooth[1:], 0.6 * smooth[:-1] + 0.4 * plain[1:])
+    monitor = KernelMonitor(smoothing=0.6).fit(X)
+    run = monitor.statistics(new).spe
+    # A row on its own gives 0.6 x the usual level + 0.4 x its value.
+    alone = np.array([monitor.statistics([row]).spe[0] for row in new])
+    np.testing.assert_allclose(np.diff(run[1:] - 0.6 * run[:-1]), np.diff(alone[1:]), atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", ["Gaussian", "skewed", "curved", "multi-mode"])
