@@ -148,7 +148,7 @@ def transcription(data):
         X = np.resize(problem.X, (10_000, problem.X.shape[1]))
         for count in (20, 100):
             model = problem.subkha(count).set_params(n_epochs=1, ridge=1e-3)
-            times = race([partial(by_the_paper, model, X)], partial(model.fit, X), budget=1)
+            times = race([partial(by_the_paper, model, X)], partial(model.fit, X), budget=3)
             table.add(name, count, *(duration(t / len(X)) for t in times), speed_up(*times))
     return table
 
