@@ -85,6 +85,15 @@ def test_sparse_partitions(X, assert_same_model):
     np.testing.assert_allclose(model.transform(spread).compute(), model.transform(X), atol=1e-12)
 
 
+def test_an_array_of_unknown_length(X, assert_same_model):
+    spread = da.from_array(X, (500, 3))
+    X, spread = X[abs(X[:, 0]) > 2], spread[abs(spread[:, 0]) > 2]
+    model = KernelPCA(n_landmarks=30).fit(spread)
+    assert_same_model(model, KernelPCA(n_landmarks=30).fit(X), X)
+    errors = model.reconstruction_error(spread).compute()
+    np.testing.assert_allclose(errors, model.reconstruction_error(X), atol=1e-12)
+
+
 def test_a_filtered_frame_with_empty_partitions(X, assert_same_model):
     frame, spread = frame_of(X, 6)
     frame, spread = frame[frame.a.abs() > 2], spread[spread.a.abs() > 2]
