@@ -27,15 +27,33 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from kernspace.estimators.denoiser import KernelDenoiser as KernelDenoiser
+    from kernspace.estimators.fisher import KernelFDA as KernelFDA
+    from kernspace.estimators.gha import GHA as GHA
+    from kernspace.estimators.image_denoising import denoise_image as denoise_image
+    from kernspace.estimators.joint import JointKernelPCA as JointKernelPCA
     from kernspace.estimators.kernel_pca import KernelPCA as KernelPCA
+    from kernspace.estimators.kha import KHA as KHA
+    from kernspace.estimators.monitor import KernelMonitor as KernelMonitor
+    from kernspace.estimators.signal_denoising import denoise_signal as denoise_signal
+    from kernspace.estimators.som import SubspaceSOM as SubspaceSOM
+    from kernspace.estimators.som_classifier import SubspaceSOMClassifier as SubspaceSOMClassifier
     from kernspace.estimators.streaming import StreamingKernelPCA as StreamingKernelPCA
+    from kernspace.estimators.subkha import SubKHA as SubKHA
+    from kernspace.estimators.subspace_classifier import (
+        KernelSubspaceClassifier as KernelSubspaceClassifier,
+    )
     from kernspace.io.model_file import load as load
+    from kernspace.tracking.tracker import Tracker as Tracker
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("plot", "river"):
+        return import_module(f"kernspace.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'kernspace' has no attribute {name!r}")
-    return getattr(import_module(f"kernspace.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"kernspace.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

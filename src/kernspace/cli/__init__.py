@@ -3,14 +3,23 @@
 import os
 import sys
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import kernspace
-from kernspace.cli import demo, fit, info, stream, transform
+from kernspace.cli import (
+    classify,
+    cluster,
+    demo,
+    denoise,
+    fit,
+    info,
+    monitor,
+    stream,
+    track,
+    transform,
+)
 from kernspace.cli.console import note
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
@@ -18,14 +27,12 @@ app.command()(demo.demo)
 app.command()(fit.fit)
 app.command()(transform.transform)
 app.command()(stream.stream)
+app.command()(denoise.denoise)
+app.command()(cluster.cluster)
+app.command()(track.track)
 app.command()(info.info)
-for _name in ("monitor", "denoise", "classify", "cluster", "track"):
-    if find_spec(f"kernspace.cli.{_name}"):
-        _module = import_module(f"kernspace.cli.{_name}")
-        if hasattr(_module, "app"):
-            app.add_typer(_module.app, name=_name)
-        else:
-            app.command()(getattr(_module, _name))
+app.add_typer(monitor.app, name="monitor")
+app.add_typer(classify.app, name="classify")
 
 
 def _show_version(asked: bool) -> None:

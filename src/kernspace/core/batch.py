@@ -54,16 +54,17 @@ class BatchPlan:
     seed: int
 
     def fit(self, rows: Rows) -> BatchFit:
-        if self.solver == "exact":
-            _require_room_for_exact(rows.n_rows, self.n_components)
+        self._require_room(rows)  # before any pass over the rows
         if self.recipe.kernel == "precomputed":
-            fit = self._solve(*_numbered_rows(rows, self.recipe))
+            fit = self.solve(*_numbered_rows(rows, self.recipe))
             subspace = replace(fit.subspace, kernel=kernels.Precomputed())
             return replace(fit, subspace=subspace, summary=None)
         scaler, kernel = self.recipe.fit(rows)
-        return self._solve(rows.scaled(scaler), kernel)
+        return self.solve(rows.scaled(scaler), kernel)
 
-    def _solve(self, rows: Rows, kernel: kernels.Kernel) -> BatchFit:
+    def solve(self, rows: Rows, kernel: kernels.Kernel) -> BatchFit:
+        """Fit rows that are scaled already, with a kernel that is settled."""
+        self._require_room(rows)
         wanted, center, weights = self.n_components, self.recipe.center, rows.weights
         with serial_blas:
             hidden = self._negative_variance(rows, kernel)
@@ -85,6 +86,13 @@ class BatchPlan:
             summary=summary,
             row_weights=None if summary else weights,
         )
+
+    def _require_room(self, rows: Rows) -> None:
+        if self.solver == "exact":
+            is_few = isinstance(self.n_components, int) and 10 * self.n_components < rows.n_rows
+            require_room(
+                rows.n_rows, 1.2 if is_few else 4, "rows", 'Use solver="subset" or "auto".'
+            )
 
     def _basis(self, rows: Rows, kernel: kernels.Kernel) -> Basis | None:
         """The basis for the subset solver, or None where the exact solver is the better one."""
@@ -146,11 +154,6 @@ def _given_landmarks(given: Array, rows: Rows) -> Array:
         return ArrayRows(given).scaled(rows.scaler).take(np.arange(given.shape[0]))
     except ValueError as error:
         raise ValueError(f"landmarks: {error}") from None
-
-
-def _require_room_for_exact(n_rows: int, wanted: ComponentCount) -> None:
-    copies = 1.2 if isinstance(wanted, int) and 10 * wanted < n_rows else 4
-    require_room(n_rows, copies, "rows", 'Use solver="subset" or "auto".')
 
 
 def _require_room_for_basis(count: int) -> None:
