@@ -3,10 +3,10 @@ import pytest
 from scipy.linalg import eigh
 from sklearn.datasets import load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from truth import assert_same_up_to_sign, gram
 
 from examples.joint_kernel import coil, orl
 from kernspace import KernelFDA
-from truth import assert_same_up_to_sign, gram
 
 
 def test_features_solve_fishers_problem_on_the_gram_matrix(rng):
@@ -26,6 +26,11 @@ def test_the_linear_kernel_classifies_two_uneven_classes_as_lda_does(rng):
     X = rng.normal(size=(4000, 3)) * [1, 2, 3] + y[:, None] + 100
     ours = KernelFDA(kernel="linear", ridge=1e-10).fit(X, y).predict(X)
     assert np.mean(ours == LinearDiscriminantAnalysis().fit(X, y).predict(X)) > 0.999
+
+
+def test_the_linear_kernel_tells_classes_in_a_row_apart():
+    X, y = load_iris(return_X_y=True)
+    assert KernelFDA(kernel="linear").fit(X, y).score(X, y) >= 0.97
 
 
 def test_fewer_components_are_the_leading_ones_and_too_many_are_refused():

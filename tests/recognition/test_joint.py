@@ -4,10 +4,10 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import KernelPCA as ReferenceKernelPCA
 from sklearn.model_selection import GridSearchCV
+from truth import assert_same_up_to_sign, gram
 
 import kernspace
 from kernspace import JointKernelPCA, KernelPCA
-from truth import assert_same_up_to_sign, gram
 
 X, y = make_blobs(80, 3, centers=4, cluster_std=4, random_state=0)
 NEW = X + np.random.default_rng(1).normal(size=X.shape) * 2

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_blobs
+from truth import dense_kernel_pca
 
 import kernspace
 from benchmarks import datasets
 from benchmarks.suites.recognition import letter, overlapping, usps
 from kernspace import KernelSubspaceClassifier
-from truth import dense_kernel_pca
 
 
 @pytest.mark.parametrize("center", [True, False])

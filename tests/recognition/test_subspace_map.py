@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
+from truth import dense_kernel_pca, gram
 
 from examples.subspace_map import crossing_lines, experiment, rings
 from kernspace import SubspaceSOM, SubspaceSOMClassifier
 from kernspace.core.groups import GroupMoments
 from kernspace.core.map_online import _epoch
-from truth import dense_kernel_pca, gram
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

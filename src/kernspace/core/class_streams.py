@@ -115,8 +115,8 @@ class Trial(Part):
 
     @cached_property
     def temperature(self) -> float:
-        subspaces = self.classes.solved()
-        scores = subspaces.scores(subspaces.errors(self.classes.scaler(self.records[:, 2:])))
+        subspaces, rows = self.classes.solved(), self.classes.scaler(self.records[:, 2:])
+        scores = subspaces.scores(subspaces.errors(rows), rows)
         return best_temperature(scores, self.records[:, 0].astype(int))[0]
 
 

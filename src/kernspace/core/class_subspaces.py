@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from kernspace.core.arrays import Array, at_least, namespace, take_rows
-from kernspace.core.basis import ROUNDING, Basis, require_finite
+from kernspace.core.basis import Basis, require_finite
 from kernspace.core.calibration import best_temperature
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.groups import members
@@ -21,6 +21,8 @@ from kernspace.core.threads import parallel_map
 
 _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24
+_OUTLYING_SHARE = 8  # one landmark in this many is an outlying row
+_NOVELTY = 1e-8  # the share of k(x, x) that a further landmark must add
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,15 @@ class ClassSubspaces:
         errors = [subspace.beside(rows).errors(rows) for subspace in self._softened]
         return namespace(rows).stack(errors, axis=1)
 
-    def scores(self, errors: Array) -> Array:
-        """-log error, which is on one scale for tight classes and loose ones."""
-        return -namespace(errors).log(at_least(errors, self._rounding))
+    def scores(self, errors: Array, rows: Array) -> Array:
+        """log(explained / error), or -log(error) if centred: a common scale for all classes."""
+        xp, first = namespace(errors), self.subspaces[0]
+        scores = -xp.log(at_least(errors, self._rounding))
+        if any(x.mean_norm for x in self.subspaces):
+            return scores
+        return scores + xp.log(
+            at_least(first.kernel.diagonal(rows)[:, None] - errors, self._rounding)
+        )
 
     def shares(self, index: int, ridge: float) -> np.ndarray:
         """How much of each of a class's components counts as explained."""
@@ -95,8 +103,10 @@ def summarise_classes(
 
     def start(code: int) -> tuple[Basis, Moments | None]:
         own = sample[bounds[code] : bounds[code + 1]]
-        basis = choose_basis(ArrayRows(own), kernel, n_landmarks, seeds[code]).pruned()
-        return basis, basis.moments(own) if len(classes[code]) <= most else None
+        basis, coordinates = _class_basis(own, kernel, n_landmarks, seeds[code])
+        if len(classes[code]) > most:
+            return basis, None
+        return basis, Moments.of(coordinates, kernel.diagonal(own), overwrite=True)
 
     started = parallel_map(start, range(len(classes)), rows.n_jobs)
     # Only the classes that the sample does not hold in full need the pass.
@@ -112,6 +122,19 @@ def summarise_classes(
     ]
     require_finite(sum(x.moments.mean_square + float(x.moments.scatter.sum()) for x in summaries))
     return summaries
+
+
+def _class_basis(
+    rows: Array, kernel: Kernel, count: int, rng: np.random.Generator
+) -> tuple[Basis, np.ndarray]:
+    """k-means centres, then the rows that they miss most, and all the rows' coordinates."""
+    spare = count // _OUTLYING_SHARE if rows.shape[0] > count else 0
+    basis = choose_basis(ArrayRows(rows), kernel, count - spare, rng).pruned()
+    coordinates = basis.coordinates(rows)
+    if not spare:
+        return basis, coordinates
+    outlying = np.argsort(basis.missed(rows, coordinates))[-spare:]
+    return basis.admit(rows[outlying], rows, coordinates, _NOVELTY)
 
 
 def _class_moments(
@@ -134,7 +157,7 @@ def with_rows(summary: ClassSummary, rows: Array, n_landmarks: int) -> ClassSumm
         return summary
     basis, coordinates = summary.basis, summary.basis.coordinates(rows)
     if (room := n_landmarks - basis.n_landmarks) > 0:
-        basis, coordinates = basis.admit(rows[:room], rows, coordinates, 1e4 * ROUNDING)
+        basis, coordinates = basis.admit(rows[:room], rows, coordinates, _NOVELTY)
     added = Moments.of(coordinates, basis.kernel.diagonal(rows), overwrite=True)
     return ClassSummary(basis, summary.moments.padded(basis.rank) + added)
 
@@ -160,6 +183,6 @@ def best_flexibility(
         return errors + (1 - counted) @ np.square(scores, out=scores).T
 
     errors = np.stack(parallel_map(errors_by_option, range(len(classes.weights)), n_jobs), axis=2)
-    fits = [best_temperature(classes.scores(x), codes) for x in errors]
+    fits = [best_temperature(classes.scores(x, rows), codes) for x in errors]
     best = int(np.argmin([loss for _, loss in fits]))
     return options[best], fits[best][0]

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from kernspace.core.arrays import Array, beside, on_host, part_beside, squared_norms, to_host
 from kernspace.core.basis import Basis, Expansion
@@ -17,7 +18,7 @@ from kernspace.core.subspace import largest_entries
 @dataclass(frozen=True, eq=False)
 class Discriminant(Expansion):
     coefficients: Array
-    """Landmarks x directions. Each has unit variance over all rows, the ridge included."""
+    """Landmarks x directions. Along each, new rows of a class have a variance of about 1."""
     mean_scores: Array
     centroids: Array
     """Classes x directions."""
@@ -30,23 +31,29 @@ class Discriminant(Expansion):
         """Maximise between-class over total scatter plus `ridge` x the total variance.
 
         The total is the between-class plus the within-class scatter, so the directions are those
-        of Fisher's ratio. One that the training rows happen to fit perfectly stays bounded.
+        of Fisher's ratio.
         """
         sizes, moments = np.bincount(codes), basis_moments(rows, basis)
         sums = rows.reduce(partial(_class_sums, basis, len(sizes)), codes, width=basis.n_landmarks)
         priors, gaps = sizes / len(codes), sums @ basis.whitening / sizes[:, None] - moments.mean
         floor = max(ridge * moments.total_variance(), 1e-13 * moments.mean_square) or 1.0
-        total = moments.covariance() + floor * np.eye(basis.rank)
-        pulls = linalg.solve(total, gaps.T * np.sqrt(priors), assume_a="pos", check_finite=False)
+        root = linalg.cholesky(
+            moments.covariance() + floor * np.eye(basis.rank), check_finite=False
+        )
+        inverse = lapack.dtrtri(root)[0] if basis.rank else root
+        pulls = inverse @ (inverse.T @ (gaps.T * np.sqrt(priors)))
         separations, mixtures = np.linalg.eigh((gaps * np.sqrt(priors)[:, None]) @ pulls)
         separations, mixtures = separations[:0:-1], mixtures[:, :0:-1]
         separations = np.where(separations > 1e-12, separations, 0.0)
-        axes = pulls @ mixtures / np.sqrt(np.where(separations > 0, separations, np.inf))
+        # Training rows look tighter than new ones, by the share of their freedom that the fit used.
+        used = (basis.rank - floor * np.square(inverse).sum()) / len(codes)
+        within = np.maximum(1 - separations * (1 - used), 1e-12)
+        axes = pulls @ mixtures / np.sqrt(np.where(separations > 0, separations * within, np.inf))
         axes *= np.where(largest_entries(gaps @ axes) < 0, -1.0, 1.0)
         centroids = gaps @ axes
-        # The priors count for as much as the classes overlap.
-        within = 1 - separations @ separations / (separations.sum() or 1.0)
-        offsets = within * np.log(priors) - squared_norms(centroids) / 2
+        # Where the fit is loose, that allowance is wide, and full priors would swamp small classes.
+        trust = float(((1 - separations) / within).mean())
+        offsets = trust * np.log(priors) - squared_norms(centroids) / 2
         coefficients, mean_scores = basis.whitening @ axes, moments.mean @ axes
         return cls(
             basis.kernel,

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment, quadratic_assignment
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
 from kernspace.core import progress
@@ -180,19 +181,17 @@ def first_winners(
 def arranged(centres: np.ndarray, places: np.ndarray) -> np.ndarray:
     """A place of its own for each centre, with like centres as neighbours.
 
-    The lattice is laid along their two main axes, and then bent to shorten its links.
+    The centres are unrolled into a plane, as by Isomap, and the lattice is laid over that.
     """
-    spread = centres - centres.mean(axis=0)
-    scores = spread @ leading_eigenpairs(spread.T @ spread, 2)[1]
-    long_side_first = places[:, np.argsort(-np.ptp(places, axis=0))] - places.mean()
-    scores /= np.abs(scores).max() or 1.0
-    flat = linear_sum_assignment(scores @ long_side_first.T[: scores.shape[1]], maximize=True)[1]
-    if len(centres) < len(places):
-        return flat
-    gaps, pulls = cdist(centres, centres), neighbourhood(places, 1.0)
-    start = 0.5 * np.eye(len(places))[flat] + 0.5 / len(places)
-    bent = quadratic_assignment(gaps, pulls, options={"P0": start, "maxiter": 20}).col_ind
-    return min(flat, bent, key=lambda x: (gaps * pulls[np.ix_(x, x)]).sum())
+    gaps = cdist(centres, centres)
+    gaps = gaps / (gaps.max() or 1.0) + 1e-6  # the graph routines take 0 for no link
+    is_link = gaps <= 1.1 * minimum_spanning_tree(gaps).max()
+    products = -(shortest_path(gaps * is_link) ** 2)
+    products -= products.mean(axis=0)
+    values, axes = leading_eigenpairs(products - products.mean(axis=1, keepdims=True), 2)
+    plane = axes * np.sqrt(values.clip(0)) * np.where(axes[0] > 0, -1, 1)
+    long_side_first = places[:, np.argsort(-np.ptp(places, axis=0))]
+    return linear_sum_assignment(plane @ long_side_first.T[: len(values)], maximize=True)[1]
 
 
 def _least(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

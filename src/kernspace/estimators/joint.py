@@ -11,6 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.metrics import r2_score
 
 from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.batch import BatchPlan
 from kernspace.core.groups import stratified
 from kernspace.core.joint import Constant, JointSubspace, OutputSearch, PairKernel, PairRows
 from kernspace.core.kernels import Kernel
@@ -21,8 +22,6 @@ from kernspace.core.subspace import Subspace
 from kernspace.estimators import checks
 from kernspace.estimators.base import as_table, atomic
 from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
-from kernspace.estimators.kernel_pca import KernelPCA, _require_room_for_exact
-from kernspace.estimators.principal import with_wanted_columns
 
 _KEPT_PAIRS = 20_000
 _KEPT_VECTORS = 2000
@@ -123,7 +122,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         outputs, codes, kept = self._read_outputs(y, class_outputs, rows, rng)
         self._output_scaler, output_kernel = self._settle_outputs(outputs)
         rows, scaled = rows.scaled(self._scaler), self._output_scaler(outputs)
-        inputs, marks = self._solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
+        inputs, marks = self.solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
 
         # Only the outputs of the landmarks and of the kept pairs are needed from here on.
         kept = np.union1d(kept, np.flatnonzero(np.isin(codes, np.setdiff1d(marks, codes[kept]))))
@@ -246,20 +245,22 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         self, rows: Rows, codes: np.ndarray, pair: PairKernel
     ) -> tuple[Subspace, np.ndarray]:
         """The components on the inputs of the landmarks, and the landmarks' output codes."""
-        wanted = checks.component_count(self.n_components)
-        solver = KernelPCA(solver=self.solver, n_landmarks=self.n_landmarks, center=self.center)
-        solver._check_solver()
-        if self.solver == "exact":
-            _require_room_for_exact(rows.n_rows, wanted)
-        rng = np.random.default_rng(checks.seed(self.random_state))
+        plan = BatchPlan(
+            checks.kernel_recipe(self),
+            checks.component_count(self.n_components),
+            checks.one_of("solver", self.solver, ("auto", "exact", "subset")),
+            None
+            if self.n_landmarks == "auto"
+            else checks.whole('n_landmarks, if not "auto",', self.n_landmarks),
+            "kmeans",
+            checks.seed(self.random_state),
+        )
         if isinstance(pair.output_kernel, Constant):
-            subspace = solver._solve(rows, pair.kernel, wanted, rng)
-            marks = np.full(subspace.n_landmarks, codes[0])
-        else:
-            subspace = solver._solve(PairRows(rows, codes), pair, wanted, rng)
-            landmarks, marks = subspace.landmarks[:, :-1].copy(), subspace.landmarks[:, -1]
-            subspace = replace(subspace, kernel=pair.kernel, landmarks=landmarks)
-        return with_wanted_columns(subspace, wanted, rows.n_rows), marks.astype(int)
+            subspace = plan.solve(rows, pair.kernel).subspace
+            return subspace, np.full(subspace.n_landmarks, codes[0])
+        subspace = plan.solve(PairRows(rows, codes), pair).subspace
+        landmarks, marks = subspace.landmarks[:, :-1].copy(), subspace.landmarks[:, -1]
+        return replace(subspace, kernel=pair.kernel, landmarks=landmarks), marks.astype(int)
 
 
 def _holds_vectors(y: Any) -> bool:

@@ -130,7 +130,8 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
             return KernelMap(basis, units, shape)
         solve = partial(fit_map, n_epochs=n_epochs, widths=widths, episodes=episodes, start=start)
         maps = [solve(points, shape, rank, rng)[0] for _ in range(n_starts)]
-        best = min(maps, key=lambda units: units.episode_winners(points, episodes)[1].sum())
+        losses = np.array([units.episode_winners(points, episodes)[1].sum() for units in maps])
+        best = maps[(losses <= losses.min() * (1 + 1e-6)).argmax()]  # rounding must not decide
         return KernelMap(basis, best, shape)
 
     def _refit(self, rows: Rows, keys: np.ndarray, allowed: np.ndarray) -> None:

@@ -83,7 +83,7 @@ class KernelSubspaceClassifier(Classifier):
         n_components: int | float | str | None = "auto",
         *,
         ridge: float | str = "auto",
-        n_landmarks: int = 448,
+        n_landmarks: int = 384,
         half_life: float | None = None,
         kernel: str | Callable[[Array, Array], Array] = "rbf",
         gamma: float | str | None = "scale",
@@ -269,4 +269,4 @@ def _errors(subspaces: ClassSubspaces, numbers: np.ndarray, block: Array) -> Arr
 
 
 def _scores(subspaces: ClassSubspaces, numbers: np.ndarray, block: Array) -> Array:
-    return subspaces.scores(_errors(subspaces, numbers, block))
+    return subspaces.scores(_errors(subspaces, numbers, block), block)
