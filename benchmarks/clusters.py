@@ -12,7 +12,8 @@ from distributed import Client, LocalCluster
 def loopback_client(n_workers):
     """Single-thread workers. Every listener is on 127.0.0.1, at a random port."""
     with (
-        mock.patch.dict(os.environ),  # LocalCluster leaves its thread limits behind
+        # Dask limits only BLAS to one thread, and leaves that in this process's environment.
+        mock.patch.dict(os.environ, POLARS_MAX_THREADS="1"),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,

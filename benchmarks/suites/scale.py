@@ -121,11 +121,11 @@ def from_disk(data):
 
 
 def workers(data):
-    n_rows, n_landmarks, partition_rows = 4 * MILLION, 200, 250_000
+    n_rows, n_landmarks, partition_rows = 8 * MILLION, 200, 250_000
     table = Table(
         "Dask workers",
         f"""Ten components of {n_rows:,} x 16 rows on {n_landmarks} landmarks, the choice of
-        landmarks included, in partitions of {partition_rows:,} rows; best of two. Workers are
+        landmarks included, in partitions of {partition_rows:,} rows, after a warm-up. Workers are
         processes with one thread, on the same machine as the scheduler and the client. **The last
         column is an estimate, not a measurement**: the two workers' cost per row, shared among
         64, plus the scheduling of 4,000 partitions, which is serial and is timed on 200 tiny
@@ -141,10 +141,11 @@ def workers(data):
         for count in (1, 2):
             with loopback_client(count) as client:
                 spread = da.concatenate([on_cluster(client, X)] * n_partitions)
-                command = ["fit", str(parts), "-o", f"{folder}/model.ks", "-n", str(RANK)]
+                command = ["-o", f"{folder}/model.ks", "-n", str(RANK)]
                 command += [f"--n-landmarks={n_landmarks}", "--scheduler", client.scheduler.address]
-                jobs = partial(model.fit, spread), partial(quietly, command)
-                times[count] = best_times(*jobs, budget=0)
+                quietly(["fit", f"{parts}/0.parquet", f"{parts}/1.parquet", *command])
+                jobs = partial(model.fit, spread), partial(quietly, ["fit", str(parts), *command])
+                times[count] = [timed(job)[0] for job in jobs]
                 if count == 2:
                     scheduling = scheduling_seconds(client, X[:50], 10**9 // partition_rows)
     names = "array in the workers' memory", "`kernspace fit --scheduler`, Parquet"
