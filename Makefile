@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo test lint docs wheel benchmarks
 
 demo: .venv/.base
 	$(BIN)/kernspace demo
@@ -16,6 +16,9 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
+
+wheel:
+	PYTHON=$(PYTHON) bash .ci/check-wheel
 
 benchmarks: .venv/.benchmarks
 	$(if $(DATA),,$(error Name the folder of data sets: make benchmarks DATA=folder))

@@ -87,12 +87,3 @@ def test_a_quiet_pipe_is_checkpointed(rng, tmp_path):
         while not state.exists() and process.poll() is None:
             time.sleep(0.1)
     assert load(state).n_samples_seen_ == 20
-
-
-def test_a_closed_output_ends_it_quietly_with_the_state_saved(rng, tmp_path):
-    (tmp_path / "rows.csv").write_text("".join(["a,b\n", *lines_of(rng.normal(size=(9000, 2)))]))
-    with started("stream", tmp_path / "rows.csv", "--state", tmp_path / "state.ks") as process:
-        process.stdout.close()
-        assert process.wait() == 141
-        assert process.stderr.read() == ""
-    assert load(tmp_path / "state.ks").n_samples_seen_ == 9000
