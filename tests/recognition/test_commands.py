@@ -79,7 +79,7 @@ def test_mistakes_are_named_and_nothing_is_written(flags, message, run):
 
 @pytest.mark.parametrize(("n_columns", "flags"), [(2, []), (3, ["--groups", "kind"])])
 def test_cluster_writes_each_rows_unit(n_columns, flags, run):
-    table = write_table("abc", n_columns)
+    table = write_table([*"abc"], n_columns)
     outcome = run("cluster", "table.csv", "--units", 3, "--plot", "u.png", "--save", "m", *flags)
     assert list(read(outcome.out)) == ["kind", "unit"]
     assert adjusted_rand_score(table.kind, read(outcome.out).unit) == 1

@@ -13,6 +13,7 @@ from truth import KERNELS, gram
 
 import kernspace
 from examples.subspace_map import rings
+from kernspace.core.arrays import to_host
 
 CLASSIFIERS = [
     kernspace.KernelSubspaceClassifier,
@@ -113,3 +114,15 @@ def test_100_000_rows_train_in_bounded_memory(kind, rng):
     tracemalloc.stop()
     assert peak < 50e6  # their coordinates alone would take 80 MB
     assert kind not in CLASSIFIERS or model.score(*rings(1000, rng)) > 0.99
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_dask_and_device_rows_give_the_same_answers_in_their_own_kind(kind):
+    dask, strict = pytest.importorskip("dask.array"), pytest.importorskip("array_api_strict")
+    rows, labels = make_blobs(5200, 4, random_state=0)
+    expected = kind(n_landmarks=30).fit(rows, labels).predict(rows)
+    device = strict.Device("device1")
+    for variant in (dask.from_array(rows, (1500, 4)), strict.asarray(rows, device=device)):
+        answers = kind(n_landmarks=30).fit(variant, labels).predict(variant)
+        assert type(answers) is type(variant)
+        np.testing.assert_array_equal(to_host(answers), expected)

@@ -69,6 +69,15 @@ def test_it_forgets_when_classes_swap_places():
     assert model.partial_fit(X[1000:], 1 - y[1000:]).score(X, 1 - y) > 0.97
 
 
+def test_a_running_model_takes_a_new_half_life_and_refuses_other_changes():
+    X, y = make_blobs(1500, centers=[[0, 0], [6, 0]], random_state=0)
+    model = KernelSubspaceClassifier(n_landmarks=32).fit(X[:1000], y[:1000])
+    model.set_params(half_life=50).partial_fit(X[1000:], 1 - y[1000:])
+    assert model.score(X, 1 - y) > 0.97
+    with pytest.raises(ValueError, match="call fit"):
+        model.set_params(gamma=2.0).partial_fit(X, y)
+
+
 @pytest.mark.parametrize("noise", [0, 1e-6])
 def test_a_flat_start_does_not_spoil_the_model(noise, rng):
     X, y = make_blobs(2400, centers=[[5, 0], [0, 5]], random_state=0)

@@ -148,7 +148,7 @@ class ClassStreams(Part):
         records = np.column_stack([numbers, self.n_seen + np.arange(len(rows)), rows])
         state = self
         while len(records):
-            room = state._next_review - state.n_seen
+            room = max(state._next_review - state.n_seen, 1)
             piece, records = records[:room].copy(), records[room:]
             recent = (*state.recent, piece)
             state = replace(
@@ -158,6 +158,11 @@ class ClassStreams(Part):
             )
             state = state._reviewed(piece) if len(piece) == room else state._learned(piece)
         return state
+
+    def replanned(self, plan: OnlinePlan) -> "ClassStreams":
+        """With another half-life from here on."""
+        streams = tuple(Stream(replace(x.current, plan=plan)) for x in self.classes.streams)
+        return replace(self, plan=plan, classes=replace(self.classes, streams=streams))
 
     @property
     def _next_review(self) -> int:

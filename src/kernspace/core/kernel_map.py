@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.arrays import Array, beside, dense, to_host
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.groups import GroupMoments, group_sums, members
 from kernspace.core.parts import Part
@@ -35,7 +35,9 @@ class KernelMap(Part):
 
     def episode_winners(self, rows: Rows, episodes: np.ndarray) -> np.ndarray:
         """For each row, the unit with the least error summed over the row's episode."""
-        errors = np.asarray(to_host(rows.map(self.errors, width=self.width)))
+        errors = np.asarray(
+            to_host(rows.map(lambda x: beside(self.errors(x), x), width=self.width))
+        )
         return group_sums(errors, episodes, episodes.max() + 1).argmin(axis=1)[episodes]
 
     def moments(self, rows: Rows, keys: np.ndarray, allowed: np.ndarray) -> GroupMoments:

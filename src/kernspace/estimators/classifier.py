@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from kernspace.core.arrays import Array, look_up, namespace, to_host
+from kernspace.core.arrays import Array, beside, look_up, namespace, to_host
 from kernspace.core.rows import Rows
 from kernspace.estimators.base import Estimator
 
@@ -84,8 +84,13 @@ def _read_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(list(positions), dtype=object), codes
 
 
+def beside_input(function: Callable[[Array], np.ndarray]) -> Callable[[Array], Array]:
+    """For work that is done in host memory: its result goes back to the block's device."""
+    return partial(_finished, _unchanged, function)
+
+
 def _finished(finish: Callable[[Array], Array], scores: ClassScores, block: Array) -> Array:
-    return finish(scores(block))
+    return finish(beside(scores(block), block))
 
 
 def _best(scores: Array) -> Array:

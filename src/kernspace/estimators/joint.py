@@ -21,7 +21,7 @@ from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.estimators import checks
 from kernspace.estimators.base import as_table, atomic
-from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
+from kernspace.estimators.classifier import Classifier, ClassScores, beside_input, read_labels
 
 _KEPT_PAIRS = 20_000
 _KEPT_VECTORS = 2000
@@ -36,8 +36,9 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
 
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float, None or "auto"
         A count, a fraction of the variance in feature space, or None for all there are.
+        "auto" is 50, or half the rows if that is fewer.
     kernel, gamma, degree, coef0
         The input kernel, as for `KernelPCA`.
     output_kernel : {"rbf", "linear", "poly", "laplacian", "cosine", "constant"} or callable
@@ -71,7 +72,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
 
     def __init__(
         self,
-        n_components: int | float | None = 0.95,
+        n_components: int | float | str | None = "auto",
         *,
         kernel: str | Callable[[Array, Array], Array] = "rbf",
         gamma: float | str | None = "scale",
@@ -122,7 +123,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         outputs, codes, kept = self._read_outputs(y, class_outputs, rows, rng)
         self._output_scaler, output_kernel = self._settle_outputs(outputs)
         rows, scaled = rows.scaled(self._scaler), self._output_scaler(outputs)
-        inputs, marks = self.solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
+        inputs, marks = self._solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
 
         # Only the outputs of the landmarks and of the kept pairs are needed from here on.
         kept = np.union1d(kept, np.flatnonzero(np.isin(codes, np.setdiff1d(marks, codes[kept]))))
@@ -143,7 +144,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
     def transform(self, X: Any) -> Array:
         """The scores of each row paired with its predicted output, shape (rows, components)."""
         rows, search = self._rows(X).scaled(self._scaler), self._joint.own_search
-        return rows.map(search.features, width=search.width)
+        return rows.map(beside_input(search.features), width=search.width)
 
     def predict(self, X: Any, candidates: Any = None) -> Array:
         """Each row's label, or its best output vector: of `candidates`, or else of training."""
@@ -154,7 +155,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         if candidates is not None:
             table = _vectors("candidates", candidates, self.outputs_.shape[1])
             search = self._joint.search(self._output_scaler(table))
-        return rows.map(partial(_chosen, search, table), width=search.width)
+        return rows.map(beside_input(partial(_chosen, search, table)), width=search.width)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy for labels, and R² for output vectors."""
@@ -245,9 +246,10 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
         self, rows: Rows, codes: np.ndarray, pair: PairKernel
     ) -> tuple[Subspace, np.ndarray]:
         """The components on the inputs of the landmarks, and the landmarks' output codes."""
+        count = min(50, max(rows.n_rows // 2, 1))
         plan = BatchPlan(
             checks.kernel_recipe(self),
-            checks.component_count(self.n_components),
+            count if self.n_components == "auto" else checks.component_count(self.n_components),
             checks.one_of("solver", self.solver, ("auto", "exact", "subset")),
             None
             if self.n_landmarks == "auto"

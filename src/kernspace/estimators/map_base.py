@@ -18,6 +18,7 @@ from kernspace.core.scaling import Scaler
 from kernspace.core.subspace_map import SubspaceMap, first_winners, fit_map, lattice
 from kernspace.estimators import checks
 from kernspace.estimators.base import Estimator, warn
+from kernspace.estimators.classifier import beside_input
 from kernspace.estimators.shared_basis import shared_basis
 
 SAMPLE_ROWS = 5000
@@ -48,7 +49,8 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     def transform(self, X: Any) -> Array:
         """Rows x units: squared distances from each unit's subspace, in feature space."""
-        return self._rows(X).scaled(self._scaler).map(self._map.errors, width=self._map.width)
+        rows = self._rows(X).scaled(self._scaler)
+        return rows.map(beside_input(self._map.errors), width=self._map.width)
 
     @property
     def shape_(self) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from kernspace.core.rows import Rows
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic
+from kernspace.estimators.classifier import beside_input
 from kernspace.estimators.map_base import SAMPLE_ROWS, Lesson, MapEstimator, lessons
 
 
@@ -135,7 +136,7 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
 
     def _winners(self, rows: Rows, groups: Any) -> Array:
         if groups is None:
-            return rows.map(self._map.winners, width=self._map.width)
+            return rows.map(beside_input(self._map.winners), width=self._map.width)
         return self._map.episode_winners(rows, _episodes(groups, rows))
 
 

@@ -21,7 +21,7 @@ from kernspace.estimators.map_base import SAMPLE_ROWS, Lesson, MapEstimator, les
 class SubspaceSOMClassifier(MapEstimator, Classifier):
     """A `SubspaceSOM` that learns from episodes of one class, and labels its units.
 
-    A unit takes the label of the rows that it wins most; a row takes that of its unit.
+    A unit takes the class of which it wins the largest share; a row takes that of its unit.
 
     Parameters
     ----------

@@ -23,6 +23,7 @@ from kernspace.core.groups import stratified
 from kernspace.core.kernels import Linear
 from kernspace.core.memory import require_room
 from kernspace.core.online import OnlinePlan
+from kernspace.core.recipe import KernelRecipe
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.stream import Stream
@@ -32,7 +33,7 @@ from kernspace.estimators.base import atomic
 from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
 
 _SHARPNESS = 5.0
-_RIDGES = (1e-6, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
+_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
 
 
 class KernelSubspaceClassifier(Classifier):
@@ -83,7 +84,7 @@ class KernelSubspaceClassifier(Classifier):
         n_components: int | float | str | None = "auto",
         *,
         ridge: float | str = "auto",
-        n_landmarks: int = 384,
+        n_landmarks: int = 416,
         half_life: float | None = None,
         kernel: str | Callable[[Array, Array], Array] = "rbf",
         gamma: float | str | None = "scale",
@@ -129,6 +130,8 @@ class KernelSubspaceClassifier(Classifier):
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self._start()
+        else:
+            self._resume()
         rows = self._rows(X, reset=is_first)
         if classes is not None:
             self._add_classes(read_labels(classes)[0])
@@ -181,15 +184,32 @@ class KernelSubspaceClassifier(Classifier):
         return rows.scaled(self._classes.scaler), scores, subspaces.width
 
     def _start(self) -> None:
+        self._state = ClassStreams(
+            *self._settings(), Classes(Scaler(), Linear(), self._options()[0])
+        )
+        self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
+
+    def _resume(self) -> None:
+        """A new half-life takes effect. Any other change would be ignored, so it is refused."""
+        state, (recipe, plan) = self._state, self._settings()
+        plan = replace(plan, seed=state.plan.seed)
+        if (
+            recipe != state.recipe
+            or plan.n_landmarks != state.plan.n_landmarks
+            or state.classes.flexibility not in self._options()
+        ):
+            raise ValueError("Only half_life can change between calls of partial_fit: call fit.")
+        if plan != state.plan:
+            self._state = state.replanned(plan)
+
+    def _settings(self) -> tuple[KernelRecipe, OnlinePlan]:
         center = self.kernel not in ("rbf", "laplacian") if self.center == "auto" else self.center
-        common = SimpleNamespace(**self.get_params() | {"center": center})
+        common = SimpleNamespace(**vars(self) | {"center": center})
         recipe = checks.kernel_recipe(common, sharpness=_SHARPNESS)
         count = checks.whole("n_landmarks", self.n_landmarks)
         half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
         # The solvers need track no components: those are worked out when they are read.
-        plan = OnlinePlan(1, count, half_life, recipe.center, seed)
-        self._state = ClassStreams(recipe, plan, Classes(Scaler(), Linear(), self._options()[0]))
-        self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
+        return recipe, OnlinePlan(1, count, half_life, recipe.center, seed)
 
     def _options(self) -> list[Flexibility]:
         """What held-out rows choose from. The first has the most components."""
