@@ -2,8 +2,9 @@
 
 Alpha waves (8 to 12 Hz) appear at the back of the head when the eyes close. The maps show their
 strength in each channel before and after denoising, on the records as they are and with white
-noise added at -6 dB. Denoising restores the contrast that added noise hides; it does not raise
-that of the records as they are.
+noise added at -6 dB. The default method restores the contrast that added noise hides, and
+leaves that of the records as it is. The paper's raises it for one subject and lowers it for
+the other.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def scalp_map(ax, names, values, top):
 
 
 def draw(data, subject):
-    figure = Figure(figsize=(12, 5), dpi=100, layout="constrained")
+    figure = Figure(figsize=(12, 5.4), dpi=100, layout="constrained")
     names = eeg(data, subject, "open")[0]
     for is_noisy, strip in enumerate(figure.subfigures(2, 1)):
         methods = alpha_powers(data, subject, bool(is_noisy))
@@ -56,7 +57,7 @@ def draw(data, subject):
                 filled = scalp_map(ax, names, np.sqrt(powers[eyes]), top)
                 ax.set_title(f"{method}, eyes {eyes}", fontsize=10)
             pair[0].set_xlabel(
-                f"closed / open at the back: {alpha_contrast(names, powers):.1f}", fontsize=9
+                f"contrast at the back: {alpha_contrast(names, powers):.1f}", fontsize=9
             )
         strip.colorbar(filled, ax=axes, label="alpha, µV rms", format="%.0f", shrink=0.8, pad=0.01)
         strip.suptitle(f"{subject}, {'with noise at -6 dB' if is_noisy else 'as recorded'}")

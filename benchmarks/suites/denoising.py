@@ -201,7 +201,8 @@ def alpha_contrast(data):
     table = Table(
         "Alpha power, eyes closed over eyes open",
         """Washizawa's MEG experiment, on EEG: the ratio of 8 to 12 Hz power over the O and PO
-        channels. `python -m examples.alpha_maps` draws it for every channel.""",
+        channels. `python -m examples.alpha_maps` draws it for every channel. Each record's noise is
+        set by its own power.""",
         ["records", "before", "SubKHA, as in the paper", "default"],
     )
     for subject, is_noisy in product(tasks.SUBJECTS, (False, True)):

@@ -114,6 +114,18 @@ def test_unrelated_columns_are_not_taken_for_noise(rng):
         np.testing.assert_allclose(KernelDenoiser().fit_transform(X), X)
 
 
+def test_real_outliers_are_not_taken_for_impulses(rng):
+    own = np.c_[rng.random(1000) < 0.01, rng.lognormal(0, 1.5, 1000)]
+    X = np.c_[rng.normal(curve(1000, rng), 0.05), own]
+    moved = KernelDenoiser(standardize=True).fit_transform(X)[:, -2:] - own
+    assert (np.abs(moved) < 0.5 * own.std(axis=0)).all()
+
+
+def test_a_rare_cluster_stays_where_it_is(rng):
+    X = np.r_[rng.normal(0, (1, 0.05), (990, 2)), rng.normal(10, 0.1, (10, 2))]
+    np.testing.assert_allclose(KernelDenoiser().fit_transform(X)[-10:], X[-10:], atol=0.3)
+
+
 def test_results_follow_a_shift_and_a_change_of_units(rng):
     noisy, units = rng.normal(curve(300, rng), 0.1), 10.0 ** np.arange(-6, 6)
     plain = KernelDenoiser(0.1).fit_transform(noisy)

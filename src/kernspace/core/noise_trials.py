@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from kernspace.core.scaling import Spread
 from kernspace.core.subset import basis_moments
 from kernspace.core.subspace import Subspace
 
-_FIRST_LANDMARKS, _GROWTH, _MOST_LANDMARKS = 100, 4, 1024
+_FEWEST_LANDMARKS, _GROWTH, _MOST_LANDMARKS = 64, 4, 1024
 _ROWS_PER_LANDMARK = 4  # a mean of several rows sheds their noise
 _WORTHWHILE = 0.02  # the share of the error that a larger basis must remove
 _TIE = 0.002  # errors this close, in units of the noise's variance, count as equal
@@ -117,16 +117,20 @@ class Examples:
         blends = [Trial.of(self, level).blend(cleaner)[0] for level in levels]
         return replace(cleaner, levels=np.array(levels), blends=np.array(blends))
 
+    @property
+    def first_power(self) -> int:
+        """Where the search for a threshold starts: noisy examples give noisy components."""
+        return 0 if self.noise else -3
+
+    def error(self, subspace: Subspace, trials: Sequence[Trial], power: int) -> float:
+        return float(np.mean([trial.blend(self.untried(subspace, power))[1] for trial in trials]))
+
     def best_threshold(
-        self, subspace: Subspace, trials: Sequence[Trial], start: int = -2
+        self, subspace: Subspace, trials: Sequence[Trial], start: int
     ) -> tuple[int, float]:
         """The power for `untried`, and the error with it."""
 
-        def error(power: int) -> float:
-            cleaner = self.untried(subspace, power)
-            return float(np.mean([trial.blend(cleaner)[1] for trial in trials]))
-
-        return _downhill(error, start, _THRESHOLDS)
+        return _downhill(partial(self.error, subspace, trials), start, _THRESHOLDS)
 
 
 class Choice(NamedTuple):
@@ -150,8 +154,9 @@ class Search:
         self.rows, self.spread = ArrayRows(training, n_jobs=n_jobs), Spread.of(training)
         self.recipe, self.seed = replace(recipe, standardize=False, center=False), seed
         affordable = max(len(training) // _ROWS_PER_LANDMARK, min(len(training), 32))
-        self.most = n_landmarks or min(affordable, _MOST_LANDMARKS)
-        self.first = n_landmarks or min(self.most, _FIRST_LANDMARKS)
+        self.counts = [n_landmarks or min(affordable, _MOST_LANDMARKS)]
+        while not n_landmarks and self.counts[0] >= _GROWTH * _FEWEST_LANDMARKS:
+            self.counts.insert(0, self.counts[0] // _GROWTH)
         self.sharpnesses = _SHARPNESSES if self.recipe.follows_scale else range(1)
         self.subspace = cache(self._subspace)
 
@@ -164,22 +169,20 @@ class Search:
         """Find the width on a small basis; then grow the basis for as long as that pays."""
         trials = [Trial.of(examples, level) for level in levels]
 
-        def best_at(count: int, start: Choice) -> Choice:
-            tried = {}
-
+        def best_at(count: int, start: Choice, sharpnesses: range) -> Choice:
             def error(sharpness: int) -> float:
-                subspace = self.subspace(sharpness, count)
-                tried[sharpness] = examples.best_threshold(subspace, trials, start.power)
                 advance(1)
-                return tried[sharpness][1]
+                return examples.error(self.subspace(sharpness, count), trials, start.power)
 
-            sharpness, _ = _downhill(error, start.sharpness, self.sharpnesses)
-            return Choice(sharpness, count, *tried[sharpness])
+            sharpness, _ = _downhill(error, start.sharpness, sharpnesses)
+            subspace = self.subspace(sharpness, count)
+            return Choice(sharpness, count, *examples.best_threshold(subspace, trials, start.power))
 
         with progress.task("Tuning", None) as advance:
-            best = best_at(self.first, Choice(0, 0, -2, np.inf))
-            while best.n_landmarks < self.most:
-                larger = best_at(min(_GROWTH * best.n_landmarks, self.most), best)
+            best = best_at(self.counts[0], Choice(0, 0, examples.first_power, 0), self.sharpnesses)
+            for count in self.counts[1:]:
+                # A larger basis can afford a narrower kernel, and has no use for a wider one.
+                larger = best_at(count, best, range(best.sharpness, self.sharpnesses.stop))
                 gain = best.error - larger.error
                 best = larger if gain > 0 else best
                 if gain <= _WORTHWHILE * abs(best.error):

@@ -1,6 +1,6 @@
 """Rows with missing entries, impulses, or noise of unknown size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, log_ndtr
@@ -8,11 +8,13 @@ from scipy.special import expit, log_ndtr
 from kernspace.core.arrays import at_least
 from kernspace.core.cleaner import Cleaner, within_noise
 from kernspace.core.linear_model import LinearModel
+from kernspace.core.noise_trials import Examples
 from kernspace.core.parts import Part
 
 _STEPS = 16
 _MIXTURE_STEPS = 4
 _PRIOR_ENTRIES = 4  # how many entries' worth of say the expected noise has in a row's own
+_ABSURD = 25  # times the distance at which a value is an outlier
 _CONVINCING = 4.0  # the log likelihood ratio at which a row has impulses
 
 
@@ -30,27 +32,44 @@ class Repairer(Part):
     widths: np.ndarray
     """The range over which an impulse in each column is taken to fall."""
 
+    unruly: np.ndarray
+    """The columns whose outliers are their own, and so no sign of noise."""
+    usual_noise: float = 0.0
+    """The most noise that an ordinary example shows."""
+
     @classmethod
     def of(
-        cls, cleaner: Cleaner, noise: float, is_known: bool, probe: float, held_out: np.ndarray
+        cls,
+        cleaner: Cleaner,
+        noise: float,
+        is_known: bool,
+        probe: float,
+        examples: Examples,
+        unruly: np.ndarray,
     ) -> "Repairer":
-        misfit = np.mean((held_out - cleaner(held_out, probe)) ** 2, axis=0)
-        widths = at_least(np.ptp(held_out, axis=0), 4 * probe)
-        return cls(cleaner, noise, is_known, probe, at_least(misfit, 1e-6 * probe**2), widths)
+        rows = examples.held_out
+        guess = cleaner(np.where(unruly, cleaner.linear.mean, rows), probe)
+        misfit = at_least(np.mean((rows - guess) ** 2, axis=0), 1e-6 * probe**2)
+        widths = at_least(np.ptp(np.vstack([examples.training, rows]), axis=0), 4 * probe)
+        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly)
+        shown = raw._shown_noise(rows, guess, np.broadcast_to(~unruly, rows.shape))
+        return replace(raw, usual_noise=min(float(np.quantile(shown, 0.99)), 3 * noise))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The clean rows. NaN marks a missing entry."""
         present = ~np.isnan(rows)
         rows = np.where(present, rows, self.cleaner.linear.mean)
-        guess = self.cleaner(self._tamed(rows), self.probe)
-        has_impulses = self._trust(rows, guess, present)[1] > _CONVINCING
+        is_huge = self._tamed(rows) != rows
+        calm = np.where(is_huge | self.unruly, self.cleaner.linear.mean, rows)
+        guess, telling = self.cleaner(calm, self.probe), present & (is_huge | ~self.unruly)
+        has_impulses = self._trust(rows, guess, telling)[1] > _CONVINCING
         damaged = has_impulses | ~present.all(axis=1)
-        noise = self._noise(rows, guess, present.astype(np.float64))
+        noise = self._noise(rows, guess, telling)
         if damaged.any():
             rows[damaged], noise[damaged] = self._mended(
                 rows[damaged], guess[damaged], present[damaged], has_impulses[damaged]
             )
-        redo = damaged | (noise != self.probe) | (self._tamed(rows) != rows).any(axis=1)
+        redo = damaged | (noise != self.probe) | (calm != rows).any(axis=1)
         if redo.any():
             guess[redo] = self.cleaner(rows[redo], noise[redo])
         return rows + within_noise(guess - rows, noise)
@@ -78,7 +97,7 @@ class Repairer(Part):
             if step <= _STEPS // 2:
                 judged = self._trust(rows, guess, present)[0]
                 trust = np.where(has_impulses[:, None], judged, trust)
-                noise = self._noise(rows, guess, trust)
+                noise = self._noise(rows, guess, trust * ~self.unruly)
                 if self.is_known:  # what was given may have counted the impulses in
                     shown = self._shown_noise(rows, guess, trust)
                     noise = np.where(has_impulses, np.minimum(noise, shown), noise)
@@ -91,7 +110,9 @@ class Repairer(Part):
     def _noise(self, rows: np.ndarray, guess: np.ndarray, trust: np.ndarray) -> np.ndarray:
         if self.is_known:
             return np.full(len(rows), self.noise)
-        return at_least(self._shown_noise(rows, guess, trust), self.noise)
+        shown = self._shown_noise(rows, guess, trust)
+        believed = np.sqrt(self.noise**2 + 3 * at_least(shown**2 - self.usual_noise**2, 0.0))
+        return at_least(np.minimum(shown, believed), self.noise)
 
     def _shown_noise(self, rows: np.ndarray, guess: np.ndarray, trust: np.ndarray) -> np.ndarray:
         """The lesser of two bounds: what the guess leaves, and what lies in quiet directions."""
@@ -151,10 +172,15 @@ class Repairer(Part):
         return 1.0 * pinned(rows.max(axis=1), walls.high) - pinned(rows.min(axis=1), walls.low)
 
 
-def repaired_examples(rows: np.ndarray) -> np.ndarray:
-    """Examples with their gaps and gross impulses filled by a linear model of the rest."""
+def repaired_examples(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Examples with their gaps and gross impulses filled by a linear model of the rest.
+
+    Also returns the unruly columns. No other column predicts them, so nothing says that their
+    outliers are wrong, and all but absurd ones are kept.
+    """
     gaps = np.isnan(rows)
-    low, middle, high = np.nanquantile(rows[:: -(-len(rows) // 1024)], [0.05, 0.5, 0.95], axis=0)
+    some = rows if gaps.any() else rows[:: -(-len(rows) // 1024)]
+    low, middle, high = np.nanquantile(some, [0.05, 0.5, 0.95], axis=0)
     reach = 2 * np.maximum(high - low, np.mean(high - low))
     wild = (np.abs(rows - middle) > reach) & (reach > 0)
     wild &= 2 * wild.sum(axis=1, keepdims=True) < rows.shape[1]  # else a rare kind of row
@@ -171,4 +197,6 @@ def repaired_examples(rows: np.ndarray) -> np.ndarray:
         bad |= spikes & (step < 4)
         trusted = np.where(bad, middle, rows)
         filled = np.where(bad, np.clip(guess, trusted.min(axis=0), trusted.max(axis=0)), rows)
-    return filled
+    doubtful = bad & ~gaps & (np.abs(rows - middle) < _ABSURD * reach)
+    unruly = doubtful.any(axis=0) & (model.unpredictable() > filled.var(axis=0) / 2)
+    return np.where(doubtful & unruly, rows, filled), unruly

@@ -124,12 +124,12 @@ class SignalFollower:
 
     def _true_level(self, sources: np.ndarray) -> float:
         """What looks white in a channel may be shared with others, or be chaos: test both."""
-        halves = sources[::2], sources[1::2]
-        rng = np.random.default_rng(self.plan.seed)
-        shared = LinearModel.of(halves[0]).quiet_variances(halves[1]).mean()
-        chaotic = local_thinness(full_windows(sources[:, :1], _SHORT_LAGS), rng)
-        level = float(np.sqrt(min(shared, chaotic)))
-        return max(level, _FAINTEST_NOISE) if level < _CLEARLY_LESS**2 else 1.0
+        shared = LinearModel.of(sources[::2]).quiet_variances(sources[1::2]).mean()
+        strongest = full_windows(sources[:, :1], _SHORT_LAGS)
+        chaotic = local_thinness(strongest, np.random.default_rng(self.plan.seed))
+        # Each is believed only if it is lower than chance would make it.
+        variance = min(shared if shared < 0.8 else 1.0, chaotic if chaotic < 0.4 else 1.0)
+        return max(float(np.sqrt(variance)), _FAINTEST_NOISE)
 
 
 @dataclass(frozen=True, eq=False)

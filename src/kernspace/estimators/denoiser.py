@@ -98,13 +98,14 @@ class KernelDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         sample = _sample(rows, rng)
         self._scaler = _whitening(sample, noise, recipe.standardize)
         with serial_blas:
-            sample = repaired_examples(self._scaler(sample))
+            sample, unruly = repaired_examples(self._scaler(sample))
             n_held_out = min(len(sample) // 5, max(2**16 // rows.n_columns, 64), 1000)
             training, held_out = (sample[x] for x in random_split(len(sample), n_held_out, rng))
             self._repairer = _tuned(
                 Examples.of(training, held_out, seed),
                 Search(training, recipe, n_landmarks, seed, rows.n_jobs),
                 None if noise is None else float(noise.mean()),
+                unruly,
             )
         return self
 
@@ -199,7 +200,7 @@ def _whitening(sample: np.ndarray, noise: np.ndarray | None, standardize: bool) 
     return Scaler.standardizing(Spread.of(filled))
 
 
-def _tuned(examples: Examples, search: Search, given: float | None) -> Repairer:
+def _tuned(examples: Examples, search: Search, given: float | None, unruly: np.ndarray) -> Repairer:
     spread = examples.linear.spread or given or 1.0
     own, is_known = examples.shown_noise(), given is not None
     if given is not None:
@@ -221,4 +222,4 @@ def _tuned(examples: Examples, search: Search, given: float | None) -> Repairer:
     ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
     levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
     cleaner = examples.calibrated(cleaner, list(levels))
-    return Repairer.of(cleaner, noise, is_known, probe, examples.held_out)
+    return Repairer.of(cleaner, noise, is_known, probe, examples, unruly)
