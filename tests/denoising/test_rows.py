@@ -121,6 +121,13 @@ def test_real_outliers_are_not_taken_for_impulses(rng):
     assert (np.abs(moved) < 0.5 * own.std(axis=0)).all()
 
 
+def test_a_column_of_codes_is_kept_and_hides_no_noise(rng):
+    clean, codes = curve(800, rng)[:, :6], rng.integers(3, size=800)
+    cleaned = KernelDenoiser().fit_transform(np.c_[rng.normal(clean, 0.1), codes])
+    np.testing.assert_array_equal(cleaned[:, -1], codes)
+    assert mse(cleaned[:, :-1], clean) < 0.5 * 0.1**2
+
+
 def test_a_rare_cluster_stays_where_it_is(rng):
     X = np.r_[rng.normal(0, (1, 0.05), (990, 2)), rng.normal(10, 0.1, (10, 2))]
     np.testing.assert_allclose(KernelDenoiser().fit_transform(X)[-10:], X[-10:], atol=0.3)

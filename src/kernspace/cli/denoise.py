@@ -216,7 +216,7 @@ def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: Table
     from kernspace.io.held import holding
 
     parameters = flags.parameters("separate rows", "standardize n_landmarks", "examples lags rate")
-    model = kernspace.KernelDenoiser(**{"standardize": True} | parameters)
+    model = kernspace.KernelDenoiser(standardize=True).set_params(**parameters)
     rows = array_rows(held.values, table.features)
     if flags.examples:
         like = SimpleNamespace(n_features_in_=rows.n_columns, feature_names_in_=table.features)

@@ -26,6 +26,7 @@ _SHARPNESSES = range(-3, 9)  # powers of two, times the gamma of "scale"
 _THRESHOLDS = range(-5, 3)  # powers of four, times the noise's share of the variance
 _FEWEST_TRIAL_VALUES = 4096
 _NEIGHBOURHOODS = 24
+_MOST_CODES = 10
 
 
 class Trial(NamedTuple):
@@ -95,7 +96,7 @@ class Examples:
 
     def shown_noise(self) -> float:
         """A bound on the examples' own noise: their spread where they are thinnest."""
-        moving = np.ptp(self.training, axis=0) > 0
+        moving = (np.ptp(self.training, axis=0) > 0) & np.isnan(codes_of(self.training)[0])
         if not moving.any():
             return 0.0
         rows = self.training[:, moving]
@@ -188,6 +189,19 @@ class Search:
                 if gain <= _WORTHWHILE * abs(best.error):
                     break
         return best
+
+
+def codes_of(rows: np.ndarray) -> np.ndarray:
+    """The values of each column that has only a few, such as a flag or a class; else NaN.
+
+    Where most columns are like that, they are coarse measurements and not codes.
+    """
+    codes = np.full((_MOST_CODES, rows.shape[1]), np.nan)
+    most = min(_MOST_CODES, len(rows) // 5)
+    for column, first_values in enumerate(rows[: 4 * _MOST_CODES].T):
+        if len(set(first_values)) <= most and len(found := np.unique(rows[:, column])) <= most:
+            codes[: len(found), column] = found
+    return codes if np.isnan(codes[0]).mean() >= 0.5 else np.full_like(codes, np.nan)
 
 
 def local_thinness(rows: np.ndarray, rng: np.random.Generator) -> float:

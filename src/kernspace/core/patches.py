@@ -1,7 +1,7 @@
 """Denoising an image with local subspaces of its own patches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -37,7 +37,7 @@ class LikeliestUnit:
     penalties: np.ndarray
 
     @classmethod
-    def of(cls, units: SubspaceMap, moments: GroupMoments) -> "LikeliestUnit":
+    def of(cls, units: SubspaceMap, moments: GroupMoments, precision: np.dtype) -> "LikeliestUnit":
         others = units.means.shape[1] - units.rank
         totals = np.trace(moments.covariances(), axis1=1, axis2=2)
         thickness = np.maximum((totals - units.variances.sum(axis=1)) / others, 1.0)[:, None]
@@ -45,13 +45,16 @@ class LikeliestUnit:
         directions = units.directions * np.sqrt(1 - thickness / variances)[:, :, None]
         volumes = np.log(variances).sum(axis=1) + others * np.log(thickness[:, 0])
         penalties = volumes - 2 * np.log(moments.weights + 1e-100)
-        return cls(replace(units, directions=directions), thickness[:, 0], penalties)
+        means, directions, thickness, penalties = (
+            x.astype(precision) for x in (units.means, directions, thickness[:, 0], penalties)
+        )
+        return cls(SubspaceMap(means, directions, variances), thickness, penalties)
 
     def __call__(self, patches: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
         def likeliest(span: slice) -> np.ndarray:
             costs = self.softened.errors(patches[span])
-            costs /= self.thickness.astype(costs.dtype)
-            costs += self.penalties.astype(costs.dtype)
+            costs /= self.thickness
+            costs += self.penalties
             return costs.argmin(axis=1).astype(np.uint8)
 
         spans = even_spans(len(patches), _BLOCK_PATCHES)
@@ -81,7 +84,7 @@ class PatchFilter:
             for epoch in range(_EPOCHS):
                 moments = GroupMoments.of(few[: len(won)], won, count).filled()
                 units = SubspaceMap.of(moments, rank, units, n_jobs=1)
-                unit_of = LikeliestUnit.of(units, moments)
+                unit_of = LikeliestUnit.of(units, moments, patches.dtype)
                 won = unit_of(few if epoch < _EPOCHS - 1 else patches, n_jobs)
                 advance(1)
         moments = GroupMoments.of(patches, won, count).filled()

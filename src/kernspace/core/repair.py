@@ -8,7 +8,7 @@ from scipy.special import expit, log_ndtr
 from kernspace.core.arrays import at_least
 from kernspace.core.cleaner import Cleaner, within_noise
 from kernspace.core.linear_model import LinearModel
-from kernspace.core.noise_trials import Examples
+from kernspace.core.noise_trials import Examples, codes_of
 from kernspace.core.parts import Part
 
 _STEPS = 16
@@ -34,6 +34,8 @@ class Repairer(Part):
 
     unruly: np.ndarray
     """The columns whose outliers are their own, and so no sign of noise."""
+    codes: np.ndarray
+    """The values of the columns that have only a few. Noise would not land on one exactly."""
     usual_noise: float = 0.0
     """The most noise that an ordinary example shows."""
 
@@ -50,8 +52,9 @@ class Repairer(Part):
         rows = examples.held_out
         guess = cleaner(np.where(unruly, cleaner.linear.mean, rows), probe)
         misfit = at_least(np.mean((rows - guess) ** 2, axis=0), 1e-6 * probe**2)
-        widths = at_least(np.ptp(np.vstack([examples.training, rows]), axis=0), 4 * probe)
-        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly)
+        every = np.vstack([examples.training, rows])
+        widths = at_least(np.ptp(every, axis=0), 4 * probe)
+        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly, codes_of(every))
         shown = raw._shown_noise(rows, guess, np.broadcast_to(~unruly, rows.shape))
         return replace(raw, usual_noise=min(float(np.quantile(shown, 0.99)), 3 * noise))
 
@@ -72,7 +75,8 @@ class Repairer(Part):
         redo = damaged | (noise != self.probe) | (calm != rows).any(axis=1)
         if redo.any():
             guess[redo] = self.cleaner(rows[redo], noise[redo])
-        return rows + within_noise(guess - rows, noise)
+        is_exact = (rows[:, None] == self.codes).any(axis=1) & present & ~has_impulses[:, None]
+        return rows + within_noise(np.where(is_exact, 0.0, guess - rows), noise)
 
     def _tamed(self, rows: np.ndarray) -> np.ndarray:
         """Without huge values, one of which would drag its whole row along."""

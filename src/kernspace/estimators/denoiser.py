@@ -9,13 +9,14 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from kernspace.core.arrays import Array, beside, dense, to_host
 from kernspace.core.memory import require_room
 from kernspace.core.noise_trials import Examples, Search
+from kernspace.core.notices import warn
 from kernspace.core.repair import Repairer, repaired_examples
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import random_split
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
-from kernspace.estimators.base import Estimator, atomic, framed_like, warn
+from kernspace.estimators.base import Estimator, atomic, framed_like
 
 _FEWEST_ROWS = 5
 _MOST_ROWS, _MOST_VALUES = 20_000, 2**22  # of the sample that it learns from
@@ -97,6 +98,8 @@ class KernelDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rng = np.random.default_rng(seed)
         sample = _sample(rows, rng)
         self._scaler = _whitening(sample, noise, recipe.standardize)
+        if recipe.kernel == "linear":  # the subspace is uncentred, so it would follow an offset
+            self._scaler = Scaler(np.nanmedian(sample, axis=0), self._scaler.scale)
         with serial_blas:
             sample, unruly = repaired_examples(self._scaler(sample))
             n_held_out = min(len(sample) // 5, max(2**16 // rows.n_columns, 64), 1000)
@@ -116,7 +119,11 @@ class KernelDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
         def clean(block: Array) -> Array:
             with serial_blas:
-                return beside(scaler.undo(repairer(scaler(to_host(dense(block))))), block)
+                given = to_host(dense(block))
+                scaled = scaler(given)
+                cleaned = repairer(scaled)
+            # What was left alone must not come back rounded by the scaling.
+            return beside(np.where(cleaned == scaled, given, scaler.undo(cleaned)), block)
 
         width = 2 * repairer.cleaner.subspace.n_landmarks + 2 * rows.n_columns
         return framed_like(X, rows.map(clean, width=width), self._names)

@@ -5,7 +5,6 @@ The table has a column `time [s]`, a column `annotations`, and `name [unit]` for
 
 import re
 import tempfile
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kernspace.core.notices import warn
 from kernspace.core.rows import even_spans
 from kernspace.extras import require
 from kernspace.io.atomic import replacing
@@ -67,7 +67,7 @@ def held_writer(
                 "spaced times in seconds."
             )
         if lost := [x for x in table.carried if x not in (ANNOTATIONS, time_column(table.carried))]:
-            warnings.warn(f"{path} has no place for these columns: {listed(lost)}.", stacklevel=3)
+            warn(f"{path} has no place for these columns: {listed(lost)}.")
         yield partial(_write_recording, path, held, _labels(table.features), rate)
         return
 
@@ -136,10 +136,7 @@ def _write_recording(
     per_record = _samples_per_record(len(values), rate)
     padding = -len(values) % per_record
     if padding:
-        warnings.warn(
-            f"EDF holds whole data records, so the last sample is repeated {padding} times.",
-            stacklevel=2,
-        )
+        warn(f"EDF holds whole data records, so the last sample is repeated {padding} times.")
     signals = [
         signal(np.pad(column, (0, padding), "edge"), rate, label=name, physical_dimension=unit)
         for (name, unit), column in zip(labels, values.T, strict=True)
