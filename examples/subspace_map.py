@@ -5,6 +5,7 @@ unit, and as a kernel map with two. The paper's points are not public, so they a
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,9 @@ def experiment(problem, seed):
     """Each map, fitted on 300 rows, with its accuracy on 3,000 fresh ones; and the 300 rows."""
     (draw, polynomial), rng = PROBLEMS[problem], np.random.default_rng(seed)
     training, test = draw(300, rng), draw(3000, rng)
-    fitted = {name: model.fit(*training) for name, model in maps(polynomial, seed).items()}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No unit stands for")  # the linear map, on rings
+        fitted = {name: model.fit(*training) for name, model in maps(polynomial, seed).items()}
     return {name: (model, model.score(*test)) for name, model in fitted.items()}, training
 
 

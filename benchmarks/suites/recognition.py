@@ -52,7 +52,8 @@ def subspace_classifier(data):
         "Subspace classifier against SVC",
         """Test error, and the time to fit and predict, on the standard splits. SVC is tuned over
         12 settings on 4,500 training rows, and that search is not timed. Our defaults (width,
-        landmarks, centring) were chosen with these test sets in view. Targets: 4.7% on USPS, 3.0%
+        landmarks, centring) were chosen with these test sets in view, and the seed moves our
+        errors by about 0.1 points. Targets: 4.7% on USPS, 3.0%
         on letter, and 2x.""",
         ["data", "model", "error", "time", "our speed-up"],
     )
@@ -78,14 +79,15 @@ def overlapping_classes(data):
     table = Table(
         "200,000 rows of overlapping classes",
         """Four classes of three Gaussians each, in ten columns, and 20,000 test rows. The time is
-        to fit and predict. SVC's time grows faster than the square of the rows, so it gets only a
+        to fit and predict. SVC's time grows about as the square of the rows, so it gets only a
         sixth of them: its time is a lower bound, and the Bayes rule bounds what more rows could
         gain it. Target: 10x at equal accuracy.""",
-        ["model", "training rows", "error", "time"],
+        ["model", "training rows", "error", "time", "the first model's speed-up"],
     )
     rng = np.random.default_rng(0)
     (X, y, _), (X_test, y_test, bayes) = overlapping(200_000, rng), overlapping(20_000, rng)
-    table.add("Bayes rule", "", f"{np.mean(bayes != y_test):.2%}", "")
+    table.add("Bayes rule", "", f"{np.mean(bayes != y_test):.2%}", "", "")
+    times = []
     for name, model, n_rows in (
         ("KernelSubspaceClassifier()", KernelSubspaceClassifier(), len(X)),
         ("KernelFDA()", KernelFDA(), len(X)),
@@ -93,7 +95,9 @@ def overlapping_classes(data):
         ("SVC, tuned", tuned_svc(X, y).set_params(cache_size=1000), len(X) // 6),
     ):
         seconds, wrong = timed(partial(error, model, X[:n_rows], y[:n_rows], X_test, y_test))
-        table.add(name, f"{n_rows:,}", f"{wrong:.2%}", duration(seconds))
+        times.append(seconds)
+        gain = f"over {speed_up(seconds, times[0])}" if "SVC" in name else ""
+        table.add(name, f"{n_rows:,}", f"{wrong:.2%}", duration(seconds), gain)
     return table
 
 

@@ -17,9 +17,7 @@ def test_errors_are_those_of_exact_kernel_pca_per_class(center, method):
     errors = getattr(model, method)(X, y).reconstruction_error(X + 0.5)
     for code in range(3):
         expected = dense_kernel_pca(X[y == code], X + 0.5, 3, gamma=0.02, center=center)[2]
-        np.testing.assert_allclose(
-            errors[:, code], expected, atol=1e-7 if method == "fit" else 0.01
-        )
+        np.testing.assert_allclose(errors[:, code], expected, atol=1e-7)
     np.testing.assert_array_equal(model.predict(X + 0.5), errors.argmin(axis=1))
 
 
@@ -30,7 +28,7 @@ def test_probabilities_are_calibrated_on_overlapping_classes(method, rng):
     chances = model.predict_proba(X_test)
     accuracy = np.mean(chances.argmax(axis=1) == y_test)
     assert abs(chances.max(axis=1).mean() - accuracy) < 0.05
-    assert accuracy > np.mean(bayes == y_test) - 0.04
+    assert accuracy > np.mean(bayes == y_test) - (0.02 if method == "fit" else 0.04)
 
 
 def test_unseen_classes_arrive_in_any_order():
@@ -99,6 +97,11 @@ def test_a_refused_batch_leaves_the_stream_as_it_was():
 def test_error_on_public_data(load, target, data):
     X, y, X_test, y_test = load(data)
     assert np.mean(KernelSubspaceClassifier().fit(X, y).predict(X_test) != y_test) <= target
+
+
+def test_a_stream_is_about_as_accurate_as_a_batch(data):
+    X, y, X_test, y_test = letter(data)
+    assert KernelSubspaceClassifier().partial_fit(X, y).score(X_test, y_test) > 0.967
 
 
 def test_forgetting_halves_the_errors_on_drifting_sensors(data):

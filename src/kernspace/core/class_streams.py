@@ -7,8 +7,12 @@ import numpy as np
 
 from kernspace.core.arrays import dense
 from kernspace.core.basis import require_finite
-from kernspace.core.calibration import best_temperature
-from kernspace.core.class_subspaces import ClassSubspaces, ClassSummary, Flexibility
+from kernspace.core.class_subspaces import (
+    ClassSubspaces,
+    ClassSummary,
+    Flexibility,
+    best_flexibility,
+)
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.groups import members
 from kernspace.core.kernels import Kernel
@@ -22,6 +26,7 @@ from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
 
 _ROWS_TO_SETTLE = 1024
+_ROWS_TO_CHOOSE = 64
 _PERIODS = (64, 512)  # the fewest and the most rows between two reviews of a settled stream
 
 
@@ -112,12 +117,28 @@ class Trial(Part):
 
     classes: Classes
     records: np.ndarray
+    options: tuple[Flexibility, ...]
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it can speak for all classes. A run of one class would only flatter that one."""
+        n_present = len(np.unique(self.records[:, 0]))
+        enough = max(len(self.classes.streams) / 2, 2)
+        return len(self.records) >= _ROWS_TO_CHOOSE and n_present >= enough
+
+    @property
+    def flexibility(self) -> Flexibility:
+        return self._verdict[0] if self.is_broad and self.options[1:] else self.options[0]
+
+    @property
+    def temperature(self) -> float:
+        return self._verdict[1]
 
     @cached_property
-    def temperature(self) -> float:
-        subspaces, rows = self.classes.solved(), self.classes.scaler(self.records[:, 2:])
-        scores = subspaces.scores(subspaces.errors(rows), rows)
-        return best_temperature(scores, self.records[:, 0].astype(int))[0]
+    def _verdict(self) -> tuple[Flexibility, float]:
+        rows, numbers = self.classes.scaler(self.records[:, 2:]), self.records[:, 0].astype(int)
+        options = self.options if self.is_broad else self.options[:1]
+        return best_flexibility(self.classes.solved(), options, rows, numbers, n_jobs=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +146,16 @@ class ClassStreams(Part):
     """The classifier's whole state.
 
     At fixed row counts it reviews the rows since the last review: to settle the scaling and
-    the kernel, and as a trial for the temperature. So the caller's batches change nothing.
+    the kernel, and as a trial of the flexibility and the temperature.
+    So the caller's batches change nothing.
     """
 
     recipe: KernelRecipe
     plan: OnlinePlan
     classes: Classes
-    calibration: Trial | float = 1.0
+    options: tuple[Flexibility, ...]
+    """What trials choose from. The classes are solved for the first, which has most components."""
+    calibration: Trial | float | None = None
     n_seen: int = 0
     settled: np.ndarray | None = None
     """The deviations that it has settled on; None while it keeps all its rows."""
@@ -142,7 +166,16 @@ class ClassStreams(Part):
     @property
     def temperature(self) -> float:
         trial = self.calibration
-        return trial.temperature if isinstance(trial, Trial) else trial
+        return trial.temperature if isinstance(trial, Trial) else trial or 1.0
+
+    @property
+    def flexibility(self) -> Flexibility:
+        trial = self.calibration
+        return trial.flexibility if isinstance(trial, Trial) else self.options[0]
+
+    @cached_property
+    def subspaces(self) -> ClassSubspaces:
+        return self.classes.solved().limited(self.flexibility)
 
     def fed(self, rows: np.ndarray, numbers: np.ndarray) -> "ClassStreams":
         records = np.column_stack([numbers, self.n_seen + np.arange(len(rows)), rows])
@@ -186,8 +219,10 @@ class ClassStreams(Part):
             is_fair = (recent[:, 1] >= self.reviewed_at) & (
                 recent[:, 0] < len(self.reviewed.streams)
             )
-            if is_fair.any():
-                state = replace(state, calibration=Trial(self.reviewed, recent[is_fair]))
+            trial, old = Trial(self.reviewed, recent[is_fair], self.options), self.calibration
+            is_old_sound = old.is_broad if isinstance(old, Trial) else old is not None
+            if trial.is_broad or (is_fair.any() and not is_old_sound):
+                state = replace(state, calibration=trial)
         return replace(state, reviewed=state.classes, reviewed_at=self.n_seen)
 
     def _settled_on(self, records: np.ndarray) -> "ClassStreams":

@@ -51,6 +51,12 @@ class ClassSubspaces:
     def width(self) -> int:
         return max(x.n_landmarks for x in self.subspaces) + len(self.subspaces)
 
+    def limited(self, flexibility: Flexibility) -> "ClassSubspaces":
+        subspaces = self.subspaces
+        if isinstance(most := flexibility.n_components, int):
+            subspaces = [x.resized(min(most, x.n_components)) for x in subspaces]
+        return ClassSubspaces(subspaces, self.weights, flexibility.ridge)
+
     def errors(self, rows: Array) -> Array:
         """Rows x classes: what each subspace leaves unexplained of each row."""
         errors = [subspace.beside(rows).errors(rows) for subspace in self._softened]

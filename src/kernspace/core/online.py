@@ -32,6 +32,8 @@ class OnlinePlan(Part):
     half_life: float | None
     center: bool
     seed: int
+    n_neighbours: int = 32
+    """A new landmark is the mean of up to this many rows. Fewer keep finer detail."""
 
     @property
     def rows_to_start(self) -> int:
@@ -156,7 +158,7 @@ class OnlineSolver(Part):
         if rng.random() < turnover * budget / batch:
             count = max(count, batch)
         drawn = block[draw_by_weight(missed, count, rng)]
-        neighbours = min(32, len(block) // 4)
+        neighbours = min(self.plan.n_neighbours, len(block) // 4)
         if not (len(drawn) and neighbours > 1 and self.basis.kernel.takes_any_point):
             return drawn
         # The mean of a few neighbours sheds each one's own noise, as a k-means centre does.

@@ -1,5 +1,6 @@
 """Joint kernel PCA."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -38,7 +39,7 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
     ----------
     n_components : int, float, None or "auto"
         A count, a fraction of the variance in feature space, or None for all there are.
-        "auto" is 50, or half the rows if that is fewer.
+        "auto" is 50, or fewer if the rows are few or their rank is low.
     kernel, gamma, degree, coef0
         The input kernel, as for `KernelPCA`.
     output_kernel : {"rbf", "linear", "poly", "laplacian", "cosine", "constant"} or callable
@@ -257,10 +258,19 @@ class JointKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifi
             "kmeans",
             checks.seed(self.random_state),
         )
+
+        def solved(rows: Rows, kernel: Kernel) -> Subspace:
+            if self.n_components != "auto":
+                return plan.solve(rows, kernel).subspace
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*columns are 0")
+                subspace = plan.solve(rows, kernel).subspace
+            return subspace.resized(int(np.count_nonzero(subspace.variances)) or 1)
+
         if isinstance(pair.output_kernel, Constant):
-            subspace = plan.solve(rows, pair.kernel).subspace
+            subspace = solved(rows, pair.kernel)
             return subspace, np.full(subspace.n_landmarks, codes[0])
-        subspace = plan.solve(PairRows(rows, codes), pair).subspace
+        subspace = solved(PairRows(rows, codes), pair)
         landmarks, marks = subspace.landmarks[:, :-1].copy(), subspace.landmarks[:, -1]
         return replace(subspace, kernel=pair.kernel, landmarks=landmarks), marks.astype(int)
 

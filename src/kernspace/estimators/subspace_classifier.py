@@ -33,6 +33,7 @@ from kernspace.estimators.base import atomic
 from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
 
 _SHARPNESS = 5.0
+_NEIGHBOURS = 1  # classes differ in fine detail, which means of rows would blur
 _RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
 
 
@@ -144,7 +145,7 @@ class KernelSubspaceClassifier(Classifier):
     def reconstruction_error(self, X: Any) -> Array:
         """Rows x classes: squared distances in feature space. A novel row is far from all."""
         rows, _, width = self._scoring(self._rows(X))
-        return rows.map(partial(_errors, self._classes.solved(), self._numbers), width=width)
+        return rows.map(partial(_errors, self._state.subspaces, self._numbers), width=width)
 
     @property
     def temperature_(self) -> float:
@@ -155,13 +156,15 @@ class KernelSubspaceClassifier(Classifier):
     @property
     def n_components_(self) -> np.ndarray:
         """The number of components of each class."""
-        counts = [x.n_components for x in self._classes.solved().subspaces]
+        self._require_fitted()
+        counts = [x.n_components for x in self._state.subspaces.subspaces]
         return np.array([*counts, 0])[self._numbers]
 
     @property
     def ridge_(self) -> float:
         """The ridge in use."""
-        return self._classes.flexibility.ridge
+        self._require_fitted()
+        return self._state.flexibility.ridge
 
     @property
     def gamma_(self) -> float | None:
@@ -179,13 +182,15 @@ class KernelSubspaceClassifier(Classifier):
         return self._state.classes
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        subspaces = self._classes.solved(rows.n_jobs)
+        self._classes.solved(rows.n_jobs)
+        subspaces = self._state.subspaces
         scores = partial(_scores, subspaces, self._numbers)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
 
     def _start(self) -> None:
+        options = tuple(self._options())
         self._state = ClassStreams(
-            *self._settings(), Classes(Scaler(), Linear(), self._options()[0])
+            *self._settings(), Classes(Scaler(), Linear(), options[0]), options
         )
         self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
 
@@ -209,7 +214,7 @@ class KernelSubspaceClassifier(Classifier):
         count = checks.whole("n_landmarks", self.n_landmarks)
         half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
         # The solvers need track no components: those are worked out when they are read.
-        return recipe, OnlinePlan(1, count, half_life, recipe.center, seed)
+        return recipe, OnlinePlan(1, count, half_life, recipe.center, seed, _NEIGHBOURS)
 
     def _options(self) -> list[Flexibility]:
         """What held-out rows choose from. The first has the most components."""
@@ -240,7 +245,7 @@ class KernelSubspaceClassifier(Classifier):
         training = codes.copy()
         training[held] = -1
         summaries = summarise_classes(rows, training, kernel, plan.n_landmarks, rng)
-        chosen, temperature = options[0], 1.0
+        chosen, temperature = options[0], None
         if len(held):
             values, answers = rows.take(held), codes[held]
             trial = classes_of(summaries, chosen).solved(rows.n_jobs)
@@ -253,7 +258,14 @@ class KernelSubspaceClassifier(Classifier):
         classes = classes_of(summaries, chosen)
         classes.solved(rows.n_jobs)
         return ClassStreams(
-            state.recipe, plan, classes, temperature, n_rows, spread.deviation, reviewed_at=n_rows
+            state.recipe,
+            plan,
+            classes,
+            (chosen,),
+            temperature,
+            n_rows,
+            spread.deviation,
+            reviewed_at=n_rows,
         )
 
     def _stream(self, rows: Rows, labels: np.ndarray, codes: np.ndarray) -> Self:
