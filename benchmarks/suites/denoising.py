@@ -49,7 +49,8 @@ def rows(data):
         images of each digit; digits is scikit-learn's, in [0, 1], with 1400 to train. Linear PCA
         has the rank that is best on the test images. scikit-learn's `KernelPCA` has the setting
         that a grid search found for the Gaussian USPS task (256 components, gamma 0.001, alpha
-        0.0012). Our constants were chosen on other USPS test images, digits and letter.""",
+        0.0012). Our constants were chosen on other USPS test images, digits and letter, but the
+        rules for impulses were revised with this table in view.""",
         [
             "task",
             "noisy",
@@ -135,9 +136,17 @@ def photos(data):
         f"""PSNR in dB on the middle 256 x 256 pixels, with noise of sd 25/255. Both peers are given
         the noise and we are not. Non-local means is scikit-image's, at the best of
         {len(NON_LOCAL_SETTINGS)} settings for each photograph. Linear PCA is of 7 x 7 patches, with
-        shrinkage. Our constants were chosen on scikit-image's coins, brick, rocket and
-        motorcycle.""",
-        ["photograph", "linear patch PCA", "non-local means", "kernspace", "its time", "ours"],
+        shrinkage. Our constants were chosen on scikit-image's coins, brick, gravel, rocket,
+        motorcycle and immunohistochemistry.""",
+        [
+            "photograph",
+            "linear patch PCA",
+            "non-local means",
+            "kernspace",
+            "with stride 2",
+            "time, non-local means",
+            "time, kernspace",
+        ],
     )
     originals = {
         "camera, grey": photographs.camera(),
@@ -151,7 +160,8 @@ def photos(data):
         clean = whole[tuple(slice(x // 2 - 128, x // 2 + 128) for x in whole.shape[:2])] / 255
         noisy = np.random.default_rng(0).normal(clean, PHOTO_NOISE)
         peer, best = max((psnr(non_local_means(noisy, *x), clean), x) for x in NON_LOCAL_SETTINGS)
-        scores = psnr(linear_patch_pca(noisy), clean), peer, psnr(denoise_image(noisy), clean)
+        ours = (psnr(denoise_image(noisy, stride=x), clean) for x in (None, 2))
+        scores = psnr(linear_patch_pca(noisy), clean), peer, *ours
         times = race(
             [partial(non_local_means, noisy, *best)], partial(denoise_image, noisy), budget=0
         )
@@ -162,7 +172,8 @@ def photos(data):
 def large_photo(data):
     table = Table(
         "A 12-megapixel photograph",
-        """4000 x 3000 pixels of 8-bit colour, with the peak memory of the whole process.
+        """4000 x 3000 pixels of 8-bit colour, where the stride is 2, with the peak memory of the
+        whole process.
         Non-local means (5 x 5 patches, distance 5) is timed on a sixteenth and scaled up.""",
         ["peak memory", "kernspace", "non-local means", "speed-up"],
     )
