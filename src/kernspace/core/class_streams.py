@@ -44,11 +44,15 @@ class ClassLearner(Part):
     def block_rows(self) -> int:
         return self._solver.block_rows if self.summary else 1
 
-    @cached_property
+    @property
     def subspace(self) -> Subspace:
-        assert self.summary
-        basis, moments = self.summary.basis, self.summary.moments
-        return Subspace.of(basis, moments, self.n_components, self.plan.center)
+        # In Python 3.11 a cached_property holds one lock for all instances, so threads would queue.
+        if "_subspace" not in vars(self):
+            assert self.summary
+            basis, moments = self.summary.basis, self.summary.moments
+            solved = Subspace.of(basis, moments, self.n_components, self.plan.center)
+            vars(self)["_subspace"] = solved
+        return vars(self)["_subspace"]
 
     @property
     def weight(self) -> float:
