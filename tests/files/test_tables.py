@@ -32,6 +32,25 @@ def decimal_comma(x):
     return str(x).replace(".", ",")
 
 
+def euros(x):
+    return f"{german(x)} €"
+
+
+def dollars(x):
+    return f'" $({-x:,}) "' if x < 0 else f'" ${x:,} "'
+
+
+def halves(values, heading):
+    return "".join(heading + as_text(part, names=[]) for part in np.split(values, [5]))
+
+
+def pasted(values):
+    """Columns from two programs, each with its own decimal mark."""
+    rows = (f"{decimal_comma(a)};{b:.3f};{german(c)}\n" for a, b, c in values.tolist())
+    return ";".join(NAMES) + "\n" + "".join(rows)
+
+
+HEADER = ",".join(NAMES) + "\n"
 SAVED = {
     "plain": lambda v: as_text(v),
     "tabs": lambda v: as_text(v, "\t"),
@@ -56,6 +75,23 @@ SAVED = {
     "crlf": lambda v: as_text(v).replace("\n", "\r\n"),
     "cr": lambda v: as_text(v).replace("\n", "\r"),
     "joined files": lambda v: as_text(v[:5]) + as_text(v[5:]),
+    "joined with titles": lambda v: halves(v, f"\ufeffLog\n{HEADER}C,l/s,kW\n"),
+    "euros": lambda v: as_text(v, ";", euros),
+    "dollars": lambda v: as_text(v, ",", dollars),
+    "fortran": lambda v: as_text(v, ",", lambda x: f"{x:.8E}".replace("E", "D")),
+    "pasted columns": pasted,
+    "aligned": lambda v: as_text(v, "   ", "{:12}".format),
+    "spaces and decimal commas": lambda v: as_text(v, "  ", decimal_comma),
+    "commented header": lambda v: "# " + as_text(v),
+    "comments": lambda v: "# logger 2, site 7, hall B\n# rate: 10\n" * 150 + as_text(v),
+    "comment among rows": lambda v: as_text(v[:5]) + "# restart\n" + as_text(v[5:], names=[]),
+    "settings": lambda v: "".join(f"Gain {x},3\n" for x in "ABCDEFGHIJKL") + as_text(v),
+    "title as wide as the table": lambda v: "Plant,hall B,March\n\n" + as_text(v),
+    "dated title": lambda v: "Exported,02.01.2024,10:00\n" + as_text(v),
+    "group names": lambda v: "in,in,out\n" + as_text(v),
+    "two rows of units": lambda v: as_text(v).replace("\n", "\nC,1,kW\navg,avg,max\n", 1),
+    "footer": lambda v: as_text(v) + ",,\nSource: the plant,,\n(12 rows affected)",
+    "end-of-file character": lambda v: as_text(v) + "\x1a",
     "bom": lambda v: as_text(v).encode("utf-8-sig"),
     "utf-16": lambda v: as_text(v, "\t").encode("utf-16"),
     "windows-1252": lambda v: as_text(v).encode("cp1252"),
@@ -79,6 +115,105 @@ def test_every_form_reads_as_the_clean_file(read, form, n_rows):
     table, values = read(SAVED[form](table_values(n_rows)))
     assert (table.features, table.carried) == (NAMES, [])
     assert_array_equal(values, table_values(n_rows))
+
+
+@pytest.fixture
+def trickle(monkeypatch):
+    """Deliver a file in scraps, as a slow pipe does."""
+    monkeypatch.setattr("kernspace.io.text._READ_BYTES", 6)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_form_reads_the_same_a_line_at_a_time(read, trickle, form):
+    table, values = read(SAVED[form](table_values(12)))
+    assert (table.features, table.carried) == (NAMES, [])
+    assert_array_equal(values, table_values(12))
+
+
+@pytest.mark.parametrize("n_rows", [8, 400])
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [
+        ("# a b c", "{a} {b} {c}"),
+        ('"a" "b" "c"', '"Mazda RX {i}" {a} {b} {c}'),
+        ("a\tb\tc\tlist", "{a}\t{b}\t{c}\t[1,2222222,3333333,4444444,5555555,6]"),
+        ("a,b,c,pipe", '{a},{b},{c},2" steel'),
+        ("a,b,c,unused", "{a},{b},{c},NA"),
+        ("a,b,c,remark", "{a},{b},{c}"),
+        ("a,b,c,,\n1,2,3,,7.5", "{a},{b},{c},,"),
+        ("quality,a,b,c", "Average,{a},{b},{c}"),
+        (
+            '"TOA5","St","CR1000","1234","Std.32","Table1"\n"TIMESTAMP","RECORD","a","b","c"\n'
+            '"TS","RN","degC","m/s","W"\n"","","Avg","Avg","Smp"',
+            '"2024-01-02 10:00:00",{i},{a},{b},{c}',
+        ),
+    ],
+)
+def test_what_stands_beside_the_numbers(read, heading, row, n_rows):
+    expected = table_values(n_rows)
+    rows = [row.format(i=i, a=a, b=b, c=c) for i, (a, b, c) in enumerate(expected)]
+    table, values = read("\n".join([heading, *rows, "", "Source: the plant", "(8 rows)"]))
+    assert table.features == ["a", "b", "c"]
+    assert_array_equal(values[-n_rows:], expected)
+
+
+def test_a_percentage_is_a_share(read):
+    assert_array_equal(read("a,b\n12.5%,1.5\n-50 %,2\n")[1], [[0.125, 1.5], [-0.5, 2]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("text", ["Müller", "µ°²³ß€", "±", "Ã"])
+def test_the_first_accent_may_come_late(tmp_path, trickle, encoding, text):
+    path = tmp_path / "table.csv"
+    path.write_bytes(("a,who\n" + "2.5,x\n" * 20 + f"3.5,{text}\n").encode(encoding))
+    assert list(Table(path).chunks())[-1].carried["who"][-1] == text
+
+
+@pytest.mark.parametrize("name", ["sample", "k", "t", "t [s]", "Zeit", "TimestampMs", "CarId"])
+def test_a_feed_does_not_learn_its_clock_or_its_count(read, trickle, name):
+    text = f"{name},NO\n" + "".join(f"{i},{i * i % 7}\n" for i in range(9))
+    assert read(text.replace("\n", ",2.5\n").replace("2.5", "b", 1))[0].features == ["NO", "b"]
+
+
+@pytest.mark.parametrize("first", ["", "NA", "ERR"])
+def test_a_feed_may_open_with_a_failed_reading(read, trickle, first):
+    table, values = read(f"a,b,alarm\n1.5,{first},None\n2.5,3.5,High\n", drop=True)
+    assert (table.features, values.tolist()) == (["a", "b"], [[2.5, 3.5]])
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_a_feed_of_whole_numbers_takes_its_mark_from_the_first_clear_one(read, trickle, delimiter):
+    text = "a;b\n5;5\n6;1,234\n7;0,512\n8;1,234\n".replace(";", delimiter)
+    with pytest.raises(ValueError, match=r"line 3.*--decimal"):
+        read(text)
+    assert_array_equal(read(text, drop=True)[1][:, 1], [5, 0.512, 1.234])
+
+
+@pytest.mark.parametrize("n_rows", [5, 500])
+def test_carried_text_does_not_depend_on_the_size_of_the_file(tmp_path, n_rows):
+    for cell, expected in ((" x", "x"), (' "x"', "x"), ('""', None), ('2"', '2"')):
+        (tmp_path / "t.csv").write_text("a,kind\n1.5,y\n" + f"2.5,{cell}\n" * n_rows)
+        carried = gather(Table(tmp_path / "t.csv"), carry=["kind"]).carried
+        assert carried["kind"].to_list() == ["y", *[expected] * n_rows]
+
+
+def test_columns_that_do_not_line_up_are_refused(read):
+    with pytest.raises(ValueError, match="another order from line 3"):
+        read("a,b\n1.5,2\nb,a\n2,1.5\n", drop=True)
+    with pytest.raises(ValueError, match="2 names on line 1 for 4 columns"):
+        read("a,b\n1,5,2,25\n3,5,4,75\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["0,1\n1,0.5\n2,0.2\n3,0.1\n", "1,2,3\n4,5,6\n7,8,9\n", "1.5,2,start\n2.5,3,r1\n0.5,9,r2\n"],
+)
+def test_a_first_row_that_is_only_a_little_like_names_is_data(read, text):
+    assert len(read(text)[1]) == text.count("\n")
+
+
+def test_a_row_that_equals_a_header_of_numbers_is_kept(read):
+    assert len(read("0,1\n1,1\n0,1\n1,0\n", header=True)[1]) == 3
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", " ", "   "])
@@ -119,7 +254,11 @@ def test_times_text_and_row_numbers_are_not_features(read):
 
 @pytest.mark.parametrize(
     ("header", "names"),
-    [("0,1,2", ["0", "1", "2"]), ("sample,400,410,420", ["400", "410", "420"])],
+    [
+        ("0,1,2", ["0", "1", "2"]),
+        ("2019,2020,2021", ["2019", "2020", "2021"]),
+        ("sample,400,410,420", ["400", "410", "420"]),
+    ],
 )
 def test_numbers_as_names(read, header, names):
     labels = "s{}," * header.startswith("sample")
@@ -154,11 +293,16 @@ def test_a_bad_row_is_located_or_dropped(read, line, message, n_rows):
 
 
 @pytest.mark.parametrize("n_rows", [5, 500])
-def test_a_totals_row_is_not_learned(read, n_rows):
-    text = "site,a,b\n" + "north,1.5,2\n" * n_rows + "Total,7.5,10\n"
-    with pytest.raises(ValueError, match=f"line {n_rows + 2}: a 'Total' row"):
+@pytest.mark.parametrize("labels", ["Total,", ",Total", "Mean,", "Max,"])
+def test_a_totals_row_is_not_learned(read, labels, n_rows):
+    text = "site,hall,a,b\n" + "north,x,1.5,2\n" * n_rows + f"{labels},7.5,10"
+    with pytest.raises(ValueError, match=f"line {n_rows + 2}: a '{labels.strip(',')}' row"):
         read(text)
     assert len(read(text, drop=True)[1]) == n_rows
+
+
+def test_a_class_called_average_is_no_summary(read):
+    assert len(read("grade,a\n" + "Good,1.5\n" * 300 + "Average,2.5\n" * 300)[1]) == 600
 
 
 def test_a_fraction_after_many_whole_numbers_is_kept(read):

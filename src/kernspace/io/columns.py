@@ -8,9 +8,14 @@ from unicodedata import normalize
 
 import numpy as np
 
-_ROW_NUMBER = re.compile(r"|#|id|index|idx|row|no\.?|nr\.?|unnamed: 0|.*[ _]id|row[ _]?(no|num.*)")
-_DATE = re.compile(r"(.*[ _])?(date|date[ _]?time|time[ _]?stamp|unix[ _]?time)([^a-z].*)?")
-_CLOCK = re.compile(r"(time|epoch)([^a-z].*)?")
+_IDENTIFIER = re.compile(r"|#|(.* )?id|index|idx|row|n[or]\.?|unnamed: 0|row ?(no|num.*)")
+_COUNTER = re.compile(r"(sample|seq(uence)?|record|scan|frame|step|obs)( ?(no\.?|number|#))?")
+_DATE = re.compile(r"(.* )?(dat(e|um)|date ?time|time ?stamp|unix ?time|zeitstempel)([^a-z].*)?")
+_CLOCK = re.compile(
+    r"(time|epoch|elapsed|uptime|(uhr)?zeit|tiempo|ts|millis|micros)([^a-z].*)?"
+    r"|t ?[ \[(/] ?(m?s|sec|min|h)\W*"
+)
+_ENOUGH_TO_JUDGE = 5  # values that are not in order by chance
 
 
 @dataclass(frozen=True)
@@ -29,20 +34,37 @@ class Column:
         if self.first_values is None:
             return "empty" if self.is_empty else "text"
         values = self.first_values[np.isfinite(self.first_values)]
-        steps, title = np.diff(values), "?" if self.title is None else _key(self.title)
-        # "time" may as well be a duration, and "t" a temperature, so their values have a say.
-        is_ordered, is_long = (steps >= 0).all() or (steps <= 0).all(), len(steps) > 3
-        if (
-            _DATE.fullmatch(title)
-            or (_CLOCK.fullmatch(title) and (is_ordered or values.min() > 1e8))
-            or (title == "t" and is_long and (steps > 0).all())
-        ):
+        title = "?" if self.title is None else _words(self.title)
+        if self._is_time(title, values):
             return "time"
         is_whole = len(values) > 0 and (values == np.round(values)).all()
-        counts_up = is_long and (steps == 1).all()
-        return (
-            "row number" if is_whole and (counts_up or _ROW_NUMBER.fullmatch(title)) else "feature"
-        )
+        could_count = len(values) >= _ENOUGH_TO_JUDGE or _COUNTER.fullmatch(title)
+        counts_up = could_count and (np.diff(values) == 1).all()
+        is_named = _IDENTIFIER.fullmatch(title) and self.title != "NO"  # nitric oxide
+        return "row number" if is_whole and (counts_up or is_named) else "feature"
+
+    @property
+    def may_be_counting(self) -> bool:
+        """Whether it has set out as a row number would, on too few rows to tell."""
+        values = self.first_values
+        if values is None or self.role != "feature":
+            return False
+        return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+    def _is_time(self, title: str, values: np.ndarray) -> bool:
+        """A "time" may as well be a duration, and a "T" a temperature, so the values have a say."""
+        if _DATE.fullmatch(title):
+            return True
+        steps, is_long = np.diff(values), len(values) >= _ENOUGH_TO_JUDGE
+        if _CLOCK.fullmatch(title):
+            return bool((steps >= 0).all() or (steps <= 0).all() or values.min() > 1e8)
+        if not (len(values) and (steps > 0).all()):
+            return False
+        if self.title == "t" or (is_long and re.fullmatch("t|.* time( .*)?", title)):
+            return True
+        # Seconds since 1970, or thousandths of them, between the years 2001 and 2039.
+        is_unix = any(1e9 < values[0] / unit <= values[-1] / unit < 2.2e9 for unit in (1, 1e3))
+        return is_unix and (is_long or self.title is None)
 
 
 def unique_names(titles: Sequence[str | None]) -> list[str]:
@@ -116,3 +138,8 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 def _key(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
+
+
+def _words(name: str) -> str:
+    """TimestampMs and timestamp_ms alike as "timestamp ms"."""
+    return _key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", name))

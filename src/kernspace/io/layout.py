@@ -2,31 +2,59 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from kernspace.io.cells import Record, is_missing, number, records
+from kernspace.io.cells import (
+    Record,
+    any_number,
+    could_be_grouped,
+    is_word,
+    number,
+    proven_decimal,
+    records,
+)
+from kernspace.io.columns import listed
+from kernspace.io.header import Head, is_scale, is_units, too_few_names
+from kernspace.io.header import UndecidedError as UndecidedError
 
 MOST_COLUMNS = 50_000
-_DELIMITERS = ("\t", ";", ",", "|", " ")
-_GROUPED_OR_DECIMAL = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
-
-
-class UndecidedError(ValueError):
-    """The lines so far do not settle the layout. More of them might."""
+_DELIMITERS = ("\t", ";", ",", "|")
+_FAILED_READING = re.compile(r"(?i)\s*(err(or)?|bad|fault|fail(ed)?|timeout|ovf|#.*[!?])\s*")
 
 
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    decimal: str
+    decimals: Sequence[str | None]
+    """The mark of each column; None while the table has shown only whole numbers."""
     header: list[str] | None
+    above: list[Record]
+    """The titles, header and units."""
     body: list[Record]
     """The first rows of data."""
-    width: int
     notes: list[str]
 
+    @property
+    def width(self) -> int:
+        return len(self.decimals)
+
     def column(self, index: int) -> list[str]:
-        return [row.cells[index] for row in self.body if index < len(row.cells)]
+        return _column(self.body, index)
+
+    @property
+    def may_change(self) -> bool:
+        """Whether the next lines of a feed could still overturn this reading."""
+        first, last = self.body[0], self.body[-1]
+        if self.header:
+            named = (self.column(j) for j, name in enumerate(self.header) if name)
+            return is_units(last) or any(map(_says_nothing, named))
+        could_be_names = not first.cells[0] or len("".join(first.cells)) > len("123")
+        if len(self.body) == 1 and could_be_names and is_scale(first):
+            return True
+        # Lines such as "Serial,1234" come before many a logger's header.
+        keys = {row.cells[0] for row in self.body if _is_setting(row)}
+        return len(keys) == len(self.body) or len(last.cells) != self.width or is_units(last)
 
 
 def find_layout(
@@ -42,178 +70,144 @@ def find_layout(
         raise UndecidedError("is empty.")
     if max(len(row.cells) for row in rows) > MOST_COLUMNS:
         raise ValueError(f"has more than the {MOST_COLUMNS:,} columns that can be read.")
-    with_numbers = [row for row in rows if any(map(_could_be_number, row.cells))]
-    if not with_numbers:
-        raise UndecidedError(f"has no row of numbers in its first {len(lines)} lines.")
-    width = _usual_width(with_numbers)
-    typical = [row for row in with_numbers if len(row.cells) == width]
-    decimal = decimal or _find_decimal(typical, delimiter)
-    numeric = [j for j in range(width) if is_numeric([x.cells[j] for x in typical], decimal)]
+    if not (typical := _typical_rows(rows)):
+        raise UndecidedError(f"has no row of numbers up to line {len(lines)}.")
+    width = len(typical[0].cells)
+    numeric = [j for j in range(width) if is_numeric(_column(typical, j))]
 
-    header, start = _find_header(rows, width, numeric, decimal, has_header)
-    if start == len(rows):
+    header, start = Head(rows, width, numeric).split(has_header)
+    if not (body := [row for row in rows[start:] if not row.is_comment]):
         raise UndecidedError("has a header but no rows.")
-    notes = []
-    if header is None and has_header is None:
-        notes.append(
-            f"Line {rows[start].line} is read as data; pass --header if it names the columns."
-        )
-    if skipped := [str(row.line) for row in rows[:start] if row is not header]:
-        notes.append(f"Skipped above the data: line {', '.join(skipped)}.")
     names = None
     if header:
-        names = [cell.strip() for cell in header.cells]
-        names[0] = names[0].removeprefix("# ")
-        if len(names) == width - 1 and any(row.cells[-1].strip() for row in typical):
-            if numeric and numeric[0] == 0 and not all(x.cells[0].isdigit() for x in typical):
-                raise ValueError(
-                    f"has {len(names)} names on line {header.line} for {width} columns."
-                )
-            names.insert(0, "")  # R leaves out the name of its row labels
-        width = max(width, _filled_width(names))
-        names = (names + [""] * width)[:width]
-    return Layout(delimiter, decimal, names, rows[start:], width, notes)
+        names = _names(header, lines[header.line - 1], typical, delimiter)
+        width = len(names)
+    decimals = [decimal] * width if decimal else _find_decimals(body, width, delimiter)
+    notes = _notes(rows[:start], header, body[0], is_told=has_header is not None)
+    return Layout(delimiter, decimals, names, rows[:start], body, notes)
 
 
-def is_numeric(cells: list[str], decimal: str) -> bool:
+def is_numeric(cells: list[str]) -> bool:
     """Whether a column is one of numbers, perhaps with stray words, rather than of text."""
-    filled = [cell for cell in cells if cell.strip()]
-    numbers = [cell for cell in filled if number(cell, decimal) is not None]
-    words = [cell for cell in filled if number(cell, decimal) is None and not is_missing(cell)]
-    return bool(filled) and (
-        len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
-    )
+    numbers, words = [], []
+    for cell in cells:
+        if any_number(cell) is not None:
+            numbers.append(cell)
+        elif is_word(cell):
+            words.append(cell)
+    if not numbers:
+        return not words and any(re.search("(?i)nan|inf", cell) for cell in cells)
+    return len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
 
 
-def _could_be_number(cell: str) -> bool:
-    return number(cell, ".") is not None or number(cell, ",") is not None
+def _column(rows: list[Record], index: int) -> list[str]:
+    return [row.cells[index] for row in rows if index < len(row.cells)]
 
 
-def _usual_width(rows: list[Record]) -> int:
-    # Counted from the end, so that a tie goes to the data and not to what stands above it.
-    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+def _count_numbers(row: Record) -> int:
+    return 0 if row.is_comment else sum(any_number(cell) is not None for cell in row.cells)
 
 
-def _filled_width(cells: list[str]) -> int:
-    return max((j + 1 for j, cell in enumerate(cells) if cell.strip()), default=0)
+def _says_nothing(cells: list[str]) -> bool:
+    """Whether a column has shown neither a number nor any text."""
+    has_text = any(is_word(cell) and not _FAILED_READING.fullmatch(cell) for cell in cells)
+    return not has_text and not is_numeric(cells)
+
+
+def _is_setting(row: Record) -> bool:
+    is_key = is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
+    return is_key and 2 * _count_numbers(row) <= len(row.cells)
+
+
+def _typical_rows(rows: list[Record]) -> list[Record]:
+    """The rows with numbers, of the width that holds the most of them."""
+    counted = [(row, count) for row in rows if (count := _count_numbers(row))]
+    totals = Counter[int]()
+    # From the end, so that a tie goes to the data and not to what stands above it.
+    for row, count in reversed(counted):
+        totals[len(row.cells)] += count
+    width = max(totals, key=totals.__getitem__, default=0)
+    return [row for row, _ in counted if len(row.cells) == width]
 
 
 def _find_delimiter(lines: list[str]) -> str:
-    """The delimiter that puts the most characters into numbers."""
+    """The delimiter that gives the columns names, and puts the most characters into numbers."""
 
-    def merit(delimiter: str) -> int:
-        rows = list(records(lines, delimiter)) if any(delimiter in x for x in lines) else []
-        if not rows or (width := _usual_width(rows)) == 1:
-            return 0
-        table = [row for row in rows if len(row.cells) == width]
-        if delimiter == "," and width == 2 and _is_one_decimal_comma_column(rows):
-            return 0
-        cells = (cell for row in table[-20:] for cell in row.cells[:200])
-        return sum(len(cell.strip()) for cell in cells if _could_be_number(cell))
+    def merit(delimiter: str) -> tuple[bool, int]:
+        if not any(delimiter in line for line in lines):
+            return False, 0
+        rows = [Record(row.line, row.cells[:200]) for row in records(lines, delimiter)]
+        table = _typical_rows(rows)[-20:]
+        width = len(table[0].cells) if table else 0
+        if width < 2 or (delimiter == "," and _are_commas_decimal(rows, table)):
+            return False, 0
+        is_named = any(len(row.cells) == width and all(map(is_word, row.cells[1:])) for row in rows)
+        cells = (cell for row in table for cell in row.cells)
+        return is_named, sum(len(cell.strip()) for cell in cells if any_number(cell) is not None)
 
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
     # Spaces also occur beside the other delimiters, so they are the last resort.
-    best = max(_DELIMITERS[:-1], key=merit)
-    return best if merit(best) else " " if merit(" ") else ";"
+    return best if merits[best][1] else " " if merit(" ")[1] else ";"
 
 
-def _is_one_decimal_comma_column(rows: list[Record]) -> bool:
-    """One name above rows such as 1,5."""
-    name, *rest = rows
-    return (
-        len(name.cells) == 1
-        and len(name.cells[0].split()) <= 2
-        and all(number(",".join(row.cells), ",") is not None for row in rest)
-    )
+def _are_commas_decimal(rows: list[Record], table: list[Record]) -> bool:
+    """Whether rows such as 1,5 stand under a single name, or beside others with spaces between."""
+    lines = [[x for x in ",".join(row.cells).split() if "," in x] for row in table]
+    if not all(x[-1].isdigit() and number(x, ",") is not None for line in lines for x in line):
+        return False
+    name = rows[0].cells
+    is_one_name = len(name) == 1 and len(name[0].split()) <= 2
+    is_named_apart = any(len(row.cells) > 1 and not _count_numbers(row) for row in rows)
+    return not is_named_apart and (is_one_name or max(map(len, lines)) > 1)
 
 
-def _find_decimal(rows: list[Record], delimiter: str) -> str:
-    votes = Counter[str]()
-    unclear = None
-    for row in rows:
-        for cell in row.cells[:200]:
-            readings = [mark for mark in ".," if number(cell, mark) is not None]
-            if len(readings) == 1:
-                votes[readings[0]] += 1
-            elif _GROUPED_OR_DECIMAL.fullmatch(cell):
-                unclear = unclear or (row.line, cell.strip())
-    if votes:
-        return votes.most_common(1)[0][0]
-    if unclear and ("," in unclear[1] or delimiter == ";"):
-        raise UndecidedError(
-            f"has {unclear[1]} on line {unclear[0]}, where the mark could be a decimal or a "
-            "thousands separator: pass --decimal . or --decimal ,"
-        )
-    return "," if delimiter == ";" else "."
+def _names(header: Record, line: str, typical: list[Record], delimiter: str) -> list[str]:
+    """One for each column, with "" where there is none."""
+    width, names = len(typical[0].cells), [cell.strip() for cell in header.cells]
+    if delimiter == " " and len(names) > width:
+        aligned = re.split(r"\s{2,}|\t", line.lstrip("# ").strip())
+        names = aligned if len(aligned) == width else names
+    names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
+    if len(names) == width - 1 and any(row.cells[-1].strip() for row in typical):
+        labels = _column(typical, 0)
+        if is_numeric(labels) and not all(map(str.isdigit, labels)):
+            raise ValueError(too_few_names(header, width))
+        names.insert(0, "")  # R leaves out the name of its row labels
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return names + [""] * (width - len(names))
 
 
-def _find_header(
-    rows: list[Record], width: int, numeric: list[int], decimal: str, has_header: bool | None
-) -> tuple[Record | None, int]:
-    """The header, if there is one, and the position of the first row of data."""
-
-    def words(row: Record) -> int:
-        cells = (row.cells[j] for j in numeric if j < len(row.cells))
-        return sum(
-            bool(x.strip()) and not is_missing(x) and number(x, decimal) is None for x in cells
-        )
-
-    def readings(row: Record) -> int:
-        cells = (row.cells[j] for j in numeric if j < len(row.cells))
-        return sum(is_missing(x) or number(x, decimal) is not None for x in cells)
-
-    def is_full(row: Record) -> bool:
-        """Titles and notes are narrower than the table, or padded with empty cells."""
-        return len(row.cells) >= max(width - 1, min(width, 2)) and 2 * row.n_filled > len(numeric)
-
-    first_data = next(
-        (at for at, row in enumerate(rows) if is_full(row) and readings(row) and not words(row)),
-        len(rows),
-    )
-    above = [at for at in range(first_data) if is_full(rows[at])]
-    named = [at for at in above if words(rows[at]) > readings(rows[at])]
-    if named and has_header is not False:
-        # Group titles above the names are sparser; units below them are no fuller.
-        at = max(named, key=lambda at: rows[at].n_filled)
-        return rows[at], at + 1 + any(map(_is_units, rows[at + 1 : at + 2]))
-
-    at = above[0] if above else first_data
-    if at == len(rows):
-        raise UndecidedError("has no full row of numbers in its first lines.")
-    if has_header is None:
-        has_header = _looks_like_names(rows[at], rows[at + 1 :], numeric)
-        if not has_header and above:
-            raise UndecidedError(
-                f"mixes words and numbers on line {rows[at].line}, which could be names or data: "
-                "pass --header or --no-header."
-            )
-    if has_header:
-        return rows[at], at + 1
-    # A sparse row of numbers is data with gaps, never a title.
-    return None, next((i for i in range(at) if readings(rows[i]) and not words(rows[i])), at)
+def _find_decimals(rows: list[Record], width: int, delimiter: str) -> list[str | None]:
+    """Each column's own mark, or else the table's: pasted columns may differ."""
+    columns = [_column(rows, j) for j in range(width)]
+    own = [_commonest(map(proven_decimal, cells)) for cells in columns]
+    if all(own):
+        return own
+    usual = _commonest(mark for mark, x in zip(own, columns, strict=True) if mark and is_numeric(x))
+    if usual is None:
+        for row in rows:
+            for cell in row.cells:
+                if could_be_grouped(cell, delimiter):
+                    raise UndecidedError(
+                        f"has {cell.strip()} on line {row.line}, where the mark could be a decimal "
+                        "or a thousands separator: pass --decimal . or --decimal ,"
+                    )
+    return [mark or usual for mark in own]
 
 
-def _is_units(row: Record) -> bool:
-    """Words or dashes only. A time stamp or a NaN marks a row of failed readings instead."""
-    cells = [cell.strip() for cell in row.cells if cell.strip() != "-"]
-    return not any(is_missing(x) or _could_be_number(x) or re.match(r"\d\d", x) for x in cells)
+def _commonest(marks: Iterable[str | None]) -> str | None:
+    votes = Counter(mark for mark in marks if mark)
+    return max(votes, key=votes.__getitem__, default=None)
 
 
-def _looks_like_names(first: Record, rest: list[Record], numeric: list[int]) -> bool:
-    """Whether a row of numbers is a header: 0, 1, 2, ... or wavelengths beside a word."""
-    cells = [cell.strip() for cell in first.cells]
-    if len(cells) > 1 and [x for x in cells if x] == [str(j) for j in range(first.n_filled)]:
-        return any(not cell.strip().isdigit() for row in rest for cell in row.cells)
-    others = [j for j in range(len(cells)) if j not in numeric[1:]]
-    return len(rest) > 1 and any(
-        cells[j]
-        and not is_missing(cells[j])
-        and not re.search(r"\d", cells[j])
-        and all(re.search(r"\d", "".join(row.cells[j : j + 1])) for row in rest)
-        and (j not in numeric or _is_monotonic(cells[j + 1 :]))
-        for j in others
-    )
-
-
-def _is_monotonic(cells: list[str]) -> bool:
-    values = [value for cell in cells if (value := number(cell, ".")) is not None]
-    return len(values) > 2 and sorted(set(values)) in (values, values[::-1])
+def _notes(above: list[Record], header: Record | None, first: Record, is_told: bool) -> list[str]:
+    notes = []
+    if header is None and not is_told:
+        notes.append(f"Line {first.line} is read as data; pass --header if it names the columns.")
+    if header and not is_told and 2 * _count_numbers(header) >= len(header.cells):
+        notes.append(f"Line {header.line} is read as names; pass --no-header if it is data.")
+    if skipped := [str(row.line) for row in above if row is not header]:
+        notes.append(f"Skipped above the data: line {listed(skipped)}.")
+    return notes

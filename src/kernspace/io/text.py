@@ -3,11 +3,14 @@
 import codecs
 import gzip
 import io
+import math
 import os
 import stat
 import sys
 import zlib
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import charset_normalizer
@@ -15,6 +18,8 @@ import charset_normalizer
 LONGEST_LINE = 2**22
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _READ_BYTES = 2**23
+_FULL_PIPE = 2**12  # a writer that sends this much at once has more to come
+_MAGIC_CHARACTERS = 16  # binary formats have a zero byte this early
 _LONGEST_QUOTED_FIELD = 2**16
 
 
@@ -38,14 +43,15 @@ class TextSource:
 
     def runs(self) -> Iterator[str]:
         """Text as it arrives. Each run ends with a newline, and outside quotes."""
-        held = ""
-        for text in self._decoded():
-            text = held + text
+        held, newlines = "", io.IncrementalNewlineDecoder(None, translate=True)
+        for piece in self._decoded():
+            # Files that were joined keep their byte-order marks and end-of-file characters.
+            text = held + newlines.decode(piece).replace("\ufeff", "").replace("\x1a", "")
             end = text.rfind("\n") + 1
             if len(text) - end > LONGEST_LINE:
                 raise ValueError(f"has a line of over {LONGEST_LINE:,} characters.")
-            # A live feed is never kept waiting for a closing quote that may not come.
-            if not self.is_live:
+            # A feed that has paused is not kept waiting for a closing quote that may not come.
+            if not self.is_live or end < len(text) or len(piece) >= _FULL_PIPE:
                 end = _before_open_quote(text, end)
             held = text[end:]
             if end:
@@ -56,15 +62,18 @@ class TextSource:
     def _decoded(self) -> Iterator[str]:
         with self._file:
             try:
-                data = self._reader.read(_READ_BYTES)
-                encoding = self._encoding or self._detect(data)
-                decoder = io.IncrementalNewlineDecoder(
-                    codecs.getincrementaldecoder(encoding)(), translate=True
-                )
-                yield decoder.decode(data).removeprefix("\ufeff")
-                while data:
-                    data = self._reader.read(_READ_BYTES)
-                    yield decoder.decode(data, final=not data)
+                blocks = iter(partial(self._reader.read, _READ_BYTES), b"")
+                head = b""
+                for block in blocks:
+                    head += block
+                    # ASCII reads the same in each encoding, so it gives no clue yet.
+                    if head.isascii() and b"\0" not in head and not self._encoding:
+                        yield head.decode()
+                        head = b""
+                    elif head[-1] < 128 or len(head) > 8 * _READ_BYTES:
+                        break  # not within a character, which would mislead
+                encoding = self._encoding or _detect(head)
+                yield from codecs.iterdecode(chain([head], blocks), encoding)
             except UnicodeError:
                 raise ValueError(
                     f"is not all {encoding} text: name its encoding with --encoding."
@@ -74,16 +83,19 @@ class TextSource:
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise ValueError(f"is not a whole gzip file: {error}") from None
 
-    def _detect(self, head: bytes) -> str:
-        if len(head) == _READ_BYTES:  # a character cut in two would mislead
-            head = head.rstrip(bytes(range(128, 256)))
-        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()
-        if match is None or "\0" in str(match):
-            raise ValueError(
-                "is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV, or "
-                "name its encoding with --encoding."
-            )
-        return match.encoding
+
+def _detect(head: bytes) -> str:
+    # A table is no prose, so no amount of symbols counts against an encoding.
+    matches = charset_normalizer.from_bytes(
+        head, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda x: _ENCODINGS.index(x.encoding), default=None)
+    if match is None or "\0" in str(match)[:_MAGIC_CHARACTERS]:
+        raise ValueError(
+            "is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV, or "
+            "name its encoding with --encoding."
+        )
+    return match.encoding
 
 
 def _before_open_quote(text: str, end: int) -> int:
