@@ -87,3 +87,15 @@ def test_a_quiet_pipe_is_checkpointed(rng, tmp_path):
         while not state.exists() and process.poll() is None:
             time.sleep(0.1)
     assert load(state).n_samples_seen_ == 20
+
+
+def test_a_bad_flag_leaves_earlier_results_alone(run):
+    Path("rows.csv").write_text("a,b\n1.5,2\n")
+    Path("scores.csv").write_text("yesterday's")
+    assert run("stream", "rows.csv", "--n-landmarks", 0, "-o", "scores.csv").status == 1
+    assert Path("scores.csv").read_text() == "yesterday's"
+
+
+def test_it_warns_of_a_narrow_kernel_as_fit_does(run, rng):
+    Path("rows.csv").write_text("".join(lines_of(rng.normal(size=(100, 5)))))
+    assert "too narrow" in run("stream", "rows.csv", "--gamma", 1000).err

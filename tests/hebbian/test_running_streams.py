@@ -1,6 +1,7 @@
 """What every learner of a stream does when its input or its parameters change under it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -55,3 +56,14 @@ def test_an_early_glitch_does_not_set_the_scale(rng, learner, standardize):
     clean, model = (learner(n_landmarks=40, standardize=standardize).fit(x) for x in (X, spoiled))
     errors = [x.reconstruction_error(X).mean() for x in (model, clean)]
     assert errors[0] == pytest.approx(errors[1], rel=0.05)
+
+
+def test_update_takes_a_row_in_any_form_or_none(rng):
+    X = rng.normal(size=(50, 3))
+    frame = pd.DataFrame(X, columns=list("abc"))
+    expected = StreamingKernelPCA().fit(X).update(X[:1]).scores
+    for rows, row in ((X, X[0]), (X, X[0].tolist()), (frame, frame.iloc[0])):
+        model = StreamingKernelPCA().fit(rows)
+        assert model.update(rows[:0]).scores.shape == model.update([]).scores.shape == (0, 2)
+        np.testing.assert_allclose(model.update(row).scores, expected)
+        assert model.n_samples_seen_ == 51

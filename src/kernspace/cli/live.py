@@ -82,7 +82,7 @@ def _with_idle_ticks(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
             for chunk in chunks:
                 arrivals.put(chunk)
             arrivals.put(StopIteration())
-        except Exception as error:
+        except BaseException as error:  # a panic in polars too, or the feed would hang
             arrivals.put(error)
 
     threading.Thread(target=copy_context().run, args=(read,), daemon=True).start()
@@ -93,6 +93,6 @@ def _with_idle_ticks(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
             arrival = None
         if isinstance(arrival, StopIteration):
             return
-        if isinstance(arrival, Exception):
+        if isinstance(arrival, BaseException):
             raise arrival
         yield arrival

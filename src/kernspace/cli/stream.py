@@ -77,7 +77,8 @@ def stream(
     ] = None,
     output: options.TableOut = None,
     n_components: Annotated[
-        int | None, Option("--n-components", "-n", metavar="K", help="[default: 2]")
+        int | None,
+        Option("--n-components", "-n", metavar="K", help="How many components. [default: 2]"),
     ] = None,
     half_life: options.HalfLife = None,
     n_landmarks: options.Landmarks = None,
@@ -131,6 +132,8 @@ def stream(
     n_seen = getattr(model, "n_samples_seen_", 0)
     kept = f" Saved {state}." if state and n_seen > n_before else ""
     note(f"The model has learned {counted(n_seen, 'row')}.{kept}")
+    if n_seen:
+        model._warn_of_shortfall()
     if plot and latest:
         draw_components(plot, model, np.array(latest))
     exit_if_signalled(stopped_by)

@@ -10,11 +10,12 @@ from kernspace.core.arrays import Array, dense, to_host
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.hebbian_full import KHASolver
 from kernspace.core.memory import require_room
+from kernspace.core.notices import with_wanted_columns
 from kernspace.core.subspace import Subspace, largest_entries
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic
 from kernspace.estimators.hebbian import hebbian_rule
-from kernspace.estimators.principal import PrincipalComponents, with_wanted_columns
+from kernspace.estimators.principal import PrincipalComponents
 
 _AUTO_STEPS = 20_000
 _FIRST_GUESS = 8  # components tried for a fraction of the variance; doubled until it is reached

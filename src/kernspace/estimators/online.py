@@ -7,14 +7,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from kernspace.core.arrays import dense, to_host
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.notices import warn, with_wanted_columns
 from kernspace.core.rows import ArrayRows, all_usable, bad_values, describe_bad_value
 from kernspace.core.scaling import Scaler
 from kernspace.core.settling import SettlingLearner
 from kernspace.core.stream import Stream
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import serial_blas
-from kernspace.estimators.base import atomic, warn
-from kernspace.estimators.principal import PrincipalComponents, with_wanted_columns
+from kernspace.estimators.base import atomic
+from kernspace.estimators.principal import PrincipalComponents
 
 
 class Update(NamedTuple):
@@ -59,9 +61,12 @@ class OnlineComponents(PrincipalComponents):
 
         The judging model is at most one internal block old; until the rows have shown some
         spread, the results are NaN. A row with a bad value gets NaN and a warning, and is not
-        learned.
+        learned. X may also be a single row, or have no rows.
         """
-        rows = self._open(X[None] if type(X) is np.ndarray and X.ndim == 1 else X)
+        X = as_batch(X)
+        if getattr(X, "shape", ())[:1] == (0,):
+            return _unjudged(0, _n_columns(self._new_learner().plan.n_components))
+        rows = self._open(X)
         values = np.asarray(to_host(dense(rows.values)), dtype=np.float64)
         if all_usable(values):
             return self._judge_and_learn(values)
@@ -102,6 +107,10 @@ class OnlineComponents(PrincipalComponents):
         rows = self._open(X)
         for _ in range(n_epochs):
             self.partial_fit(rows)
+        self._warn_of_shortfall()
+
+    def _warn_of_shortfall(self) -> None:
+        """For the end of a stream: at its start, a low rank is to be expected."""
         with_wanted_columns(self._solver.subspace, self._solver.plan.n_components, self._weight)
 
     def _feed(self, rows: np.ndarray, preview: Callable[..., object] | None = None) -> None:
@@ -133,8 +142,7 @@ class OnlineComponents(PrincipalComponents):
         self._replaced = None
 
     def _judge_and_learn(self, values: np.ndarray) -> Update:
-        wanted = self._stream.learner.plan.n_components
-        count = wanted if isinstance(wanted, int) else 1
+        count = _n_columns(self._stream.learner.plan.n_components)
         judged: list[Update] = []
 
         def judge(learner: SettlingLearner, rows: np.ndarray) -> None:
@@ -164,8 +172,7 @@ class OnlineComponents(PrincipalComponents):
     @property
     def _subspace(self) -> Subspace:  # type: ignore[override]
         subspace, wanted = self._solver.subspace, self._solver.plan.n_components
-        count = wanted if isinstance(wanted, int) else max(subspace.n_components, 1)
-        return subspace.resized(count)
+        return subspace.resized(_n_columns(wanted, subspace.n_components))
 
     @property
     def _weight(self) -> float:  # type: ignore[override]
@@ -175,6 +182,19 @@ class OnlineComponents(PrincipalComponents):
     def _solver(self) -> Any:
         """The solver that has seen every row, the waiting ones too."""
         return self._stream.current.solver
+
+
+def as_batch(X: Any) -> Any:
+    """A single row (an array, a list or a pandas row) as a batch of one; anything else as it is."""
+    if type(X) is np.ndarray:
+        return X[None] if X.ndim == 1 and X.size else X
+    if isinstance(X, list | tuple) and not (X and np.ndim(X[0])):
+        return as_batch(np.array(X, dtype=np.float64))
+    return X.to_frame().T if hasattr(X, "iloc") and X.ndim == 1 else X
+
+
+def _n_columns(wanted: ComponentCount, found: int = 0) -> int:
+    return wanted if isinstance(wanted, int) else max(found, 1)
 
 
 def _unjudged(n_rows: int, n_components: int) -> Update:

@@ -85,6 +85,8 @@ class StreamingKernelPCA(OnlineComponents):
 
         The budget defaults to 200 landmarks, or to the batch model's basis if that is larger.
         """
+        if not isinstance(model, KernelPCA):
+            raise TypeError(f"from_batch takes a fitted KernelPCA, not a {type(model).__name__}.")
         batch, summary = model._fitted, model._batch.summary
         if n_landmarks is None:
             n_landmarks = max(200, batch.n_landmarks if summary else 0)

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,18 +29,20 @@ def table_writer(path: Path | None, *, live: bool = False) -> Iterator[Write]:
     if suffixes[-1:] in ([".npy"], [".xls"], [".xlsx"]):
         raise ValueError(f"Cannot write {path}: results are written as CSV, TSV or Parquet.")
     with ExitStack() as stack:
-        if path is None or str(path) == "-":
-            emit = _text_emitter(sys.stdout.buffer, ",")
-        else:
-            is_parquet = suffixes[-1:] in ([".parquet"], [".pq"])
-            target = path if live and not is_parquet else stack.enter_context(replacing(path))
-            if is_parquet:
-                emit = stack.enter_context(_parquet_emitter(target))
-            else:
-                opener: Any = gzip.open if suffixes[-1:] == [".gz"] else open
-                file = stack.enter_context(opener(target, "wb"))
-                emit = _text_emitter(file, "\t" if ".tsv" in suffixes else ",")
-        yield lambda carried, results: emit(_joined(carried, results))
+
+        @cache  # opened by the first rows, so that a command that fails before them wipes nothing
+        def emitter() -> Callable[[pl.DataFrame], None]:
+            if path is None or str(path) == "-":
+                return _text_emitter(sys.stdout.buffer, ",")
+            if suffixes[-1:] in ([".parquet"], [".pq"]):
+                return stack.enter_context(_parquet_emitter(stack.enter_context(replacing(path))))
+            target = path if live else stack.enter_context(replacing(path))
+            opener: Any = gzip.open if suffixes[-1:] == [".gz"] else open
+            file = stack.enter_context(opener(target, "wb"))
+            return _text_emitter(file, "\t" if ".tsv" in suffixes else ",")
+
+        yield lambda carried, results: emitter()(_joined(carried, results))
+        emitter()
 
 
 def _joined(carried: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:
