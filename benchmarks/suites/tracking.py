@@ -165,7 +165,7 @@ def memory(data):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tracker.model")
         for mark in (100, 1000, 5000, 10_000):
-            numbers = islice(order, mark - tracker.n_frames)
+            numbers = islice(order, mark - tracker.n_samples_seen_)
             mean = np.mean(
                 [overlap(tracker.update(clip.frames[i]).box, clip.boxes[i]) for i in numbers]
             )
@@ -213,7 +213,7 @@ def full_cover(data):
     for clip in (clips.sequence(data, name) for name in clips.NAMES):
         tracker = Tracker(clip.frames[0], clip.boxes[0])
         for start in np.linspace(0, len(clip.frames), 8).astype(int)[1:-1]:
-            for frame in clip.frames[tracker.n_frames : start]:
+            for frame in clip.frames[tracker.n_samples_seen_ : start]:
                 tracker.update(frame)
             for name, cover in covers.items():
                 trials[name].append(trial(copy.copy(tracker), clip, start, cover))

@@ -148,6 +148,24 @@ def test_true_boxes_are_read_in_the_usual_layouts(tmp_path, text):
     assert boxes == {1: [1, 2, 30, 40], 3: [3, 4, 30, 40]}
 
 
+@pytest.mark.parametrize("empty", ["", ",,,"])
+def test_an_empty_row_of_true_boxes_shifts_no_frame(tmp_path, empty):
+    path = tmp_path / "truth.csv"
+    path.write_text(f"x,y,w,h\n1,2,30,40\n{empty}\n3,4,30,40\n")
+    with pytest.raises(ValueError, match="line 3 is empty"):
+        read_true_boxes(path)
+    path.write_text(f"x,y,w,h\n{empty}\n1,2,30,40\n")
+    with pytest.raises(ValueError, match="line 2 is empty"):
+        read_true_boxes(path)
+    path.write_text(f"x,y,w,h\n1,2,30,40\n3,4,30,40\n{empty}\n")
+    assert list(read_true_boxes(path)) == [1, 2]
+
+
+def test_info_tells_how_many_frames_a_state_has_seen(run, walk):
+    run("track", "walk.mp4", "--box", BOX, "--state", "tracker.model")
+    assert re.search(r"n_samples_seen +30\n", run("info", "tracker.model").out)
+
+
 def test_a_state_carries_the_track_into_the_next_clip(run, scene):
     frames, _ = scene.walk(20)
     for name, part in (("whole", frames), ("first", frames[:11]), ("second", frames[11:])):
@@ -187,7 +205,7 @@ def test_an_interrupted_run_keeps_what_was_found(run, walk, monkeypatch):
     update = Tracker.update
 
     def interrupted(tracker, frame):
-        if tracker.n_frames == 7:
+        if tracker.n_samples_seen_ == 7:
             os.kill(os.getpid(), signal.SIGINT)
         return update(tracker, frame)
 

@@ -177,7 +177,7 @@ def test_a_saved_tracker_goes_on_like_an_unbroken_one(scene, tmp_path):
     frames[42:45] = [scene.frame()] * 3
     tracker, resumed = Tracker(frames[0], boxes[0]), []
     for frame in frames[1:]:
-        if tracker.n_frames in (1, 41, 44):  # new, between two lessons, and lost
+        if tracker.n_samples_seen_ in (1, 41, 44):  # new, between two lessons, and lost
             tracker.save(tmp_path / "tracker.model")
             resumed += [kernspace.load(tmp_path / "tracker.model"), copy.copy(tracker)]
         box, confidence, lost = tracker.update(frame)

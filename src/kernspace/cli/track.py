@@ -76,7 +76,7 @@ def track(
         advance = stack.enter_context(progress.task("Tracking", clip.n_frames))
         signals = stack.enter_context(deferred_signals())
         while frame is not None:
-            tally.add(sighting, is_given=tracker.n_frames == 1)
+            tally.add(sighting, is_given=tracker.n_samples_seen_ == 1)
             write(tally.n_frames, sighting)
             if film:
                 film(annotated(frame, sighting))
@@ -105,7 +105,7 @@ def _resumed(state: Path, box: str | None) -> "Tracker":
             f"{state} is already following an object. Leave out --box to go on with it, or "
             "choose a new state file."
         )
-    note(f"Going on from {counted(tracker.n_frames, 'frame')} in {state}.")
+    note(f"Going on from {counted(tracker.n_samples_seen_, 'frame')} in {state}.")
     return tracker
 
 

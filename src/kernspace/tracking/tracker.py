@@ -73,7 +73,7 @@ class Tracker:
         return self._track.grid.box(self._track.pose)
 
     @property
-    def n_frames(self) -> int:
+    def n_samples_seen_(self) -> int:
         """How many frames it has been shown, the first included."""
         return self._track.n_frames
 
