@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import kernspace
 from kernspace import plot
-from kernspace.core.monitoring.episodes import EpisodeLog, Outline
+from kernspace.core.monitoring.episodes import EpisodeLog, GapLog, Outline
 
 AWKWARD = '=<script>alert("&")</script>$x^$'
 
@@ -69,6 +69,32 @@ def test_a_bad_row_comes_out_empty_and_is_counted(run, feed):
     assert "line 2, column 'level'" in err
     assert err.count("Warning") == 1
     assert any("missing or bad value: 1." in text for text in Page("report.html").texts)
+
+
+def test_a_dead_sensor_is_named_even_after_another_gap(run, feed):
+    feed = feed.reset_index(drop=True)
+    feed.loc[0, "flow"] = feed.loc[20:29, "level"] = feed.loc[100:, AWKWARD] = np.nan
+    feed.to_csv("feed.csv", index=False)
+    _, _, err = run("monitor", "run", "model", "feed.csv", "--report", "report.html")
+    assert f"no reading from {AWKWARD!r}, 'level' for 5 rows" in err
+    assert "readings from 'level' again" in err
+    assert "in 89 rows that could be judged, of 200." in err
+    page = Page("report.html")
+    assert f"No readings from {AWKWARD}: no row is being judged." in page.texts
+    assert any(f"{AWKWARD} in 100, level in 10, flow in 1." in text for text in page.texts)
+
+
+def test_a_sensor_dies_and_returns_once_in_a_feed_of_single_rows():
+    log, is_missing = GapLog(1), np.isin(np.arange(30), [2, 3, *range(10, 22)])
+    events = np.array([log.add(row) for row in is_missing.reshape(-1, 1, 1)])
+    assert [np.flatnonzero(x).tolist() for x in events.T[0]] == [[14], [22]]
+
+
+def test_the_report_knows_a_time_by_its_values(run, feed):
+    times = pd.date_range("2025-03-01", periods=200, freq="min").strftime("%d.%m.%Y %H:%M")
+    feed.drop(columns="time").assign(Zeit=times).to_csv("feed.csv", index=False)
+    run("monitor", "run", "model", "feed.csv", "--report", "report.html")
+    assert "01.03.2025 01:40" in Page("report.html").texts
 
 
 def test_a_state_file_continues_the_run(run, feed):

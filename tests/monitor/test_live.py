@@ -1,10 +1,13 @@
 """A live run: batches, gaps, drift, faults and new modes."""
 
 import copy
+import warnings
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import NotFittedError
 
 import kernspace
 from benchmarks.processes import process
@@ -58,7 +61,7 @@ def test_a_gap_gets_no_result_and_the_run_goes_on(draw):
     X = pd.DataFrame(draw(700), columns=list("abcd"))
     monitor, run = KernelMonitor(lags=2, half_life=100).fit(X[:500]), X[500:].copy()
     run.iloc[3, 1], run.iloc[9, 0] = np.nan, np.inf
-    with pytest.warns(UserWarning, match="NaN at row 3, column 'b'"):
+    with pytest.warns(UserWarning, match="NaN at row 3, column 'b'.* 2 of 200 rows were not"):
         result = monitor.update(run)
     assert np.flatnonzero(np.isnan(result.t2)).tolist() == [3, 9]
     assert not result.alarm[[3, 9]].any()
@@ -82,6 +85,14 @@ def test_limits_do_not_tighten_over_time(settings, rng):
     monitor = KernelMonitor(half_life=300, n_landmarks=20, **settings)
     alarms = monitor.fit(rng.normal(size=(1000, 3))).update(rng.normal(size=(50_000, 3))).alarm
     assert 0.01 / 1.5 < alarms[-25_000:].mean() < 0.01 * 1.5
+
+
+@pytest.mark.parametrize("half_life", [100, 300])
+def test_limits_do_not_tighten_while_the_plant_stays_in_one_of_its_modes(half_life, rng):
+    for _ in range(3):
+        X = rng.normal(size=(2000, 2)) + 12 * rng.integers(2, size=(2000, 1))
+        alarms = KernelMonitor(half_life=half_life).fit(X).update(rng.normal(size=(5000, 2))).alarm
+        assert alarms[2000:].mean() < 0.02
 
 
 @pytest.mark.parametrize("kind", ["Gaussian", "curved"])
@@ -144,3 +155,54 @@ def test_an_accepted_mode_is_normal_beside_the_old_one(half_life, rng):
     assert monitor.update(mode(0, 500)).alarm.mean() < 0.05
     assert monitor.update(mode(6, 500)).alarm.mean() > 0.9
     assert monitor.update(mode(24, 500)).alarm.mean() > 0.99
+
+
+def sluggish(rng, n_rows, centre=0):
+    return 3 * pd.DataFrame(rng.normal(size=(n_rows, 3))).ewm(alpha=0.2).mean().to_numpy() + centre
+
+
+@pytest.mark.parametrize("settings", SETTINGS[:2])
+@pytest.mark.parametrize("n_rows", [500, 20_000])
+def test_every_mode_stays_normal_however_many_are_accepted(settings, n_rows, rng):
+    first, *others = centres = np.array([[0, 0, 0], [12, 12, 0], [0, 12, 12], [12, 0, 12]])
+    monitor = KernelMonitor(**settings).fit(sluggish(rng, 20_000, first))
+    for centre in others:
+        monitor.accept(sluggish(rng, n_rows, centre))
+    rates = [monitor.statistics(sluggish(rng, 5000, x)).alarm.mean() for x in centres]
+    assert max(rates) < 0.05
+    assert monitor.statistics(sluggish(rng, 500, others[0] / 2)).alarm.mean() > 0.95
+
+
+def test_accept_keeps_both_the_trained_modes_and_the_drift(rng):
+    X = rng.normal(size=(2000, 2)) + 12 * rng.integers(2, size=(2000, 1))
+    monitor = KernelMonitor(half_life=100).fit(X)
+    monitor.update(rng.normal(size=(8000, 2)) + np.linspace([0, 0], [-5, 0], 8000))
+    monitor.accept(rng.normal([0, 20], size=(500, 2)))
+    for centre in ([0, 0], [12, 12], [-5, 0], [0, 20]):
+        assert monitor.statistics(rng.normal(centre, size=(500, 2))).alarm.mean() < 0.05
+
+
+@pytest.mark.parametrize("method", ["update", "accept"])
+def test_a_setting_that_changed_after_fit_is_refused(method, draw):
+    monitor = KernelMonitor().fit(draw(300)).set_params(half_life=100)
+    with pytest.raises(ValueError, match=r"half_life cannot change.*back to None"):
+        getattr(monitor, method)(draw(300))
+
+
+def test_limits_need_a_fit():
+    with pytest.raises(NotFittedError):
+        _ = KernelMonitor().t2_limit_
+
+
+@pytest.mark.parametrize("kind", ["array", "frame"])
+def test_a_dask_collection_with_gaps_is_judged_as_one_run(kind, draw):
+    X, run = (pd.DataFrame(draw(n_rows), columns=list("abcd")) for n_rows in (400, 100))
+    run.iloc[30, 1], run.iloc[70, 0] = np.nan, np.inf
+    lazy = dask.dataframe.from_pandas(run, npartitions=3)
+    if kind == "array":
+        X, run, lazy = X.to_numpy(), run.to_numpy(), lazy.to_dask_array()
+    monitor = KernelMonitor(lags=2).fit(X)
+    with pytest.warns(UserWarning, match="NaN at row 30.* 2 of 100 rows"):
+        np.testing.assert_allclose(monitor.statistics(lazy), monitor.statistics(run))
+    with warnings.catch_warnings(action="ignore"):
+        np.testing.assert_allclose(monitor.contributions(lazy), monitor.contributions(run))

@@ -70,6 +70,16 @@ def test_the_rate_holds_with_lags_and_smoothing_on_a_sluggish_process(rng):
     assert 0.02 / 1.5 < alarm_rate(monitor, X[10_000:]) < 0.02 * 1.5
 
 
+@pytest.mark.parametrize("n_columns", [2, 4])
+def test_the_rate_holds_on_a_plant_that_cycles_through_its_modes(n_columns, rng):
+    rates = []
+    for _ in range(6):
+        schedule = 6 * rng.normal(size=(3, n_columns))[np.arange(2100) // 100 % 3]
+        X, fresh = schedule + rng.normal(size=(2, *schedule.shape))
+        rates.append(alarm_rate(KernelMonitor().fit(X), fresh))
+    assert 0.01 / 1.5 < np.mean(rates) < 0.01 * 1.5
+
+
 def test_every_row_of_a_long_input_counts(rng):
     X = rng.normal(size=(60_000, 2)) @ [[1, 1], [0, 0.1]]
     monitor = KernelMonitor(n_landmarks=20).fit(X)
@@ -204,6 +214,25 @@ def test_a_glitch_in_training_is_left_out(n_rows, rng):
     with pytest.warns(UserWarning, match="Left out 1 of the rows.*row 77, column 1"):
         monitor = KernelMonitor(lags=1, n_landmarks=20).fit(X)
     assert monitor.predict([[0, 0], [0, 7]]).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    ("spread", "rows", "value"),
+    [(1, slice(100, 101), 0), (1, slice(100, 160), -9999), (0, slice(7, 9), 32767)],
+)
+def test_a_dropout_or_an_outage_in_training_blinds_no_sensor(spread, rows, value, rng):
+    X = rng.normal(size=(900, 3)) * [1, spread, 1] + [0, 50, 0]
+    X[rows, 1] = value
+    with pytest.warns(UserWarning, match=f"Left out {rows.stop - rows.start} of the rows"):
+        monitor = KernelMonitor(smoothing=0.5).fit(X[:400])
+    assert alarm_rate(monitor, X[400:]) < 0.05
+    assert alarm_rate(monitor, X[400:] + np.array([0, 4, 0])) > 0.95
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_reading_that_only_looks_like_a_placeholder_is_kept(rng):
+    X = np.column_stack([rng.normal(1000, 3, 500).round(), np.full(500, 9999.0)])
+    assert alarm_rate(KernelMonitor().fit(X), X) < 0.03
 
 
 def test_units_offsets_storage_and_threads_change_nothing(rng):

@@ -17,6 +17,8 @@ from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_
 if TYPE_CHECKING:
     import polars as pl
 
+    from kernspace.core.monitoring.episodes import GapLog
+
 app = Typer(
     help="Raise alarms on a feed, and name the sensors to blame.",
     no_args_is_help=True,
@@ -24,7 +26,8 @@ app = Typer(
 )
 
 _N_LEADING = 3
-_TIME = re.compile("time|date|epoch|^t$", re.IGNORECASE)
+_TIME_NAME = re.compile("time|date|epoch|^ts?$", re.IGNORECASE)
+_TIME_VALUE = re.compile(r"\d\d?:\d\d|\d+([-./])\d\d?\1\d+")
 
 
 @app.command()
@@ -50,7 +53,7 @@ def fit(
     missing: options.MissingPolicy = Missing.STOP,
     table_flags: TableFlags,
 ) -> None:
-    """Learn normal operation from a table whose rows are in time order."""
+    """Learn normal operation from a table in time order."""
     check_outputs(output, inputs=[data])
     parameters = kernel_flags.parameters(
         false_alarm_rate=false_alarm_rate,
@@ -87,10 +90,14 @@ def run(
     ] = None,
     table_flags: TableFlags,
 ) -> None:
-    """Write each row's statistics, alarm and leading variables as it arrives.
+    """Judge each row of a feed as it arrives.
 
-    A row with a missing or bad value comes out with empty results and is not learned.
+    Writes its statistics, alarm and leading variables. A row with a missing or bad value comes
+    out with empty results: it raises no alarm and is not learned.
     """
+    import numpy as np
+
+    from kernspace.core.monitoring.episodes import GapLog
     from kernspace.core.rows import ArrayRows
     from kernspace.io.atomic import replacing
     from kernspace.io.formats import Chunk
@@ -100,11 +107,13 @@ def run(
     model = _resumed(model_file, state)
     table = table_flags.open(data, model=model)
     warnings.filterwarnings("ignore", "Input contains")  # `follow` names the line instead
+    warnings.filterwarnings("always", ".* looks frozen")
     page, n_before, n_alarms = None, model.n_samples_seen_, 0
+    gaps = GapLog(len(table.features))
     if report:
         from kernspace.plot.monitor_report import Report
 
-        page = Report(table.name, table.features, _settings(model))
+        page = Report(table.name, table.features, _settings(model), gaps)
 
     def answer(chunk: Chunk) -> None:
         nonlocal n_alarms
@@ -112,6 +121,7 @@ def run(
             return
         statistics, parts = model.update_and_explain(ArrayRows(chunk.values, table.features))
         write(chunk.carried, _results(statistics, parts, table.features, chunk.is_complete))
+        _note_silence(gaps, np.isnan(chunk.values), table.features)
         n_alarms += int(statistics.alarm.sum())
         if page:
             page.add(statistics, parts, _times(chunk.carried))
@@ -126,7 +136,8 @@ def run(
     with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
         stopped_by = follow(table, answer, checkpoint)
     if n_rows := model.n_samples_seen_ - n_before:
-        note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows, 'row')}.")
+        unjudged = f" that could be judged, of {n_rows:,}" if gaps.n_rows else ""
+        note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows - gaps.n_rows, 'row')}{unjudged}.")
         note(*(f"Saved {path}." for path in (state, report) if path))
     exit_if_signalled(stopped_by)
 
@@ -141,7 +152,7 @@ def accept(
     missing: options.MissingPolicy = Missing.STOP,
     table_flags: TableFlags,
 ) -> None:
-    """Take the rows of DATA as normal too: a new operating mode, beside the old ones."""
+    """Take DATA as normal too, such as a new operating mode."""
     check_outputs(output, inputs=[data])
     model = _load(model_file)
     with progress_bars():
@@ -176,6 +187,23 @@ def _settings(model: Any) -> str:
     )
 
 
+def _note_silence(gaps: "GapLog", is_missing: Any, names: list[str]) -> None:
+    """A dead sensor stops every alarm, which must not pass for a quiet plant."""
+    from kernspace.core.monitoring.episodes import SILENT_ROWS
+    from kernspace.io.columns import listed
+
+    died, returned = (
+        listed([repr(names[j]) for j in x.nonzero()[0]]) for x in gaps.add(is_missing)
+    )
+    if died:
+        note(
+            f"Warning: no reading from {died} for {SILENT_ROWS} rows on end. No row is judged "
+            "meanwhile, so no alarm can be raised. If it lasts, fit again with --ignore."
+        )
+    if returned:
+        note(f"There are readings from {returned} again.")
+
+
 def _results(statistics: Any, parts: Any, names: list[str], is_complete: Any) -> dict[str, Any]:
     import polars as pl
 
@@ -194,6 +222,8 @@ def _times(carried: "pl.DataFrame") -> Any:
     """Each row's time as text, if the table has any."""
     import polars as pl
 
-    if not (names := [name for name in carried.columns if _TIME.search(name)]):
+    firsts = {x.name: str(x.drop_nulls().first()) for x in carried}
+    names = [name for name, x in firsts.items() if _TIME_NAME.search(name) or _TIME_VALUE.match(x)]
+    if not names:
         return None
     return carried.select(pl.concat_str(carried[names], separator=" ").fill_null("")).to_series()

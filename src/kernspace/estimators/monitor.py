@@ -9,20 +9,22 @@ from sklearn.base import OutlierMixin
 
 from kernspace.core.arrays import Array, dense, to_host
 from kernspace.core.memory import require_room
+from kernspace.core.monitoring.detector import Detector
 from kernspace.core.monitoring.following import Follower
 from kernspace.core.monitoring.frozen import Stillness
+from kernspace.core.monitoring.modes import examples_of, mixed
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.monitoring.run import Run, Verdicts
 from kernspace.core.monitoring.source import Source
 from kernspace.core.monitoring.training import train
-from kernspace.core.rows import Rows, all_usable, describe_bad_value, even_spans
+from kernspace.core.notices import warn
+from kernspace.core.rows import Rows, all_usable, bad_values, describe_bad_value, even_spans
 from kernspace.core.scaling import Spread
 from kernspace.core.stream import Stream
 from kernspace.estimators import checks
-from kernspace.estimators.base import Estimator, atomic, framed_like, warn
+from kernspace.estimators.base import Estimator, atomic, framed_like
 
 _BLOCK_VALUES = 2**19
-_KEPT_WINDOWS = 2000
 
 
 class Statistics(NamedTuple):
@@ -71,7 +73,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         The most landmarks it may have.
     kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable
     gamma : float, "scale" or None
-        "scale" tries six widths around the usual one, in the same way as the ranks.
+        "scale" tries seven widths around the usual one, in the same way as the ranks.
     degree, coef0 : float
         As in scikit-learn, for the polynomial kernel.
     standardize : bool
@@ -105,6 +107,7 @@ class KernelMonitor(OutlierMixin, Estimator):
 
     offset_ = -1.0
     _run: Run
+    _modes: tuple[np.ndarray, ...]
 
     def __init__(
         self,
@@ -143,28 +146,26 @@ class KernelMonitor(OutlierMixin, Estimator):
         plan = self._plan()
         rows = self._rows(X, reset=True)
         source = _source(rows, plan)
+        self._modes = (examples_of(source.windows, plan),)
         self._train(source.windows, source.spread, plan, source if source.is_sampled else None)
         self.n_samples_seen_ = rows.n_rows
-        wanted = max(3 / plan.false_alarm_rate, 100 * plan.echo)
-        if 3 * (rows.n_rows + 1) < wanted:
-            warn(
-                f"{rows.n_rows:,} rows are too few for this false-alarm rate, lags and smoothing, "
-                f"so the limits are extrapolated. About {wanted:,.0f} rows would do."
-            )
+        _warn_if_few(rows.n_rows, plan)
         return self
 
     @atomic
     def accept(self, X: Any) -> Self:
         """Take X as normal too, such as a new operating mode, and start a new run.
 
-        The monitor is fitted again, to X and to up to 2,000 rows that it keeps of what was
-        normal before. To drop the old modes instead, call `fit`.
+        The monitor is fitted again: to X, to examples that it keeps from `fit` and from each
+        `accept`, and to the rows that it learned last. To drop the old modes instead, call `fit`.
         """
-        rows, plan = self._rows(X), self._run.plan
-        drift = self._run.detector.ellipsoid.mean - self._run.trained.ellipsoid.mean
-        windows = np.concatenate([self._examples + drift, _source(rows, plan).windows])
+        rows, plan = self._rows(X), self._fitted_plan()
+        following = self._run.following
+        self._modes += (examples_of(_source(rows, plan).windows, plan),)
+        windows = mixed([*self._modes, following.learner.recent] if following else self._modes)
         self._train(windows, Spread.of(windows[:, -rows.n_columns :]), plan, None)
         self.n_samples_seen_ += rows.n_rows
+        _warn_if_few(rows.n_rows, plan)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -217,23 +218,23 @@ class KernelMonitor(OutlierMixin, Estimator):
 
     @property
     def t2_limit_(self) -> float:
-        return float(self._run.detector.limits[0])
+        return float(self._detector.limits[0])
 
     @property
     def spe_limit_(self) -> float:
-        return float(self._run.detector.limits[1])
+        return float(self._detector.limits[1])
 
     @property
     def gamma_(self) -> float | None:
-        return getattr(self._run.detector.subspace.kernel, "gamma", None)
+        return getattr(self._detector.subspace.kernel, "gamma", None)
 
     @property
     def n_components_(self) -> int:
-        return self._run.detector.subspace.n_components
+        return self._detector.subspace.n_components
 
     @property
     def landmarks_(self) -> np.ndarray:
-        detector = self._run.detector
+        detector = self._detector
         return detector.scaler.undo(detector.subspace.landmarks)
 
     def __sklearn_tags__(self) -> Any:
@@ -258,6 +259,22 @@ class KernelMonitor(OutlierMixin, Estimator):
             checks.seed(self.random_state),
         )
 
+    def _fitted_plan(self) -> MonitorPlan:
+        """The limits hold only for the settings of `fit`, so a later change is refused."""
+        plan = self._run.plan
+        for name in ("false_alarm_rate", "lags", "smoothing", "half_life"):
+            if getattr(self, name) != (fitted := getattr(plan, name)):
+                raise ValueError(
+                    f"{name} cannot change in a fitted monitor: set it back to {fitted!r}, "
+                    "or call fit to start afresh."
+                )
+        return plan
+
+    @property
+    def _detector(self) -> Detector:
+        self._require_fitted()
+        return self._run.detector
+
     def _train(
         self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: Source | None
     ) -> None:
@@ -265,8 +282,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         following = Stream(Follower.start(trained, plan)) if plan.half_life else None
         stillness = Stillness.of(windows[:, -len(spread.mean) :])
         self._run = Run(plan, trained.detector, following, stillness)
-        self._examples = windows[:: -(-len(windows) // _KEPT_WINDOWS)].copy()
-        self.fingerprint_ = crc32(self._examples.tobytes() + trained.detector.limits.tobytes())
+        self.fingerprint_ = crc32(self._modes[-1].tobytes() + trained.detector.limits.tobytes())
 
     def _judge_apart(self, blocks: Iterator[Array], explain: bool) -> Verdicts:
         return self._judge(Run(self._run.plan, self._run.detector), blocks, explain)[1]
@@ -274,13 +290,14 @@ class KernelMonitor(OutlierMixin, Estimator):
     @atomic
     def _judge_live(self, X: Any, explain: bool) -> Verdicts:
         rows = self._rows(X[None] if type(X) is np.ndarray and X.ndim == 1 else X)
+        plan = self._fitted_plan()
         assert self._run.stillness
         was_frozen = self._run.stillness.is_frozen
         self._run, verdicts, frozen = self._judge(self._run, _with_gaps(rows), explain)
         self.n_samples_seen_ += len(verdicts.limits)
         for column in np.flatnonzero(frozen & ~was_frozen):
             name = _name(int(column), self._names)
-            pause = " Nothing is learned until it moves." if self._run.following else ""
+            pause = " Nothing is learned until it moves." if plan.half_life else ""
             warn(f"Column {name} looks frozen: it never stood still so long in training.{pause}")
         return verdicts
 
@@ -316,17 +333,27 @@ def _source(rows: Rows, plan: MonitorPlan) -> Source:
     return source
 
 
+def _warn_if_few(n_rows: int, plan: MonitorPlan) -> None:
+    wanted = max(3 / plan.false_alarm_rate, 100 * plan.echo)
+    if 3 * (n_rows + 1) < wanted:
+        warn(
+            f"{n_rows:,} rows are too few for this false-alarm rate, lags and smoothing, "
+            f"so the limits are extrapolated. About {wanted:,.0f} rows would do."
+        )
+
+
 def _name(column: int, names: Any) -> str:
     return str(column) if names is None else repr(names[column])
 
 
 def _with_gaps(rows: Rows) -> Iterator[np.ndarray]:
     """The blocks with any bad values left in, and a warning that names the first."""
-    problem = None
+    problem, n_gaps = None, 0
     for span in even_spans(rows.n_rows, max(_BLOCK_VALUES // rows.n_columns, 1)):
         block = np.asarray(to_host(dense(rows.values[span, :])), dtype=np.float64)
-        if not (problem or all_usable(block)):
-            problem = describe_bad_value(block, range(span.start, span.stop), rows.names)
+        if not all_usable(block):
+            problem = problem or describe_bad_value(block, range(span.start, span.stop), rows.names)
+            n_gaps += int(bad_values(block).any(axis=1).sum())
         yield block
     if problem:
-        warn(f"{problem} Rows with such values get no result.")
+        warn(f"{problem} {n_gaps:,} of {rows.n_rows:,} rows were not judged, so cannot alarm.")

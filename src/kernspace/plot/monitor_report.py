@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from kernspace.core.monitoring.episodes import Episode, EpisodeLog, Outline
+from kernspace.core.monitoring.episodes import Episode, EpisodeLog, GapLog, Outline
+from kernspace.io.columns import listed
 from kernspace.plot.axes import axes_or_new, literal
 from kernspace.plot.monitoring import ALARM_COLOUR, STATISTICS, outline_chart, with_limit
 
@@ -30,30 +31,30 @@ th, td {{ text-align: left; padding: .25rem .6rem }}
 .blame div {{ height: .9rem; background: #8fb4d4 }}
 .blame tr:first-child div {{ background: {ALARM_COLOUR} }}
 .note {{ color: #666 }}
+.warning {{ color: white; background: {ALARM_COLOUR}; padding: .5rem .8rem }}
 """
 
 
 class Report:
     """Gathers a run batch by batch, in bounded memory. All of the user's text is escaped."""
 
-    def __init__(self, source: str, names: Sequence[str], settings: str) -> None:
-        self.source, self.names, self.settings = source, names, settings
+    def __init__(self, source: str, names: Sequence[str], settings: str, gaps: GapLog) -> None:
+        """The caller keeps `gaps` up to date."""
+        self.source, self.names, self.settings, self.gaps = source, names, settings, gaps
         self.log = EpisodeLog()
         self.outlines = {which: Outline(2) for which in STATISTICS}
-        self.n_gaps = 0
         self.times: dict[int, str] = {}
         """Of the rows that the page may name."""
 
     def add(self, statistics: Any, contributions: np.ndarray, times: Sequence[str] | None) -> None:
         start = self.log.n_rows
         self.log.add(statistics.ratio, contributions)
-        self.n_gaps += int(np.isnan(statistics.t2).sum())
         for which, outline in self.outlines.items():
             outline.add(with_limit(statistics, which))
         if times is not None:
             ends = (row for x in self.log.episodes for row in (x.first, x.last))
             self.times = {
-                row: self.times[row] if row < start else times[row - start]
+                row: self.times.get(row, "") if row < start else times[row - start]
                 for row in (*self.outlines["t2"].bins()[0].tolist(), *ends)
             }
 
@@ -71,6 +72,7 @@ class Report:
 <style>{_STYLE}</style>
 <h1>Monitor report: {escape(self.source)}</h1>
 <p>{self._summary()}</p>
+{self._gaps()}
 <p class="note">{escape(self.settings)}</p>
 <h2>Control charts</h2>
 <img alt="T² and SPE for each row, with their limits" src="{self._charts()}">
@@ -85,14 +87,24 @@ that normal rows have. Either one over its limit is an alarm.{binned}</p>
 
     def _summary(self) -> str:
         log = self.log
-        share = log.n_alarms / max(log.n_rows - self.n_gaps, 1)
+        share = log.n_alarms / max(log.n_rows - self.gaps.n_rows, 1)
         facts = [f"Rows: {log.n_rows:,}", f"Alarms: {log.n_alarms:,} ({share:.1%})"]
         facts.append(f"Episodes: {log.n_episodes:,}")
         if len(log.episodes) < log.n_episodes:
             facts[-1] += f" (the {len(log.episodes)} longest are listed)"
-        if self.n_gaps:
-            facts.append(f"Rows not judged, for a missing or bad value: {self.n_gaps:,}")
         return ". ".join(facts) + "."
+
+    def _gaps(self) -> str:
+        gaps, names = self.gaps, self.names
+        if not gaps.n_rows:
+            return ""
+        worst = np.argsort(-gaps.counts, kind="stable")[: np.count_nonzero(gaps.counts)]
+        by_sensor = escape(listed([f"{names[j]} in {gaps.counts[j]:,}" for j in worst]))
+        text = f"<p>Rows not judged, for a missing or bad value: {gaps.n_rows:,}."
+        text += f" By sensor: {by_sensor}.</p>"
+        if dead := escape(listed([names[j] for j in gaps.is_dead.nonzero()[0].tolist()])):
+            text += f'\n<p class="warning">No readings from {dead}: no row is being judged.</p>'
+        return text
 
     def _charts(self) -> str:
         figure = Figure(figsize=(10, 4.8), layout="constrained")
@@ -102,7 +114,7 @@ that normal rows have. Either one over its limit is an alarm.{binned}</p>
         if self.times:
             rows = outline.bins()[0]
             ticks = rows[np.unique(np.linspace(0, len(rows) - 1, _N_TICKS).astype(int))]
-            bottom.set_xticks(ticks, [literal(self.times[row][:25]) for row in ticks])
+            bottom.set_xticks(ticks, [literal(self.times.get(row, "")[:25]) for row in ticks])
             bottom.set_xlabel("")
         picture = io.BytesIO()
         figure.savefig(picture, format="svg", metadata={"Date": None})

@@ -1,12 +1,14 @@
-"""A run of any length, summed up in bounded memory: its alarm episodes, and its outline."""
+"""A run of any length, summed up in bounded memory: its alarm episodes, gaps and outline."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernspace.core.monitoring.detector import shares_of
+from kernspace.core.monitoring.frozen import streaks
 
 _LONGEST_PAUSE = 10  # rows without an alarm that an episode may hold
+SILENT_ROWS = 5  # on end without a reading, after which a sensor counts as dead
 
 
 @dataclass
@@ -57,6 +59,28 @@ class EpisodeLog:
             self.episodes.append(Episode(row, row, 0, 0.0, np.zeros(n_sensors)))
             self.n_episodes += 1
         return self.episodes[-1]
+
+
+class GapLog:
+    """The readings that a run has lacked, and so the rows that it could not judge."""
+
+    def __init__(self, n_sensors: int) -> None:
+        self.n_rows = 0
+        self.counts = np.zeros(n_sensors, dtype=int)
+        self._silence = np.zeros(n_sensors, dtype=int)
+
+    @property
+    def is_dead(self) -> np.ndarray:
+        return self._silence >= SILENT_ROWS
+
+    def add(self, is_missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which sensors died within these rows, and which have come back."""
+        was_dead, silence = self.is_dead, streaks(is_missing, self._silence)
+        self.n_rows += int(is_missing.any(axis=1).sum())
+        self.counts += is_missing.sum(axis=0)
+        self._silence = silence[-1].copy()
+        died = (silence == SILENT_ROWS).any(axis=0)
+        return died, (was_dead | died) & ~self.is_dead
 
 
 class Outline:

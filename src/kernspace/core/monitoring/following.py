@@ -9,7 +9,7 @@ from scipy.stats import binom
 from kernspace.core.moments import Moments
 from kernspace.core.monitoring.detector import Detector
 from kernspace.core.monitoring.hotelling import Ellipsoid
-from kernspace.core.monitoring.limits import LEAST_LIMITS
+from kernspace.core.monitoring.limits import HEIGHT_POWER, LEAST_LIMITS, heights
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.monitoring.training import Trained
 from kernspace.core.online import OnlinePlan, OnlineSolver
@@ -20,6 +20,8 @@ _SHORTEST_HALF_LIFE = 30.0  # fewer rows say too little about a mean, let alone 
 _CHANCES = (1e-4, 0.05)  # of so many false alarms, at which a fault begins and is still there
 _STEP = 0.1  # in tail widths: how far one false alarm lifts its limit
 _PLAUSIBLE = 6.0  # in tail widths: an alarm farther past its limit is no false alarm
+_NARROWEST_TAIL = 0.15  # an SPE at its ceiling has less, but only until the model sharpens
+_RECENT_WINDOWS = 1000
 
 
 def judged_block(windows: np.ndarray, statistics: np.ndarray, is_frozen: np.ndarray) -> np.ndarray:
@@ -31,7 +33,7 @@ def judged_block(windows: np.ndarray, statistics: np.ndarray, is_frozen: np.ndar
 class Follower(Part):
     """A learner that holds each block back until the next has shown that no fault began in it.
 
-    A limit is a multiple of its statistic's recent level. The multiple rises at each false
+    A limit is a multiple of its statistic's recent height. The multiple rises at each false
     alarm and sinks between them, which balances at the rate that was asked for.
     """
 
@@ -43,6 +45,9 @@ class Follower(Part):
     solver: OnlineSolver
     shares: np.ndarray
     tail_widths: np.ndarray
+    heights: np.ndarray
+    recent: np.ndarray
+    """The latest windows that it learned."""
     held_back: np.ndarray | None = None
     n_alarms: int = 0
     """In the latest block."""
@@ -50,7 +55,7 @@ class Follower(Part):
 
     @classmethod
     def start(cls, trained: Trained, plan: MonitorPlan) -> "Follower":
-        detector, basis, moments, shares, tail_widths = trained
+        detector, basis, moments, shares, tail_widths, heights = trained
         half_life = max(plan.half_life or 0.0, _SHORTEST_HALF_LIFE)
         # However long the training run, it counts as no more than a full memory.
         weight = min(moments.weight, half_life / np.log(2))
@@ -59,7 +64,9 @@ class Follower(Part):
             basis, moments.decayed(weight / moments.weight)
         )
         origin = detector.ellipsoid
-        return cls(plan, detector, origin, origin.own_moments(weight), solver, shares, tail_widths)
+        scores, recent = origin.own_moments(weight), np.empty((0, len(origin.mean)))
+        tail_widths = tail_widths.clip(_NARROWEST_TAIL)
+        return cls(plan, detector, origin, scores, solver, shares, tail_widths, heights, recent)
 
     @cached_property
     def block_rows(self) -> int:
@@ -93,28 +100,31 @@ class Follower(Part):
         mean = self.detector.ellipsoid.mean
         mean = mean + weights @ (windows - mean) / scores.weight
         solver = self.solver.learn(self.detector.kernel_inputs(windows))
-        limits, levels = self._limits_and_levels(ratios, statistics)
+        followed = self._heights_after(statistics)
+        growth = followed / self.heights
         detector = Detector(
             self.origin.moved(mean, scores),
             self.detector.scaler,
             solver.live_subspace,
-            limits,
-            levels,
+            np.maximum(self.detector.limits * growth * self._correction(ratios), LEAST_LIMITS),
+            self.detector.levels * growth,
         )
-        return replace(self, detector=detector, scores=scores, solver=solver)
+        recent = np.concatenate([self.recent, windows])[-_RECENT_WINDOWS:]
+        return replace(
+            self, detector=detector, scores=scores, solver=solver, heights=followed, recent=recent
+        )
 
-    def _limits_and_levels(
-        self, ratios: np.ndarray, statistics: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        limits, levels = self.detector.limits, self.detector.levels
-        # Levels move faster than the model does, so that they keep up with its changes.
-        kept, _ = fading(len(ratios), max(self._half_life / 2, 10 * self.plan.echo, 50))
-        followed = kept * levels + (1 - kept) * np.minimum(statistics, limits).mean(axis=0)
-        followed = np.maximum(followed, LEAST_LIMITS / 2)
+    def _heights_after(self, statistics: np.ndarray) -> np.ndarray:
+        # They move faster than the model does, so that they keep up with its changes.
+        kept, _ = fading(len(statistics), max(self._half_life / 2, 10 * self.plan.echo, 50))
+        change = (heights(statistics, self.detector.limits) / self.heights) ** HEIGHT_POWER
+        return self.heights * (kept + (1 - kept) * change) ** (1 / HEIGHT_POWER)
+
+    def _correction(self, ratios: np.ndarray) -> np.ndarray:
+        """A factor for each limit: above 1 if it gave more than its share of the false alarms."""
         counts = ((ratios > 1) & (ratios == ratios.max(axis=1, keepdims=True))).sum(axis=0)
         surplus = counts - len(ratios) * self.plan.false_alarm_rate * self.shares
-        steps = _STEP / self.plan.echo * self.tail_widths * surplus
-        return np.maximum(limits * followed / levels * np.exp(steps), LEAST_LIMITS), followed
+        return np.exp(_STEP / self.plan.echo * self.tail_widths * surplus)
 
 
 @lru_cache(maxsize=16)

@@ -18,7 +18,7 @@ class Stillness(Part):
 
     @classmethod
     def of(cls, training: np.ndarray) -> "Stillness":
-        repeats = _repeats(training[1:], training[0], np.zeros(training.shape[1], dtype=int))
+        repeats = streaks(training[1:] == training[:-1], np.zeros(training.shape[1], dtype=int))
         n_changes = (repeats == 0).sum(axis=0)
         patience = np.maximum(3 * repeats.max(axis=0), 30 * len(repeats) / n_changes.clip(1))
         return cls.fresh(np.where(n_changes, patience, np.inf))
@@ -33,13 +33,12 @@ class Stillness(Part):
 
     def after(self, rows: np.ndarray) -> tuple["Stillness", np.ndarray]:
         """The state after `rows`, and for each row and sensor whether it was frozen."""
-        repeats = _repeats(rows, self.latest, self.repeats)
-        return Stillness(
-            self.patience, rows[-1].copy(), repeats[-1].copy()
-        ), repeats > self.patience
+        repeats = streaks(rows == np.concatenate([self.latest[None], rows[:-1]]), self.repeats)
+        stillness = Stillness(self.patience, rows[-1].copy(), repeats[-1].copy())
+        return stillness, repeats > self.patience
 
 
-def _repeats(rows: np.ndarray, before: np.ndarray, earlier_repeats: np.ndarray) -> np.ndarray:
-    numbers = np.arange(len(rows))[:, None]
-    has_changed = rows != np.concatenate([before[None], rows[:-1]])
-    return numbers - np.maximum.accumulate(np.where(has_changed, numbers, -1 - earlier_repeats))
+def streaks(flags: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """For how many rows on end each column has been true, going on from its `earlier` count."""
+    numbers = np.arange(len(flags))[:, None]
+    return numbers - np.maximum.accumulate(np.where(flags, -1 - earlier, numbers))

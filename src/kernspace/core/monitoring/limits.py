@@ -4,6 +4,7 @@ import numpy as np
 
 _TAIL_ROWS = 20  # the fewest from which the tail's shape is read
 _STANDBY = 6.0  # times the largest value: the limit of a statistic that is to give no false alarm
+HEIGHT_POWER = 6
 LEAST_LIMITS = np.array([1.0, 1e-9])
 """Of T2 and SPE, for data that does not vary at all."""
 
@@ -21,6 +22,12 @@ def joint_limits(statistics: np.ndarray, rate: float, shares: np.ndarray) -> np.
     overlap = passing.sum() / max(passing.any(axis=1).sum(), 1)
     rates = rate * shares * max(overlap, 1.0)
     return np.array([_passed_at(*pair) for pair in zip(statistics.T, rates, strict=True)])
+
+
+def heights(statistics: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Each column's power mean, up to its limit. It follows the high values, as a limit must."""
+    powers = np.minimum(statistics / limits, 1.0) ** HEIGHT_POWER
+    return np.maximum(limits * powers.mean(axis=0) ** (1 / HEIGHT_POWER), LEAST_LIMITS / 2)
 
 
 def tail_width(values: np.ndarray) -> float:

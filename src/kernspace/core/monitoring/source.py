@@ -11,7 +11,9 @@ from kernspace.core.rows import Rows
 from kernspace.core.scaling import Spread
 
 _SAMPLE_VALUES = 2**22
-_WILD = 20.0  # times the range that holds 98% of a sensor's readings
+_WILD = (3.0, 20.0)  # times the range that holds 98% of a sensor's readings: the least, the most
+_PLACEHOLDERS = (999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 32768, 65535)
+"""What loggers write, with either sign, when they have no reading."""
 
 
 class Source:
@@ -19,17 +21,18 @@ class Source:
 
     def __init__(self, rows: Rows, plan: MonitorPlan) -> None:
         self.rows, self.plan = rows, plan
-        stretches = _stretches(rows.n_rows, rows.n_columns, plan)
-        self.is_sampled = stretches.shape[1] < rows.n_rows
+        spans = stretches(rows.n_rows - plan.lags, _sample_size(rows.n_columns, plan), plan)
+        numbers = spans[:, :1] + np.arange(spans.shape[1] + plan.lags)
+        self.is_sampled = numbers.shape[1] < rows.n_rows
         """Whether `windows` are only some of them."""
-        taken = dense(rows.take(stretches.ravel()))
+        taken = dense(rows.take(numbers.ravel()))
         self._bounds = _credible_bounds(taken)
         self.first_glitch: tuple[int, int] | None = None
         """Its row and column, if `windows` would have held it."""
         for row, column in np.argwhere(_is_wild(taken, self._bounds))[:1].tolist():
-            self.first_glitch = int(stretches.flat[row]), column
+            self.first_glitch = int(numbers.flat[row]), column
         self.spread = rows.reduce(partial(_spread, self._bounds), label="Measuring")
-        parts = [self._of_run(iter([x])) for x in np.split(taken, len(stretches))]
+        parts = [self._of_run(iter([x])) for x in np.split(taken, len(numbers))]
         self.windows = np.concatenate([windows for part in parts for windows in part])
 
     @property
@@ -55,23 +58,32 @@ class Source:
                     yield windows
 
 
-def _stretches(n_rows: int, n_columns: int, plan: MonitorPlan) -> np.ndarray:
-    """Row numbers: all as one stretch; or, of a long input, stretches from all over it."""
-    n_windows = n_rows - plan.lags
+def stretches(length: int, count: int, plan: MonitorPlan) -> np.ndarray:
+    """Up to `count` places in a run, as stretches from all over it; one stretch if all fit."""
+    n_stretches = 1 if length <= count else max(count // max(100, 20 * plan.echo), 1)
+    each = min(length, count // n_stretches)
+    return np.linspace(0, length - each, n_stretches).astype(int)[:, None] + np.arange(each)
+
+
+def _sample_size(n_columns: int, plan: MonitorPlan) -> int:
     wanted = max(20_000, int(100 * plan.echo / plan.false_alarm_rate))
-    count = min(wanted, max(_SAMPLE_VALUES // max(n_columns * plan.span, 16), 2000))
-    n_stretches = 1 if n_windows <= count else max(count // max(100, 20 * plan.echo), 1)
-    length = min(n_windows, count // n_stretches)
-    starts = np.linspace(0, n_windows - length, n_stretches).astype(int)
-    return starts[:, None] + np.arange(length + plan.lags)
+    return min(wanted, max(_SAMPLE_VALUES // max(n_columns * plan.span, 16), 2000))
 
 
 def _credible_bounds(rows: np.ndarray) -> np.ndarray:
-    """Each sensor's lowest and highest credible reading. One that mostly rests has no bounds."""
-    rows = rows[:: max(1, len(rows) // 2000)]
-    cut = max(len(rows) // 100, 1)
-    low, high = np.sort(rows, axis=0)[[cut, -1 - cut]]
-    reach = np.where(high > low, _WILD * (high - low), np.inf)
+    """Each sensor's lowest and highest credible reading. Long tails and few rows widen them."""
+    is_placeholder = np.isin(np.abs(rows), _PLACEHOLDERS)
+    is_placeholder &= is_placeholder.mean(axis=0) < 0.5
+    step = max(1, len(rows) // 2000)
+    readings = np.where(is_placeholder, np.median(rows[::step], axis=0), rows)
+    ordered = np.sort(readings[::step], axis=0)
+    cut, quarter = max(len(ordered) // 100, 1), len(ordered) // 4
+    low, lower, higher, high = ordered[[cut, quarter, -1 - quarter, -1 - cut]]
+    tails = (high - low) / np.maximum(higher - lower, (high - low) / _WILD[1]).clip(1e-300)
+    reach = (tails + 200 / len(ordered)).clip(*_WILD) * (high - low)
+    # A sensor that mostly rests has no range to go by, so only a placeholder gives it bounds.
+    size = np.abs(readings).max(axis=0).clip(1)
+    reach = np.where(high > low, reach, np.where(is_placeholder.any(axis=0), 3 * size, np.inf))
     return np.array([low - reach, high + reach])
 
 

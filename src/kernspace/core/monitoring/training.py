@@ -13,7 +13,7 @@ from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
 from kernspace.core.monitoring.detector import Detector, kernel_inputs
 from kernspace.core.monitoring.hotelling import Ellipsoid, Split, fit_ellipsoids
-from kernspace.core.monitoring.limits import LEAST_LIMITS, joint_limits, tail_width
+from kernspace.core.monitoring.limits import LEAST_LIMITS, heights, joint_limits, tail_width
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.monitoring.source import Source
 from kernspace.core.monitoring.tuning import choose
@@ -24,7 +24,7 @@ from kernspace.core.subset import basis_moments
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map, serial_blas
 
-_SHARPNESSES = (1 / 16, 1 / 4, 1, 4, 16, 64)
+_SHARPNESSES = (1 / 64, 1 / 16, 1 / 4, 1, 4, 16, 64)
 
 
 class Trained(NamedTuple):
@@ -35,6 +35,7 @@ class Trained(NamedTuple):
     moments: Moments
     shares: np.ndarray
     tail_widths: np.ndarray
+    heights: np.ndarray
 
 
 @serial_blas
@@ -75,12 +76,23 @@ def train(
     detector = Detector(ellipsoid, scaler, Subspace.of(basis, moments, rank))
 
     gains = _gains(ellipsoid, len(splits), len(windows), moments.weight)
-    fresh = _as_if_fresh(unseen, detector.statistics(windows, n_jobs), gains, plan.lags)
-    fresh = plan.smoothed(fresh, np.median(fresh, axis=0))
-    limits = np.maximum(joint_limits(fresh, plan.false_alarm_rate, shares), LEAST_LIMITS)
+    seen = detector.statistics(windows, n_jobs)
+    fresh, limits = _with_limits(_as_if_fresh(unseen, seen, gains, plan.lags), plan, shares)
+    # A fold can allow for wander that the whole run does not show, and so set a limit too low.
+    shortfall = (_with_limits(seen, plan, shares)[1] / limits).clip(1)
+    fresh, limits = fresh * shortfall, limits * shortfall
     levels = np.maximum(np.minimum(fresh, limits).mean(axis=0), LEAST_LIMITS / 2)
     detector = replace(detector, limits=limits, levels=levels)
-    return Trained(detector, basis, moments, shares, np.array([tail_width(x) for x in fresh.T]))
+    tail_widths = np.array([tail_width(x) for x in fresh.T])
+    return Trained(detector, basis, moments, shares, tail_widths, heights(fresh, limits))
+
+
+def _with_limits(
+    statistics: np.ndarray, plan: MonitorPlan, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The statistics once smoothed, and the limits that they pass at the rate asked for."""
+    smoothed = plan.smoothed(statistics, np.median(statistics, axis=0))
+    return smoothed, np.maximum(joint_limits(smoothed, plan.false_alarm_rate, shares), LEAST_LIMITS)
 
 
 def _splits(n_windows: int, plan: MonitorPlan) -> list[Split]:
