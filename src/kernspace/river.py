@@ -112,6 +112,7 @@ def _numbers(x: Sample) -> dict[Hashable, float]:
             continue
         if isinstance(value, str) or not hasattr(value, "__float__"):
             raise TypeError(f"Feature {key!r} is {value!r}, not a number: drop or encode it.")
+        value = value if isinstance(value, int) else float(value)  # the limit overflows float32
         if value == value:
             if abs(value) > LARGEST_VALUE:
                 raise ValueError(f"Feature {key!r} is {value}; values must be below 1e150.")

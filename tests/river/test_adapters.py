@@ -165,3 +165,8 @@ def test_it_beats_rivers_detectors_on_shuttle(data):
     samples = as_dicts(X[:8000])
     *peers, ours = (roc_auc_score(labels[:8000], scores(x(), samples)) for x in DETECTORS.values())
     assert ours > max(peers)
+
+
+def test_infinity_is_refused_in_single_precision_too():
+    with pytest.raises(ValueError, match="'flow' is inf"):
+        KernelPCADetector().learn_one({"flow": np.float32("inf")})
