@@ -206,7 +206,12 @@ def test_columns_that_do_not_line_up_are_refused(read):
 
 @pytest.mark.parametrize(
     "text",
-    ["0,1\n1,0.5\n2,0.2\n3,0.1\n", "1,2,3\n4,5,6\n7,8,9\n", "1.5,2,start\n2.5,3,r1\n0.5,9,r2\n"],
+    [
+        "0,1\n1,0.5\n2,0.2\n3,0.1\n",
+        "1,2,3\n4,5,6\n7,8,9\n",
+        "hall,1.5,0.2\nRoom 1,2.5,3\nRoom 2,0.5,9\n",
+        "1.5,2,start\n2.5,3,r1\n0.5,9,r2\n",
+    ],
 )
 def test_a_first_row_that_is_only_a_little_like_names_is_data(read, text):
     assert len(read(text)[1]) == text.count("\n")
@@ -221,6 +226,13 @@ def test_a_file_with_no_header_loses_no_row(read, delimiter):
     table, values = read(as_text(table_values(50), delimiter, names=[]))
     assert_array_equal(values, table_values(50))
     assert "--header" in table.notes[0]
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+@pytest.mark.parametrize("delimiter", [";", "\t", " "])
+def test_decimal_commas_with_no_header(read, delimiter, n_columns):
+    expected = table_values(50)[:, ::-1][:, :n_columns]
+    assert_array_equal(read(as_text(expected, delimiter, decimal_comma, names=[]))[1], expected)
 
 
 @pytest.mark.parametrize("text", ["flow\n1.5\n2.25\n", "flow\n1,5\n2,25\n", "1.5\n2.25\n"])

@@ -69,7 +69,9 @@ class Head:
         label, values = first.cells[0].strip(), _numbers(first.cells)
         labels = [row.cells[0] for row in rest]
         heads_digits = len(rest) > 1 and not _has_digit(label) and all(map(_has_digit, labels))
-        if is_word(label) and heads_digits and (0 not in self.numeric or _is_in_order(values)):
+        is_whole = not any(re.search(r"\d[.,]\d", cell) for cell in first.cells)
+        could_be_tags = is_whole and 0 not in self.numeric
+        if is_word(label) and heads_digits and (could_be_tags or _is_in_order(values)):
             return True
         if not is_scale(first) or 2 * sum(map(is_scale, rest)) > len(rest):
             return False
@@ -78,7 +80,6 @@ class Head:
         if any_number(label) is not None and _is_in_order(_numbers([label, *labels])):
             return False
         data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rest])
-        is_whole = re.search(r"\d[.,]\d", " ".join(first.cells)) is None
         is_outside = (data < values.min()).all() or (data > values.max()).all()
         return bool(is_outside or (is_whole and ((data % 1).any() or (data < 0).any())))
 

@@ -108,6 +108,10 @@ def _count_numbers(row: Record) -> int:
     return 0 if row.is_comment else sum(any_number(cell) is not None for cell in row.cells)
 
 
+def _is_names(row: Record) -> bool:
+    return not _count_numbers(row) and not any(x.lstrip("-+ ")[:1].isdigit() for x in row.cells)
+
+
 def _says_nothing(cells: list[str]) -> bool:
     """Whether a column has shown neither a number nor any text."""
     has_text = any(is_word(cell) and not _FAILED_READING.fullmatch(cell) for cell in cells)
@@ -141,7 +145,7 @@ def _find_delimiter(lines: list[str]) -> str:
         width = len(table[0].cells) if table else 0
         if width < 2 or (delimiter == "," and _are_commas_decimal(rows, table)):
             return False, 0
-        is_named = any(len(row.cells) == width and all(map(is_word, row.cells[1:])) for row in rows)
+        is_named = any(len(row.cells) == width and _is_names(row) for row in rows)
         cells = (cell for row in table for cell in row.cells)
         return is_named, sum(len(cell.strip()) for cell in cells if any_number(cell) is not None)
 
@@ -158,8 +162,10 @@ def _are_commas_decimal(rows: list[Record], table: list[Record]) -> bool:
         return False
     name = rows[0].cells
     is_one_name = len(name) == 1 and len(name[0].split()) <= 2
-    is_named_apart = any(len(row.cells) > 1 and not _count_numbers(row) for row in rows)
-    return not is_named_apart and (is_one_name or max(map(len, lines)) > 1)
+    is_named_apart = any(len(row.cells) > 1 and _is_names(row) for row in rows)
+    # Whole numbers are not written -0 or 05.
+    has_zeros = any(re.match(r"-0,|-?\d+,0\d", x) for line in lines for x in line)
+    return not is_named_apart and (is_one_name or has_zeros or max(map(len, lines)) > 1)
 
 
 def _names(header: Record, line: str, typical: list[Record], delimiter: str) -> list[str]:
@@ -205,7 +211,8 @@ def _commonest(marks: Iterable[str | None]) -> str | None:
 def _notes(above: list[Record], header: Record | None, first: Record, is_told: bool) -> list[str]:
     notes = []
     if header is None and not is_told:
-        notes.append(f"Line {first.line} is read as data; pass --header if it names the columns.")
+        fields = f"{len(first.cells):,} fields of " * (len(first.cells) > 1)
+        notes.append(f"Line {first.line} is read as {fields}data; pass --header if it holds names.")
     if header and not is_told and 2 * _count_numbers(header) >= len(header.cells):
         notes.append(f"Line {header.line} is read as names; pass --no-header if it is data.")
     if skipped := [str(row.line) for row in above if row is not header]:
