@@ -12,7 +12,7 @@ import pytest
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
-from kernspace import KernelPCA
+from kernspace import KernelPCA, load
 
 
 @pytest.fixture
@@ -105,6 +105,18 @@ def test_help_loads_no_numerical_library():
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "transform" in output
     assert output.endswith("set()\n")
+
+
+def test_fit_and_transform_do_without_scikit_learn(frame):
+    script = (
+        "import sys; from kernspace import cli; cli.run('fit plant.csv -o m'.split());"
+        "cli.run('transform m plant.csv -o out.csv'.split()); print('sklearn' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    twin = KernelPCA(standardize=True).fit(frame[["a", "b", "c"]])
+    assert vars(load("m")).keys() == vars(twin).keys()
+    assert load("m").get_params() == twin.get_params()
+    assert len(pd.read_csv("out.csv")) == 300
 
 
 def test_demo(run):

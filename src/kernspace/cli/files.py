@@ -1,13 +1,10 @@
 """The files that commands read and write."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import kernspace
 from kernspace import extras
 from kernspace.cli.console import counted, note
 from kernspace.cli.options import Missing, PlaceFlags
@@ -36,21 +33,21 @@ def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -
         in_use.append(output)
 
 
-def load_model(path: Path, needs: str, job: str) -> Any:
+def load_model(path: Path, needs: str, job: str, stand_in: Any = None) -> Any:
     """A saved model that has the method `needs`; `job` finishes "which cannot ..."."""
-    model = kernspace.load(path)
+    from kernspace.io import model_file
+
+    model = model_file.read(path, {}, stand_in)
     if not hasattr(model, needs):
         raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {job}.")
     return model
 
 
 def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
-    """The whole table. scikit-learn, which is slow to import, loads in the meantime."""
+    """The whole table, as rows that can be passed over again and again."""
     from kernspace.io.gather import gather
 
-    with ThreadPoolExecutor(1) as background:
-        background.submit(import_module, "kernspace.estimators.base")
-        gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
+    gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
     note_dropped(table)
     return gathered
 

@@ -35,6 +35,8 @@ def fit(
     """Learn the kernel principal components of a table."""
     import numpy as np
 
+    from kernspace.estimators.bare import BareKernelPCA
+
     check_outputs(output, plot, inputs=[data])
     parameters = kernel_flags.parameters(
         n_components=n_components,
@@ -45,14 +47,15 @@ def fit(
         n_jobs=n_jobs,
     )
     with progress_bars(), read_at(place, table_flags.open(data), missing) as (rows, _):
-        model = kernspace.KernelPCA(**parameters).fit(rows)
+        model = BareKernelPCA(**parameters).fit(rows)
         model.save(output)
         shown = rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)) if plot else None
+    subspace = model._batch.subspace
     note(
         f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')} "
-        f"({model.solver_} solver, {counted(len(model.landmarks_), 'landmark')}).",
-        f"Kept {model.explained_variance_ratio_.sum():.1%} of the variance in "
-        f"{counted(model.n_components_, 'component')}. Saved {output}.",
+        f"({model._batch.solver} solver, {counted(subspace.n_landmarks, 'landmark')}).",
+        f"Kept {subspace.variance_shares.sum():.1%} of the variance in "
+        f"{counted(subspace.n_components, 'component')}. Saved {output}.",
     )
     if plot:
-        draw_components(plot, model, shown)
+        draw_components(plot, kernspace.load(output), shown)

@@ -19,11 +19,12 @@ def transform(
 ) -> None:
     """Write each row's scores under a saved model."""
     from kernspace.core.rows import ArrayRows
+    from kernspace.estimators.bare import BareKernelPCA
     from kernspace.io.gather import complete_chunks
     from kernspace.io.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
-    model = load_model(model_file, "transform", "transform rows")
+    model = load_model(model_file, "transform", "transform rows", stand_in=BareKernelPCA)
     destination = on_device(device)
     table = table_flags.open(data, model=model)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:

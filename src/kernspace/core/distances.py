@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from kernspace.core.arrays import (
     Array,
@@ -30,6 +29,8 @@ def summed_differences(rows: Array, landmarks: Array, power: int) -> Array:
         )
     if sparse.issparse(rows) and sparse.issparse(landmarks):
         return _sparse_differences(rows, landmarks, power)
+    from scipy.spatial.distance import cdist  # slow to import, and seldom needed
+
     return cdist(dense(rows), dense(landmarks), "cityblock" if power == 1 else "sqeuclidean")
 
 

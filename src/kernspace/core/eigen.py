@@ -60,7 +60,7 @@ def _ascending_pairs(matrix: Array, count: int) -> tuple[Array, Array]:
         values, vectors = linalg.eigh(matrix, subset_by_index=span, check_finite=False)
         if len(values) == count:  # LAPACK can silently return too few when eigenvalues cluster
             return values, vectors
-    return linalg.eigh(matrix, driver="evd", check_finite=False)
+    return np.linalg.eigh(matrix)  # unlike SciPy's, it lets other threads run
 
 
 def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -97,8 +97,9 @@ class PartitionedRows(Rows):
 
     @property
     def _opener(self) -> "Opener":
-        names = ("names", "scaler", "n_jobs", "destination", "block_scale", "allows_gaps")
-        return Opener({name: getattr(self, name) for name in names})
+        checking = ("names", "allows_gaps", "is_checked")
+        working = ("scaler", "n_jobs", "destination", "block_scale")
+        return Opener({name: getattr(self, name) for name in (*checking, *working)})
 
     def _spans(self) -> dict[int, slice]:
         """The rows of each partition that has any."""

@@ -47,6 +47,7 @@ class Rows(ABC):
     block_scale = 1
     """Multiplies the size of a block in host memory."""
     allows_gaps = False
+    is_checked = True
     is_lazy = False
     """Whether `map` leaves its work to be done later."""
 
@@ -97,6 +98,10 @@ class Rows(ABC):
         """These rows with NaN let through, as the mark of a missing value."""
         return self._with(allows_gaps=True)
 
+    def unchecked(self) -> Self:
+        """These rows with every bad value let through, for a live feed that must go on."""
+        return self._with(is_checked=False)
+
     def sent_beside(self, destination: Array | None) -> Self:
         """Work on each block where `destination` lies. The results of `map` come back."""
         return self._with(destination=destination)
@@ -128,10 +133,10 @@ class Rows(ABC):
         else:
             xp = namespace(block)
             block = xp.astype(block, xp.float64, copy=False)
-        if not all_usable(block) and (
-            problem := describe_bad_value(block, positions, self.names, self.allows_gaps)
-        ):
-            raise ValueError(problem)
+        if self.is_checked and not all_usable(block):
+            problem = describe_bad_value(block, positions, self.names, self.allows_gaps)
+            if problem:
+                raise ValueError(problem)
         return self.scaler(block)
 
 

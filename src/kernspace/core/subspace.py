@@ -70,6 +70,10 @@ class Subspace(Expansion):
     def n_components(self) -> int:
         return int(self.coefficients.shape[1])
 
+    @property
+    def variance_shares(self) -> np.ndarray:
+        return self.variances / (self.total_variance or 1.0)
+
     def beside(self, rows: Array) -> "Subspace":
         return self if on_host(rows) else part_beside(self, rows)
 

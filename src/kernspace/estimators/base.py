@@ -1,7 +1,6 @@
 """What all estimators share: reading input, all-or-nothing fitting, and saving."""
 
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from os import PathLike
@@ -41,16 +40,6 @@ def atomic(method: Callable[Concatenate[E, P], R]) -> Callable[Concatenate[E, P]
             raise
 
     return guarded
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, pointing at the first caller outside this package and scikit-learn."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
-        ("kernspace.", "sklearn.", "contextlib", "functools")
-    ):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 class Estimator(BaseEstimator):

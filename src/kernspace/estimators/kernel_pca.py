@@ -10,8 +10,8 @@ from kernspace.core.batch import BatchFit
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.estimators import checks
+from kernspace.estimators.bare import BatchParameters
 from kernspace.estimators.base import as_table, atomic
-from kernspace.estimators.batch_parameters import BatchParameters
 from kernspace.estimators.principal import PrincipalComponents
 
 

@@ -13,11 +13,12 @@ from kernspace.core.basis import Basis
 from kernspace.core.groups import GroupMoments
 from kernspace.core.kernel_map import KernelMap, coordinates
 from kernspace.core.memory import require_room
+from kernspace.core.notices import warn
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace_map import SubspaceMap, first_winners, fit_map, lattice
 from kernspace.estimators import checks
-from kernspace.estimators.base import Estimator, warn
+from kernspace.estimators.base import Estimator
 from kernspace.estimators.classifier import beside_input
 from kernspace.estimators.shared_basis import shared_basis
 

@@ -8,13 +8,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from kernspace.core.arrays import Array, dense, namespace, squared_norms, to_host
-from kernspace.core.eigen import ComponentCount
-from kernspace.core.kernels import LocalKernel, Precomputed
+from kernspace.core.kernels import Precomputed
+from kernspace.core.notices import warn
 from kernspace.core.preimage import PreImages, pre_images
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
-from kernspace.estimators.base import Estimator, as_rows, framed_like, warn
+from kernspace.estimators.base import Estimator, as_rows, framed_like
 
 
 class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -91,7 +91,7 @@ class PrincipalComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     @property
     def explained_variance_ratio_(self) -> np.ndarray:
         """Each component's share of the total variance in feature space."""
-        return self._fitted.variances / (self._fitted.total_variance or 1.0)
+        return self._fitted.variance_shares
 
     @property
     def eigenvalues_(self) -> np.ndarray:
@@ -171,35 +171,3 @@ def _warn_if_stalled(count: int, n_rows: int) -> None:
             "they got the best point found. A smaller gamma makes the search easier.",
             ConvergenceWarning,
         )
-
-
-def with_wanted_columns(subspace: Subspace, wanted: ComponentCount, weight: float) -> Subspace:
-    """Pad a solver's result to the columns that were asked for, and say what is amiss."""
-    found, total = subspace.n_components, subspace.total_variance
-    count = wanted if isinstance(wanted, int) else max(found, 1)
-    if _is_too_narrow(subspace, weight):
-        warn(
-            "The kernel is too narrow: every row is unlike every other, so the components mean "
-            'little. Use a smaller gamma, or gamma="scale".'
-        )
-    elif found < count:
-        spanned = subspace.variances.sum() > (1 - 1e-6) * total or not found
-        cause = "The data has" if spanned else "The landmarks span"
-        warn(f"{cause} rank {found} in feature space, so {count - found} of {count} columns are 0.")
-    elif isinstance(wanted, float) and subspace.variances.sum() < (wanted - 1e-9) * total:
-        warn(
-            f"The landmarks span {subspace.variances.sum() / total:.1%} of the variance, short "
-            f"of n_components={wanted}. Use more landmarks."
-        )
-    return subspace.resized(count)
-
-
-def _is_too_narrow(subspace: Subspace, weight: float) -> bool:
-    """Whether the Gram matrix is close to the identity."""
-    largest = subspace.variances.max(initial=0.0) * weight
-    return (
-        isinstance(subspace.kernel, LocalKernel)
-        and weight >= 10
-        and subspace.total_variance > 0.99 * (1 - 1 / weight)
-        and largest < 2.5
-    )

@@ -9,11 +9,12 @@ import numpy as np
 from kernspace.core.arrays import Array
 from kernspace.core.groups import group_sums, members, stratified
 from kernspace.core.kernel_map import KernelMap, random_episodes
+from kernspace.core.notices import warn
 from kernspace.core.rows import Rows
 from kernspace.core.subspace_map import arranged, first_winners, lattice
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
-from kernspace.estimators.base import atomic, warn
+from kernspace.estimators.base import atomic
 from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
 from kernspace.estimators.map_base import SAMPLE_ROWS, Lesson, MapEstimator, lessons
 

@@ -3,7 +3,7 @@
 import json
 import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -50,7 +50,10 @@ def load(
 
     A model with a callable `kernel` or `output_kernel` needs that function handed back.
     """
-    path = Path(path)
+    return read(Path(path), {"kernel": kernel, "output_kernel": output_kernel})
+
+
+def read(path: Path, functions: Mapping[str, Any], stand_in: Any = None) -> Any:
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -58,7 +61,7 @@ def load(
                 read_array = cache(partial(_read_array, archive))
                 if "model" not in state:
                     raise ValueError("it holds no model")
-                return decode(state, read_array, {"kernel": kernel, "output_kernel": output_kernel})
+                return decode(state, read_array, functions, stand_in)
         except (ModelFileError, MissingKernelError, ImportError):
             raise
         except zipfile.BadZipFile:

@@ -11,6 +11,8 @@ import kernspace
 from kernspace.core.arrays import to_host
 from kernspace.core.parts import Part
 
+_PIPELINE_WIRING = ("_metadata_request",)  # scikit-learn's, and no part of the model
+
 
 class MissingKernelError(ValueError):
     """The model needs a function that no file can hold."""
@@ -50,8 +52,9 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, Part) and is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"part": type(value).__name__, "fields": named(state)}
-    if type(value).__name__ in kernspace.__all__ and hasattr(value, "save"):
-        return {"model": type(value).__name__, "attributes": named(vars(value))}
+    if (name := getattr(value, "saved_as", type(value).__name__)) in kernspace.__all__:
+        state = {key: item for key, item in vars(value).items() if key not in _PIPELINE_WIRING}
+        return {"model": name, "attributes": named(state)}
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # fitting has already drawn its seed
     if callable(value):
@@ -61,8 +64,17 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def decode(data: Any, read_array: Callable[[int], np.ndarray], functions: Mapping[str, Any]) -> Any:
-    """The value that `encode` turned into `data`. `functions` are handed back by parameter."""
+def decode(
+    data: Any,
+    read_array: Callable[[int], np.ndarray],
+    functions: Mapping[str, Any],
+    stand_in: Any = None,
+) -> Any:
+    """The value that `encode` turned into `data`.
+
+    `functions` are handed back by parameter. `stand_in` is a class to build in place of the
+    one that it is `saved_as`.
+    """
 
     def build(data: Any, owner: str) -> Any:
         match data:
@@ -87,7 +99,8 @@ def decode(data: Any, read_array: Callable[[int], np.ndarray], functions: Mappin
             case {"part": str(name), "fields": dict(state)}:
                 return Part.by_name[name](**build_named(state, owner))
             case {"model": str(name), "attributes": dict(state)}:
-                model = object.__new__(getattr(kernspace, name))
+                is_replaced = stand_in is not None and stand_in.saved_as == name
+                model = object.__new__(stand_in if is_replaced else getattr(kernspace, name))
                 vars(model).update(build_named(state, owner))
                 return model
             case {"function": str(name)}:

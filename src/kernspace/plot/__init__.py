@@ -1,13 +1,23 @@
 """matplotlib figures. Each function takes an Axes, or makes one, and returns it."""
 
-import pkgutil
-from importlib import import_module
-from typing import Any
+from kernspace.plot.components import scores, spectrum
+from kernspace.plot.denoising import denoised_image, denoised_rows, denoised_signal
+from kernspace.plot.monitoring import blame, control_chart
+from kernspace.plot.recognition import clusters, confusion, decision_regions, unit_map
+from kernspace.plot.streams import contours, error_over_time
 
-
-def __getattr__(name: str) -> Any:
-    for found in pkgutil.iter_modules(__path__):
-        module = import_module(f"{__name__}.{found.name}")
-        if name in getattr(module, "__all__", ()):
-            return getattr(module, name)
-    raise AttributeError(name)
+__all__ = [
+    "blame",
+    "clusters",
+    "confusion",
+    "contours",
+    "control_chart",
+    "decision_regions",
+    "denoised_image",
+    "denoised_rows",
+    "denoised_signal",
+    "error_over_time",
+    "scores",
+    "spectrum",
+    "unit_map",
+]

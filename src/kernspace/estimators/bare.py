@@ -1,4 +1,4 @@
-"""KernelPCA's parameters, apart from scikit-learn.
+"""KernelPCA without its scikit-learn face.
 
 Importing scikit-learn takes longer than fitting a million rows, so `kernspace fit` and
 `kernspace transform` do without it.
@@ -6,13 +6,18 @@ Importing scikit-learn takes longer than fitting a million rows, so `kernspace f
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
 
 from kernspace.core.arrays import Array
-from kernspace.core.batch import BatchPlan
+from kernspace.core.batch import BatchFit, BatchPlan
 from kernspace.core.landmarks import METHODS
 from kernspace.core.recipe import KERNELS
+from kernspace.core.rows import Rows
 from kernspace.estimators import checks
+from kernspace.io import model_file
 
 
 @dataclass(eq=False, repr=False)
@@ -44,3 +49,24 @@ class BatchParameters:
             self.landmarks,
             checks.seed(self.random_state),
         )
+
+
+class BareKernelPCA(BatchParameters):
+    """Works on named rows that a table has checked already. Its file is that of a KernelPCA."""
+
+    saved_as = "KernelPCA"
+    _batch: BatchFit
+
+    def fit(self, rows: Rows) -> Self:
+        self._batch = self._plan().fit(rows.threaded(checks.n_jobs(self.n_jobs)))
+        self.n_features_in_ = rows.n_columns
+        self.feature_names_in_ = np.array(rows.names, dtype=object)
+        return self
+
+    def transform(self, rows: Rows) -> Array:
+        subspace = self._batch.subspace
+        rows = rows.scaled(self._batch.scaler)
+        return rows.map(lambda x: subspace.beside(x).scores(x), width=subspace.n_landmarks)
+
+    def save(self, path: Path) -> None:
+        model_file.save(self, path)
