@@ -26,7 +26,7 @@ class Asides:
         self._categories = {layout.body[0].label, *recurring} - {"Subtotal"}
 
     def without_footer(self, run: str, first_line: int, n_lines: int) -> str:
-        """The next run of lines, less any remarks that end it below an empty line."""
+        """The next run of lines, with empty ones for any remarks that end it below a gap."""
         if n_lines > 1:  # a line on its own is from a live feed, or the file's unfinished last
             end = first_line + n_lines
             self._last_lines = range(end - _LAST_LINES, end + 1)
@@ -37,7 +37,7 @@ class Asides:
             remarks = records(footer.split("\n"), delimiter)
             if all(map(self._is_remark, remarks)) and not footer.count('"') % 2:
                 self._is_in_footer = True
-                return run[: -len(footer)]
+                return run[: -len(footer)] + "\n" * footer[-len(run) :].count("\n")
         self._is_in_footer = False
         return run
 

@@ -45,9 +45,10 @@ class DelimitedReader:
         line = self._layout.body[0].line
         head = self._head.split("\n", line - 1)[-1]
         for whole in chain([head], self._runs):
-            n_lines = _count_lines(whole.encode())
+            n_lines = _count_lines(whole)
             run = self._asides.without_footer(whole, line, n_lines)
-            if (frame := self._parsed(run, features)) is not None:
+            frame = self._parsed(run, features)
+            if frame is not None and frame.height == n_lines:
                 chunk = self._from_frame(frame, run, line, features, carried)
             else:
                 chunk = self._cell_by_cell(run, line, features, carried)
@@ -76,7 +77,7 @@ class DelimitedReader:
                 return layout, columns
 
     def _parsed(self, run: str, features: Sequence[int]) -> pl.DataFrame | None:
-        """The bulk parser's reading, a row for each line, with nulls where it sees no number."""
+        """The bulk parser's reading, with nulls wherever it sees no plain number."""
         delimiter, marks = self._layout.delimiter, {self._decimals[j] for j in features}
         if len(run) < _SMALLEST_BULK_RUN or len(marks) > 1:
             return None
@@ -91,13 +92,13 @@ class DelimitedReader:
         has_quotes = '"' in run and (run[0] == '"' or any(x in run for x in openings))
         if has_quotes and (run.count('"') % 2 or openings[-1] in run):
             return None
-        numeric, data = set(features), run.encode()
+        numeric = set(features)
         schema = {
             x.name: pl.Float64 if j in numeric else pl.String for j, x in enumerate(self.columns)
         }
         try:
-            frame = pl.read_csv(
-                data,
+            return pl.read_csv(
+                run.encode(),
                 has_header=False,
                 separator=delimiter,
                 quote_char='"' if has_quotes else None,
@@ -107,7 +108,6 @@ class DelimitedReader:
             )
         except pl.exceptions.PolarsError:
             return None
-        return frame if frame.height == _count_lines(data) else None
 
     def _from_frame(
         self,
@@ -209,8 +209,9 @@ class DelimitedReader:
         )
 
 
-def _count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+def _count_lines(text: str) -> int:
+    """Several times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
 def _unpadded(column: pl.Series) -> pl.Series:
