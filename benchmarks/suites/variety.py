@@ -53,7 +53,8 @@ def kernels_and_inputs(_):
         """Speed-up of fit / transform with defaults, five components. The peer is Nystroem + PCA
         with the fewest landmarks, up to 1,024, that come within 0.5% of our held-out variance (its
         search is not timed, ours is), and plain PCA for the linear kernel. It works in float32
-        when given that; kernspace always works in float64. The Laplacian gets a twentieth of the rows.""",
+        when given that; kernspace always works in float64. The Laplacian gets a
+        twentieth of the rows.""",
         ["input", *KERNELS],
     )
     for name, X in inputs():
