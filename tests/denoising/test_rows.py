@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from truth import KERNELS
 
@@ -119,6 +119,46 @@ def test_real_outliers_are_not_taken_for_impulses(rng):
     X = np.c_[rng.normal(curve(1000, rng), 0.05), own]
     moved = KernelDenoiser(standardize=True).fit_transform(X)[:, -2:] - own
     assert (np.abs(moved) < 0.5 * own.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("shift", [[8], [12, -9]])
+def test_a_rare_kind_of_row_is_not_taken_for_impulses(rng, standardize, shift):
+    X = rng.normal(rng.normal(size=(2000, 2)) @ rng.normal(size=(2, 6)), 0.1)
+    X[::50, : len(shift)] += shift
+    model = KernelDenoiser(standardize=standardize).fit(X[:1500])
+    moves = np.abs(model.transform(X) - X)[::50].max(axis=1)
+    assert moves[:30].max() < 1
+    assert np.median(moves[30:]) < 1  # rows of that kind which it has not seen
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_flags_counts_and_skewed_columns_are_kept(rng, standardize):
+    causes = rng.normal(size=(1000, 2))
+    flags = rng.random((1000, 9)) < np.geomspace(0.005, 0.5, 9)
+    claims = (rng.random(1000) < 0.04) * rng.exponential(100, 1000)
+    readings = rng.normal(causes @ rng.normal(size=(2, 5)), 0.1)
+    X = np.c_[flags, readings, rng.poisson(np.exp(1 + causes[:, 0])), np.exp(causes[:, 1]), claims]
+    cleaned = KernelDenoiser(standardize=standardize).fit_transform(X)
+    np.testing.assert_array_equal(cleaned[:, :9], flags)
+    assert (np.abs(cleaned - X) < X.std(axis=0)).all()
+
+
+@pytest.mark.parametrize(
+    ("load", "standardize"),
+    [(load_breast_cancer, False), (load_breast_cancer, True), (load_wine, False)],
+)
+def test_a_clean_table_of_mixed_units_comes_back(load, standardize):
+    X = load().data
+    moves = (KernelDenoiser(standardize=standardize).fit_transform(X) - X) / X.std(axis=0)
+    assert np.abs(moves).max() < 1
+    assert moves.std() < 0.1
+
+
+def test_scattered_impulses_among_the_examples_are_removed(rng):
+    clean = curve(1000, rng)
+    struck = rng.normal(clean, 0.1) + 5 * (rng.random(clean.shape) < 0.002)
+    assert mse(KernelDenoiser().fit_transform(struck), clean) < 0.004
 
 
 def test_a_column_of_codes_is_kept_and_hides_no_noise(rng):

@@ -107,3 +107,11 @@ def test_memory_does_not_grow_with_the_record(rng):
 def test_bad_input_is_named(samples, options, message):
     with pytest.raises(ValueError, match=message):
         denoise_signal(samples, **options)
+
+
+def test_busy_flags_and_codes_are_left_alone(rng):
+    waves = np.sin(np.arange(1000)[:, None] / [9, 13])
+    codes = np.c_[rng.random(1000) < 0.3, rng.integers(4, size=1000)]
+    cleaned = denoise_signal(np.c_[rng.normal(waves, 0.2), codes])
+    np.testing.assert_array_equal(cleaned[:, 2:], codes)
+    assert mse(cleaned[:, :2], waves) < 0.2**2 / 4

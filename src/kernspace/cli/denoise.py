@@ -46,9 +46,9 @@ class DenoiseFlags:
             "[default: 20 for a recording or a table with a time column]",
         ),
     ] = None
-    solver: Annotated[str | None, Option(metavar="NAME", help="Signals: streaming or subkha.")] = (
-        None
-    )
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="Signals: streaming (the default) or subkha.")
+    ] = None
     half_life: Annotated[
         float | None,
         Option(metavar="SAMPLES", help="Signals: the age at which a window counts half."),
@@ -172,7 +172,8 @@ def _table(
                 _signal(table, held, flags) if is_signal else _rows(table, held, flags, reading)
             )
             write(cleaned)
-    note(*[f"Saved {output}."] * (str(output) != "-"))
+    if str(output) != "-":
+        note(f"Saved {output}.")
     if is_signal:
         start = slice(_PLOTTED_SAMPLES)
         _draw(plot, "denoised_signal", held.values[start], cleaned[start], table.features, rate)

@@ -104,6 +104,16 @@ class Examples:
         overall = float(linear.quiet_variances(self.held_out[:, moving]).mean())
         return float(np.sqrt(min(overall, local_thinness(rows, np.random.default_rng(self.seed)))))
 
+    def harmless_noise(self) -> float:
+        """The most noise that may be assumed without wiping out a column in small units.
+
+        Several equally narrow columns may hold nothing but noise; of one alone, nothing says so.
+        """
+        deviations = self.training.std(axis=0)[np.ptp(self.training, axis=0) > 0]
+        least = deviations.min(initial=np.inf)
+        is_alone = np.sum(deviations < 1.25 * least) < 3
+        return float(least / 4) if is_alone and np.any(deviations > 5 * least) else np.inf
+
     def with_noise(self, noise: float) -> "Examples":
         return replace(self, linear=self.linear.without(noise), noise=noise)
 
@@ -130,7 +140,6 @@ class Examples:
         self, subspace: Subspace, trials: Sequence[Trial], start: int
     ) -> tuple[int, float]:
         """The power for `untried`, and the error with it."""
-
         return _downhill(partial(self.error, subspace, trials), start, _THRESHOLDS)
 
 
@@ -194,14 +203,15 @@ class Search:
 def codes_of(rows: np.ndarray) -> np.ndarray:
     """The values of each column that has only a few, such as a flag or a class; else NaN.
 
-    Where most columns are like that, they are coarse measurements and not codes.
+    Where most columns are like that, they are coarse measurements, and only flags are codes.
     """
     codes = np.full((_MOST_CODES, rows.shape[1]), np.nan)
     most = min(_MOST_CODES, len(rows) // 5)
     for column, first_values in enumerate(rows[: 4 * _MOST_CODES].T):
         if len(set(first_values)) <= most and len(found := np.unique(rows[:, column])) <= most:
             codes[: len(found), column] = found
-    return codes if np.isnan(codes[0]).mean() >= 0.5 else np.full_like(codes, np.nan)
+    is_coarse = np.isnan(codes[0]).mean() < 0.5
+    return np.where(is_coarse & ~np.isnan(codes[2]), np.nan, codes)
 
 
 def local_thinness(rows: np.ndarray, rng: np.random.Generator) -> float:

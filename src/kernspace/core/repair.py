@@ -1,21 +1,30 @@
 """Rows with missing entries, impulses, or noise of unknown size."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_ndtr
 
-from kernspace.core.arrays import at_least
+from kernspace.core.arrays import at_least, squared_norms
 from kernspace.core.cleaner import Cleaner, within_noise
-from kernspace.core.linear_model import LinearModel
 from kernspace.core.noise_trials import Examples, codes_of
+from kernspace.core.outliers import Screened
 from kernspace.core.parts import Part
 
 _STEPS = 16
 _MIXTURE_STEPS = 4
 _PRIOR_ENTRIES = 4  # how many entries' worth of say the expected noise has in a row's own
-_ABSURD = 25  # times the distance at which a value is an outlier
 _CONVINCING = 4.0  # the log likelihood ratio at which a row has impulses
+_JUDGED_VALUES, _MOST_ODDITIES = 2**17, 1024
+_LIKENESS = 0.5  # the most squared distance from an odd example, over that from the guess
+
+
+class Diagnosis(NamedTuple):
+    guess: np.ndarray
+    """The rows as cleaned at the probe."""
+    has_impulses: np.ndarray
+    noise: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +40,12 @@ class Repairer(Part):
     """Each column's mean squared residual at the probe, on held-out rows."""
     widths: np.ndarray
     """The range over which an impulse in each column is taken to fall."""
-
     unruly: np.ndarray
     """The columns whose outliers are their own, and so no sign of noise."""
     codes: np.ndarray
     """The values of the columns that have only a few. Noise would not land on one exactly."""
+    oddities: np.ndarray
+    """The genuine examples that look damaged. A row like one of them is not."""
     usual_noise: float = 0.0
     """The most noise that an ordinary example shows."""
 
@@ -47,36 +57,65 @@ class Repairer(Part):
         is_known: bool,
         probe: float,
         examples: Examples,
-        unruly: np.ndarray,
+        screened: Screened,
     ) -> "Repairer":
-        rows = examples.held_out
+        rows, unruly = examples.held_out, screened.unruly
         guess = cleaner(np.where(unruly, cleaner.linear.mean, rows), probe)
         misfit = at_least(np.mean((rows - guess) ** 2, axis=0), 1e-6 * probe**2)
-        every = np.vstack([examples.training, rows])
-        widths = at_least(np.ptp(every, axis=0), 4 * probe)
-        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly, codes_of(every))
+        widths = at_least(np.ptp(screened.typical, axis=0), 4 * probe)
+        codes = codes_of(np.vstack([screened.typical, screened.genuine]))
+        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly, codes, rows[:0])
         shown = raw._shown_noise(rows, guess, np.broadcast_to(~unruly, rows.shape))
-        return replace(raw, usual_noise=min(float(np.quantile(shown, 0.99)), 3 * noise))
+        raw = replace(raw, usual_noise=min(float(np.quantile(shown, 0.99)), 3 * noise))
+        return replace(raw, oddities=raw._odd_ones(screened.genuine))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The clean rows. NaN marks a missing entry."""
         present = ~np.isnan(rows)
         rows = np.where(present, rows, self.cleaner.linear.mean)
-        is_huge = self._tamed(rows) != rows
-        calm = np.where(is_huge | self.unruly, self.cleaner.linear.mean, rows)
-        guess, telling = self.cleaner(calm, self.probe), present & (is_huge | ~self.unruly)
-        has_impulses = self._trust(rows, guess, telling)[1] > _CONVINCING
+        guess, has_impulses, noise = self._diagnosis(rows, present)
+        is_familiar = self._is_like_an_oddity(rows, guess, present)
+        has_impulses &= ~is_familiar
         damaged = has_impulses | ~present.all(axis=1)
-        noise = self._noise(rows, guess, telling)
         if damaged.any():
             rows[damaged], noise[damaged] = self._mended(
                 rows[damaged], guess[damaged], present[damaged], has_impulses[damaged]
             )
-        redo = damaged | (noise != self.probe) | (calm != rows).any(axis=1)
+        noise[is_familiar] = self.noise
+        redo = damaged | (noise != self.probe) | (self._calmed(rows) != rows).any(axis=1)
         if redo.any():
             guess[redo] = self.cleaner(rows[redo], noise[redo])
         is_exact = (rows[:, None] == self.codes).any(axis=1) & present & ~has_impulses[:, None]
         return rows + within_noise(np.where(is_exact, 0.0, guess - rows), noise)
+
+    def _diagnosis(self, rows: np.ndarray, present: np.ndarray) -> Diagnosis:
+        guess = self.cleaner(self._calmed(rows), self.probe)
+        telling = present & ((self._tamed(rows) != rows) | ~self.unruly)
+        has_impulses = self._trust(rows, guess, telling)[1] > _CONVINCING
+        return Diagnosis(guess, has_impulses, self._noise(rows, guess, telling))
+
+    def _odd_ones(self, examples: np.ndarray) -> np.ndarray:
+        """The examples that would be taken for damaged, among those that fit a plane worst."""
+        if not len(examples):
+            return examples
+        misfits = squared_norms(examples - self.cleaner.linear.estimate(examples, self.probe))
+        worst = examples[np.argsort(-misfits)[: max(_JUDGED_VALUES // examples.shape[1], 64)]]
+        _, has_impulses, noise = self._diagnosis(worst, np.ones(worst.shape, bool))
+        if has_impulses.mean() > 0.9:  # then impulses are the rule in these examples
+            return worst[:0]
+        return worst[has_impulses | (noise > 1.2 * self.noise)][:_MOST_ODDITIES]
+
+    def _is_like_an_oddity(
+        self, rows: np.ndarray, guess: np.ndarray, present: np.ndarray
+    ) -> np.ndarray:
+        """Whether an odd example matches a row's present entries far better than its guess does."""
+        centred, odd = (x - self.cleaner.linear.mean for x in (rows, self.oddities))
+        gaps = squared_norms(centred)[:, None] - 2 * centred @ odd.T + present @ (odd**2).T
+        nearest = gaps.min(axis=1, initial=np.inf)
+        return nearest < _LIKENESS * squared_norms(present * (rows - guess))
+
+    def _calmed(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(self.unruly, self.cleaner.linear.mean, self._tamed(rows))
 
     def _tamed(self, rows: np.ndarray) -> np.ndarray:
         """Without huge values, one of which would drag its whole row along."""
@@ -174,33 +213,3 @@ class Repairer(Part):
 
         walls = self.cleaner.walls
         return 1.0 * pinned(rows.max(axis=1), walls.high) - pinned(rows.min(axis=1), walls.low)
-
-
-def repaired_examples(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Examples with their gaps and gross impulses filled by a linear model of the rest.
-
-    Also returns the unruly columns. No other column predicts them, so nothing says that their
-    outliers are wrong, and all but absurd ones are kept.
-    """
-    gaps = np.isnan(rows)
-    some = rows if gaps.any() else rows[:: -(-len(rows) // 1024)]
-    low, middle, high = np.nanquantile(some, [0.05, 0.5, 0.95], axis=0)
-    reach = 2 * np.maximum(high - low, np.mean(high - low))
-    wild = (np.abs(rows - middle) > reach) & (reach > 0)
-    wild &= 2 * wild.sum(axis=1, keepdims=True) < rows.shape[1]  # else a rare kind of row
-    bad = gaps | wild
-    filled = np.where(bad, middle, rows)
-    for step in range(_STEPS):
-        model = LinearModel.of(filled)
-        guess = model.estimate(filled, model.spread * max(0.7**step, 0.3) or 1.0)
-        squares = (filled - guess) ** 2
-        usual = np.mean(np.minimum(squares, 9 * squares.mean()), axis=0)
-        spikes = squares > 25 * np.maximum(usual, usual.mean())
-        if not bad.any() and np.sum(squares, where=spikes) <= 0.1 * squares.sum():
-            break
-        bad |= spikes & (step < 4)
-        trusted = np.where(bad, middle, rows)
-        filled = np.where(bad, np.clip(guess, trusted.min(axis=0), trusted.max(axis=0)), rows)
-    doubtful = bad & ~gaps & (np.abs(rows - middle) < _ABSURD * reach)
-    unruly = doubtful.any(axis=0) & (model.unpredictable() > filled.var(axis=0) / 2)
-    return np.where(doubtful & unruly, rows, filled), unruly

@@ -10,7 +10,7 @@ from kernspace.core.cleaner import Walls, within_noise
 from kernspace.core.eigen import leading_eigenpairs
 from kernspace.core.lags import lag_windows
 from kernspace.core.linear_model import LinearModel, noise_floor
-from kernspace.core.noise_trials import Examples, Search, Trial, local_thinness
+from kernspace.core.noise_trials import Examples, Search, Trial, codes_of, local_thinness
 from kernspace.core.online import OnlinePlan, OnlineSolver
 from kernspace.core.overlaps import overlap_averaged, with_margin
 from kernspace.core.recipe import KernelRecipe
@@ -94,7 +94,7 @@ class SignalFollower:
     def _cleaned(self, samples: np.ndarray, own: slice) -> np.ndarray:
         result = samples[own].copy()
         deviation = Spread.of(result).deviation
-        floors = channel_noise(result)
+        floors = channel_noise(result) * np.isnan(codes_of(result)[0])  # codes carry no noise
         noise = floors if self.given is None else self.given
         noise = np.where(np.minimum(floors, noise) > _FAINTEST_NOISE * deviation, noise, 0.0)
         if not (noisy := noise > 0).any():

@@ -10,7 +10,8 @@ from kernspace.core.arrays import Array, beside, dense, to_host
 from kernspace.core.memory import require_room
 from kernspace.core.noise_trials import Examples, Search
 from kernspace.core.notices import warn
-from kernspace.core.repair import Repairer, repaired_examples
+from kernspace.core.outliers import Screened, screened
+from kernspace.core.repair import Repairer
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import random_split
@@ -101,14 +102,15 @@ class KernelDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if recipe.kernel == "linear":  # the subspace is uncentred, so it would follow an offset
             self._scaler = Scaler(np.nanmedian(sample, axis=0), self._scaler.scale)
         with serial_blas:
-            sample, unruly = repaired_examples(self._scaler(sample))
+            versions = screened(self._scaler(sample))
+            sample = versions.typical
             n_held_out = min(len(sample) // 5, max(2**16 // rows.n_columns, 64), 1000)
             training, held_out = (sample[x] for x in random_split(len(sample), n_held_out, rng))
             self._repairer = _tuned(
                 Examples.of(training, held_out, seed),
                 Search(training, recipe, n_landmarks, seed, rows.n_jobs),
                 None if noise is None else float(noise.mean()),
-                unruly,
+                versions,
             )
         return self
 
@@ -125,7 +127,8 @@ class KernelDenoiser(OneToOneFeatureMixin, TransformerMixin, Estimator):
             # What was left alone must not come back rounded by the scaling.
             return beside(np.where(cleaned == scaled, given, scaler.undo(cleaned)), block)
 
-        width = 2 * repairer.cleaner.subspace.n_landmarks + 2 * rows.n_columns
+        n_landmarks = repairer.cleaner.subspace.n_landmarks
+        width = 2 * (n_landmarks + rows.n_columns) + len(repairer.oddities)
         return framed_like(X, rows.map(clean, width=width), self._names)
 
     @property
@@ -207,7 +210,7 @@ def _whitening(sample: np.ndarray, noise: np.ndarray | None, standardize: bool) 
     return Scaler.standardizing(Spread.of(filled))
 
 
-def _tuned(examples: Examples, search: Search, given: float | None, unruly: np.ndarray) -> Repairer:
+def _tuned(examples: Examples, search: Search, given: float | None, versions: Screened) -> Repairer:
     spread = examples.linear.spread or given or 1.0
     own, is_known = examples.shown_noise(), given is not None
     if given is not None:
@@ -221,7 +224,7 @@ def _tuned(examples: Examples, search: Search, given: float | None, unruly: np.n
         )
         noise, own, is_known = 0.0, 0.0, True
     else:
-        noise = own
+        noise = own = min(own, examples.harmless_noise())
     examples, probe = examples.with_noise(own), max(noise, spread / 2)
     lowest = max(noise, spread / 64)
     choice = search.best(examples, [lowest] if is_known else sorted({lowest, probe}))
@@ -229,4 +232,4 @@ def _tuned(examples: Examples, search: Search, given: float | None, unruly: np.n
     ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
     levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
     cleaner = examples.calibrated(cleaner, list(levels))
-    return Repairer.of(cleaner, noise, is_known, probe, examples, unruly)
+    return Repairer.of(cleaner, noise, is_known, probe, examples, versions)
