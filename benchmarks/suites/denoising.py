@@ -146,6 +146,7 @@ def photos(data):
             "with stride 2",
             "time, non-local means",
             "time, kernspace",
+            "time, stride 2",
         ],
     )
     originals = {
@@ -160,11 +161,9 @@ def photos(data):
         clean = whole[tuple(slice(x // 2 - 128, x // 2 + 128) for x in whole.shape[:2])] / 255
         noisy = np.random.default_rng(0).normal(clean, PHOTO_NOISE)
         peer, best = max((psnr(non_local_means(noisy, *x), clean), x) for x in NON_LOCAL_SETTINGS)
-        ours = (psnr(denoise_image(noisy, stride=x), clean) for x in (None, 2))
-        scores = psnr(linear_patch_pca(noisy), clean), peer, *ours
-        times = race(
-            [partial(non_local_means, noisy, *best)], partial(denoise_image, noisy), budget=0
-        )
+        ours = [partial(denoise_image, noisy, stride=x) for x in (None, 2)]
+        scores = psnr(linear_patch_pca(noisy), clean), peer, *(psnr(x(), clean) for x in ours)
+        times = race([partial(non_local_means, noisy, *best)], *ours, budget=1)
         table.add(name, *(f"{x:.2f}" for x in scores), *map(duration, times))
     return table
 

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kernspace.core import progress
 from kernspace.core.cleaner import within_noise
+from kernspace.core.eigen import leading_eigenpairs
 from kernspace.core.groups import GroupMoments, members
 from kernspace.core.linear_model import noise_floor, signal_variances
 from kernspace.core.overlaps import overlap_added, with_margin
@@ -16,8 +17,10 @@ from kernspace.core.rows import even_spans
 from kernspace.core.subspace_map import SubspaceMap, first_winners, lattice
 from kernspace.core.threads import parallel_map, serial_blas, share_out
 
-_MOST_UNITS, _RANK, _EPOCHS = 32, 8, 4
-_EPOCH_PATCHES, _FINAL_PATCHES, _NOISE_PATCHES = 20_000, 80_000, 6_000
+_MOST_UNITS, _RANK, _EPOCHS = 32, 8, 2
+_EPOCH_PATCHES, _FINAL_PATCHES = 1200, 3000  # for each unit
+_NOISE_PATCHES = 6000
+_TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
 _TILE = 160
 _BLOCK_PATCHES = 1024
 _SINGLE_PRECISION_RANGE = 500  # in units of noise; past it, float32 squares lose the noise
@@ -74,12 +77,12 @@ class PatchFilter:
 
     @classmethod
     def learn(
-        cls, patches: np.ndarray, rng: np.random.Generator, n_jobs: int | None
+        cls, patches: np.ndarray, count: int, rng: np.random.Generator, n_jobs: int | None
     ) -> "PatchFilter":
-        """From shuffled patches whose noise has variance 1."""
-        few, size = patches[:_EPOCH_PATCHES], patches.shape[1]
-        count, rank = int(np.clip(len(few) // (5 * size), 1, _MOST_UNITS)), min(_RANK, size // 2)
-        won, units = first_winners(few[: len(few) // 4 + 1], lattice((1, count)), rng, None), None
+        """`count` units, from shuffled patches whose noise has variance 1."""
+        few, size = patches[: _EPOCH_PATCHES * count], patches.shape[1]
+        won = first_winners(_textures(few[: len(few) // 4 + 1]), lattice((1, count)), rng)
+        units, rank = None, min(_RANK, size // 2)
         with progress.task("Learning", _EPOCHS) as advance:
             for epoch in range(_EPOCHS):
                 moments = GroupMoments.of(few[: len(won)], won, count).filled()
@@ -111,6 +114,16 @@ class PatchFilter:
         return assembled(patches.reshape(windows.shape), stride) / cover
 
 
+def _textures(patches: np.ndarray) -> np.ndarray:
+    """How strongly each patch varies along the main axes, whatever its brightness and sign.
+
+    Grouping by the patches themselves would spend the units on shades of grey.
+    """
+    details = patches - patches.mean(axis=1, keepdims=True)
+    _, axes = leading_eigenpairs(details.T @ details, _TEXTURE_AXES)
+    return np.log((details @ axes) ** 2 + _TEXTURE_FLOOR)
+
+
 def assembled(patches: np.ndarray, stride: int) -> np.ndarray:
     """The sum of a grid of patches, each in its place: first down, then across."""
     columns = overlap_added(patches.swapaxes(1, 2), stride)
@@ -124,17 +137,19 @@ def patch_grid(image: np.ndarray, side: int) -> np.ndarray:
 
 def random_patches(
     image: np.ndarray, side: int, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Up to `count` patches in random order, of shape (side, side, channels) each."""
+) -> Iterator[np.ndarray]:
+    """Up to `count` patches in random order, in blocks of shape (patches, side, side, channels)."""
     grid = patch_grid(image, side)
     total = grid.shape[0] * grid.shape[1]
-    return grid[np.divmod(rng.choice(total, min(count, total), replace=False), grid.shape[1])]
+    places = rng.choice(total, min(count, total), replace=False)
+    for span in even_spans(len(places), _BLOCK_PATCHES):
+        yield grid[np.divmod(places[span], grid.shape[1])]
 
 
 @serial_blas
 def image_noise(image: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
     """The standard deviation of each channel's white noise."""
-    patches = random_patches(image, side, _NOISE_PATCHES, rng).astype(np.float64)
+    patches = np.concatenate([*random_patches(image, side, _NOISE_PATCHES, rng)], dtype=np.float64)
     return np.array([noise_floor(x) for x in patches.reshape(len(patches), side**2, -1).T.mT])
 
 
@@ -152,11 +167,16 @@ def denoised_image(
     precision = np.float32 if high - low < _SINGLE_PRECISION_RANGE * noise.min() else np.float64
 
     def in_noise_units(pixels: np.ndarray) -> np.ndarray:
-        centred = np.subtract(pixels, (low + high) / 2, dtype=np.float64)
-        return np.divide(centred, noise, out=centred).astype(precision, copy=False)
+        lines = pixels.reshape(len(pixels), -1)  # NumPy is slow along an axis of three channels
+        centred = np.subtract(lines, (low + high) / 2, dtype=np.float64)
+        centred *= np.tile(1 / noise, lines.shape[1] // len(noise))
+        return centred.astype(precision, copy=False).reshape(pixels.shape)
 
-    sample = in_noise_units(random_patches(image, side, _FINAL_PATCHES, rng))
-    patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), rng, n_jobs)
+    # Learning takes no longer than cleaning does: fewer patches get fewer units.
+    n_units = int(np.clip(np.sqrt(image[..., 0].size) / (16 * stride), 1, _MOST_UNITS))
+    blocks = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
+    sample = np.concatenate([in_noise_units(block) for block in blocks])
+    patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), n_units, rng, n_jobs)
     del sample
     result = np.empty(image.shape, image.dtype)
 
