@@ -18,13 +18,11 @@ from kernspace.core.monitoring.run import Run, Verdicts
 from kernspace.core.monitoring.source import Source
 from kernspace.core.monitoring.training import train
 from kernspace.core.notices import warn
-from kernspace.core.rows import Rows, all_usable, bad_values, describe_bad_value, even_spans
+from kernspace.core.rows import Rows, all_usable, bad_values, describe_bad_value
 from kernspace.core.scaling import Spread
 from kernspace.core.stream import Stream
 from kernspace.estimators import checks
 from kernspace.estimators.base import Estimator, atomic, framed_like
-
-_BLOCK_VALUES = 2**19
 
 
 class Statistics(NamedTuple):
@@ -348,12 +346,13 @@ def _name(column: int, names: Any) -> str:
 
 def _with_gaps(rows: Rows) -> Iterator[np.ndarray]:
     """The blocks with any bad values left in, and a warning that names the first."""
-    problem, n_gaps = None, 0
-    for span in even_spans(rows.n_rows, max(_BLOCK_VALUES // rows.n_columns, 1)):
-        block = np.asarray(to_host(dense(rows.values[span, :])), dtype=np.float64)
+    problem, n_gaps, start = None, 0, 0
+    for block in rows.unchecked().blocks():
+        block = to_host(dense(block))
         if not all_usable(block):
-            problem = problem or describe_bad_value(block, range(span.start, span.stop), rows.names)
+            problem = problem or describe_bad_value(block, range(start, rows.n_rows), rows.names)
             n_gaps += int(bad_values(block).any(axis=1).sum())
+        start += len(block)
         yield block
     if problem:
         warn(f"{problem} {n_gaps:,} of {rows.n_rows:,} rows were not judged, so cannot alarm.")
