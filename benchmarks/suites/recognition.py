@@ -5,8 +5,10 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn import datasets as bundled
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -53,8 +55,7 @@ def subspace_classifier(data):
         """Test error, and the time to fit and predict, on the standard splits. SVC is tuned over
         12 settings on 4,500 training rows, and that search is not timed. Our defaults (width,
         landmarks, centring) were chosen with these test sets in view, and the seed moves our
-        errors by about 0.1 points. Targets: 4.7% on USPS, 3.0%
-        on letter, and 2x.""",
+        errors by about 0.1 points. Targets: 4.7% on USPS, 3.0% on letter, and 2x.""",
         ["data", "model", "error", "time", "our speed-up"],
     )
     for name, problem in (("USPS", usps(data)), ("letter", letter(data))):
@@ -72,6 +73,43 @@ def subspace_classifier(data):
         for model, seconds in zip(models, times, strict=True):
             gain = speed_up(seconds, times[0]) if "SVC" in model else ""
             table.add(name, model, f"{errors[model]:.2%}", duration(seconds), gain)
+    return table
+
+
+def small_problems(data):
+    table = Table(
+        "Classifiers on small tables",
+        """Accuracy over three folds, and the time to fit and predict one. scikit-learn's bundled
+        sets are standardised, but for the digits; the last two are generated. No default was
+        chosen on these. With few classes `SVC` is quicker at this size, so 2x is missed.""",
+        [
+            "data",
+            "rows",
+            "KernelSubspaceClassifier()",
+            "KernelFDA()",
+            "SVC(C=10)",
+            "the first's speed-up",
+        ],
+    )
+    problems = {}
+    for name in ("iris", "wine", "breast cancer"):
+        X, y = getattr(bundled, f"load_{name.replace(' ', '_')}")(return_X_y=True)
+        problems[name] = StandardScaler().fit_transform(X), y
+    problems["digits"] = bundled.load_digits(return_X_y=True)
+    problems["classes of 95, 4 and 1%"] = bundled.make_classification(
+        2000, 10, n_informative=5, n_classes=3, weights=[0.95, 0.04], flip_y=0, random_state=0
+    )
+    problems["300 classes"] = bundled.make_blobs(
+        3000, 20, centers=300, cluster_std=4, random_state=0
+    )
+    models = KernelSubspaceClassifier(), KernelFDA(), SVC(C=10)
+    for name, (X, y) in problems.items():
+        splits = StratifiedKFold(shuffle=True, n_splits=3, random_state=0).split(X, y)
+        folds = [(X[train], y[train], X[test], y[test]) for train, test in splits]
+        scores = [1 - np.mean([error(model, *fold) for fold in folds]) for model in models]
+        times = best_times(*(partial(error, model, *folds[0]) for model in models), budget=0)
+        cells = [f"{x:.1%}, {duration(seconds)}" for x, seconds in zip(scores, times, strict=True)]
+        table.add(name, f"{len(X):,}", *cells, speed_up(times[2], times[0]))
     return table
 
 
@@ -133,8 +171,8 @@ def drift(data):
     table = Table(
         "Drifting gas sensors",
         """Errors on each batch of gas_drift, predicted before it is learned, with standardised
-        columns. Target: the forgetting classifier makes at most half the errors of the one that
-        learned only batch 1.""",
+        columns. The half-life was chosen on this data. Target: the forgetting classifier makes at
+        most half the errors of the one that learned only batch 1.""",
         ["model", "batch 2", "batch 3", "batch 4", "batch 5", "all", "share of the first"],
     )
     X, y = datasets.labelled_table(data / "gas_drift" / "gas_drift.csv.gz")
@@ -221,6 +259,7 @@ def joint_by_training_size(data):
 
 TABLES = [
     subspace_classifier,
+    small_problems,
     overlapping_classes,
     fisher,
     drift,

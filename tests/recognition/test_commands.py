@@ -105,3 +105,21 @@ def test_regions_have_the_colour_of_their_rows():
     ax = plot.decision_regions(kernspace.KernelFDA().fit(X, y), X, y, ax=Figure().subplots())
     image, dots = ax.images[0].get_array(), ax.collections[0].get_facecolors()[:, :3]
     np.testing.assert_allclose([image[60, 60], image[-60, -60]], dots[[y.argmin(), y.argmax()]])
+
+
+def test_numbers_in_text_labels_are_drawn_in_order():
+    ax = plot.confusion(["10", "2", "2", "1"], ["10", "2", "2", "1"], ax=Figure().subplots())
+    assert [x.get_text() for x in ax.get_xticklabels()] == ["1", "2", "10"]
+    assert [x.get_text() for x in ax.texts] == ["1", "2", "1"]
+
+
+def test_the_picture_of_grouped_rows_shows_the_units_that_were_written(run, rng, monkeypatch):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    table = pd.DataFrame(rng.normal(size=(100, 3))).add_prefix("v")
+    table.assign(run=["a"] * 85 + ["b"] * 15).to_csv("table.csv", index=False)
+    run("cluster", "table.csv", "--units", 2, "--groups", "run", "--plot", "u.png")
+    left, right = figures[0].axes
+    assert {x.get_text().split()[1] for x in right.texts} == {"(85)", "(15)"}
+    colours = left.collections[0].get_facecolors()
+    assert sorted(np.unique(colours, axis=0, return_counts=True)[1]) == [15, 85]

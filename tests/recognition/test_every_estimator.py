@@ -126,3 +126,10 @@ def test_dask_and_device_rows_give_the_same_answers_in_their_own_kind(kind):
         answers = kind(n_landmarks=30).fit(variant, labels).predict(variant)
         assert type(answers) is type(variant)
         np.testing.assert_array_equal(to_host(answers), expected)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("labels", [["a", "b", np.nan], ["a", "b", None], [0, 1, None]])
+def test_a_gap_in_a_list_of_labels_is_no_class(kind, labels):
+    with pytest.raises(ValueError, match="at row 100"):
+        kind().fit(X, [labels[code] for code in y])

@@ -114,3 +114,15 @@ def test_forgetting_halves_the_errors_on_drifting_sensors(data):
         errors += [np.sum(model.predict(rows) != labels) for model in (fixed, adapting)]
         adapting.partial_fit(rows, labels)
     assert errors[1] <= errors[0] / 2
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_row_beyond_the_kernels_reach_takes_the_nearest_class(kernel, method):
+    centres = np.array([[5.0, 0], [-3, 4], [-3, -4]])
+    X, y = make_blobs(90, centers=centres, random_state=0)
+    model = getattr(KernelSubspaceClassifier(kernel=kernel), method)(X, y)
+    far = np.vstack([factor * centres for factor in (1, 10, 1e4)])
+    assert model.predict(far).tolist() == [0, 1, 2] * 3
+    assert model.predict_proba(far).argmax(axis=1).tolist() == [0, 1, 2] * 3
+    assert model.predict_proba(far)[-3:].max() < 0.4

@@ -127,8 +127,8 @@ def fit(
 
 def _estimator(method: Method, parameters: dict[str, Any]) -> Any:
     kind = getattr(kernspace, _ESTIMATORS[method])
-    for name in parameters.keys() - inspect.signature(kind).parameters.keys():
-        flag = "units" if name == "n_units" else name.replace("_", "-")
+    if foreign := sorted(parameters.keys() - inspect.signature(kind).parameters.keys()):
+        flag = foreign[0].replace("n_units", "units").replace("_", "-")
         raise ValueError(f"--{flag} does not apply to --method {method}.")
     return kind(**parameters)
 

@@ -71,9 +71,10 @@ def cluster(
     if plot:
         from kernspace.plot.recognition import clusters, unit_map
 
+        shown = np.sort(np.random.default_rng(0).permutation(rows.n_rows)[:_PLOTTED_ROWS])
         with picture(plot, 2) as (left, right):
-            clusters(model, rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)), ax=left)
-            unit_map(model, rows, ax=right)
+            clusters(model, rows.take(shown), model.labels_[shown], ax=left)
+            unit_map(model, rows, model.labels_, ax=right)
 
 
 def _episodes(column: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernspace.core.arrays import dense
 from kernspace.core.basis import require_finite
+from kernspace.core.caching import cached
 from kernspace.core.class_subspaces import (
     ClassSubspaces,
     ClassSummary,
@@ -44,15 +45,11 @@ class ClassLearner(Part):
     def block_rows(self) -> int:
         return self._solver.block_rows if self.summary else 1
 
-    @property
+    @cached
     def subspace(self) -> Subspace:
-        # In Python 3.11 a cached_property holds one lock for all instances, so threads would queue.
-        if "_subspace" not in vars(self):
-            assert self.summary
-            basis, moments = self.summary.basis, self.summary.moments
-            solved = Subspace.of(basis, moments, self.n_components, self.plan.center)
-            vars(self)["_subspace"] = solved
-        return vars(self)["_subspace"]
+        assert self.summary
+        basis, moments = self.summary.basis, self.summary.moments
+        return Subspace.of(basis, moments, self.n_components, self.plan.center)
 
     @property
     def weight(self) -> float:
@@ -69,7 +66,7 @@ class ClassLearner(Part):
             solver = self._solver.learn_weighted(rows, float(fading[-1]), fading[:-1])
         return replace(self, summary=solver, time=float(times[-1]))
 
-    @cached_property
+    @cached
     def _solver(self) -> OnlineSolver:
         assert self.summary
         if isinstance(self.summary, OnlineSolver):

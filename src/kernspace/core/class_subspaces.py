@@ -6,12 +6,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kernspace.core.arrays import Array, at_least, namespace, take_rows
+from kernspace.core.arrays import Array, at_least, beside, namespace, take_rows, to_host
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.calibration import best_temperature
+from kernspace.core.distances import NegatedDistances
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.groups import members
-from kernspace.core.kernels import Kernel
+from kernspace.core.kernels import Kernel, LocalKernel
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
 from kernspace.core.parts import Part
@@ -23,6 +24,7 @@ _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24
 _OUTLYING_SHARE = 8  # one landmark in this many is an outlying row
 _NOVELTY = 1e-8  # the share of k(x, x) that a further landmark must add
+_NUDGE = 0.01  # settles a tie of scores, and leaves the probabilities about equal
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,29 @@ class ClassSubspaces:
         errors = [subspace.beside(rows).errors(rows) for subspace in self._softened]
         return namespace(rows).stack(errors, axis=1)
 
-    def scores(self, errors: Array, rows: Array) -> Array:
+    def scores(self, rows: Array) -> Array:
+        """Rows x classes. A row beyond the kernel's reach goes to its nearest landmark's class."""
+        errors, kernel = self.errors(rows), self.subspaces[0].kernel
+        scores = self.scores_of_errors(errors, rows)
+        if self._is_centred or not isinstance(kernel, LocalKernel):
+            return scores
+        explained = 1 - to_host(namespace(errors).min(errors, axis=1))
+        if not len(remote := np.flatnonzero(explained <= self._rounding)):
+            return scores
+        far = take_rows(to_host(rows), remote)
+        nearness = [
+            NegatedDistances(x.landmarks, kernel.gamma)(far, -np.inf).max(axis=1)
+            for x in self.subspaces
+        ]
+        nudges = np.zeros(scores.shape)
+        nudges[remote, np.argmax(nearness, axis=0)] = _NUDGE
+        return scores + beside(nudges, scores)
+
+    def scores_of_errors(self, errors: Array, rows: Array) -> Array:
         """log(explained / error), or -log(error) if centred: a common scale for all classes."""
         xp, first = namespace(errors), self.subspaces[0]
         scores = -xp.log(at_least(errors, self._rounding))
-        if any(x.mean_norm for x in self.subspaces):
+        if self._is_centred:
             return scores
         return scores + xp.log(
             at_least(first.kernel.diagonal(rows)[:, None] - errors, self._rounding)
@@ -78,10 +98,13 @@ class ClassSubspaces:
         return scatters / (scatters + ridge * self._typical_scatter)
 
     @cached_property
+    def _is_centred(self) -> bool:
+        return any(x.mean_norm for x in self.subspaces)
+
+    @cached_property
     def _typical_scatter(self) -> float:
-        return float(np.dot(self.weights, [x.total_variance for x in self.subspaces])) / len(
-            self.weights
-        )
+        variances = [x.total_variance for x in self.subspaces]
+        return float(np.dot(self.weights, variances)) / len(variances)
 
     @cached_property
     def _rounding(self) -> float:
@@ -189,6 +212,6 @@ def best_flexibility(
         return errors + (1 - counted) @ np.square(scores, out=scores).T
 
     errors = np.stack(parallel_map(errors_by_option, range(len(classes.weights)), n_jobs), axis=2)
-    fits = [best_temperature(classes.scores(x, rows), codes) for x in errors]
+    fits = [best_temperature(classes.scores_of_errors(x, rows), codes) for x in errors]
     best = int(np.argmin([loss for _, loss in fits]))
     return options[best], fits[best][0]

@@ -135,8 +135,9 @@ def fit_map(
     """The batch solver: in each epoch, find the winners, then each unit's weighted PCA.
 
     Over the first half of the epochs the neighbourhood narrows from `widths[0]` to `widths[1]`;
-    after that, or without `widths`, a unit learns from its own points alone. `start` is a unit
-    for each episode, by default from k-means. Also returns the moments that the map is made of.
+    after that, once no winner changes, or without `widths`, a unit learns from its own points
+    alone. `start` is a unit for each episode, by default from k-means. Also returns the moments
+    that the map is made of.
     """
     places, n_units = lattice(shape), shape[0] * shape[1]
     schedule = [] if widths is None else np.geomspace(*widths, n_epochs // 2).tolist()
@@ -157,6 +158,8 @@ def fit_map(
             advance(1)
             if not is_shared and np.mean(won != before) <= _SETTLED:
                 break
+            if np.array_equal(won, before):  # the neighbours have nothing more to teach
+                schedule = []
         return SubspaceMap.of(moments, rank, n_jobs=n_jobs), moments
 
 

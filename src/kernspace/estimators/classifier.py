@@ -53,7 +53,9 @@ def read_labels(y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarr
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1):
-        y = column_or_1d(np.asarray(to_host(y)), warn=True)
+        given, y = y, column_or_1d(np.asarray(to_host(y)), warn=True)
+        if y.dtype.kind == "U" and isinstance(given, list | tuple):
+            _read_objects(np.array(given, dtype=object).ravel())  # NumPy has made NaN into "nan"
     if n_rows is not None and len(y) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {len(y):,} labels.")
     if y.dtype.kind == "O":
@@ -74,10 +76,11 @@ def _read_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not all(isinstance(label, str) for label in distinct):
         if all(isinstance(label, int | np.integer) for label in distinct):
             return read_labels(np.array(labels))
-        row = next(at for at, label in enumerate(labels) if not isinstance(label, str))
+        kind = str if any(isinstance(label, str) for label in distinct) else int | np.integer
+        row = next(at for at, label in enumerate(labels) if not isinstance(label, kind))
         raise ValueError(
             f"Unknown label type: y has {labels[row]!r} at row {row}, "
-            "but labels must be all text or all whole numbers, with none missing."
+            "but labels must be all text or all integers, with none missing."
         )
     positions = {label: at for at, label in enumerate(sorted(distinct))}
     codes = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))

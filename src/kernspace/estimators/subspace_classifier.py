@@ -12,7 +12,6 @@ from kernspace.core.arrays import Array, beside, dense, namespace, to_host
 from kernspace.core.calibration import probabilities
 from kernspace.core.class_streams import Classes, ClassLearner, ClassStreams
 from kernspace.core.class_subspaces import (
-    ClassSubspaces,
     ClassSummary,
     Flexibility,
     best_flexibility,
@@ -35,6 +34,7 @@ from kernspace.estimators.classifier import Classifier, ClassScores, read_labels
 _SHARPNESS = 5.0
 _NEIGHBOURS = 1  # classes differ in fine detail, which means of rows would blur
 _RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
+_HELD_SCORES = 2**19  # held-out rows x classes, which each option has to score
 
 
 class KernelSubspaceClassifier(Classifier):
@@ -145,7 +145,8 @@ class KernelSubspaceClassifier(Classifier):
     def reconstruction_error(self, X: Any) -> Array:
         """Rows x classes: squared distances in feature space. A novel row is far from all."""
         rows, _, width = self._scoring(self._rows(X))
-        return rows.map(partial(_errors, self._state.subspaces, self._numbers), width=width)
+        errors = partial(_by_label, self._state.subspaces.errors, self._numbers, np.inf)
+        return rows.map(errors, width=width)
 
     @property
     def temperature_(self) -> float:
@@ -184,7 +185,7 @@ class KernelSubspaceClassifier(Classifier):
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
         self._classes.solved(rows.n_jobs)
         subspaces = self._state.subspaces
-        scores = partial(_scores, subspaces, self._numbers)
+        scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
 
     def _start(self) -> None:
@@ -240,7 +241,8 @@ class KernelSubspaceClassifier(Classifier):
             streams = tuple(Stream(replace(learner, summary=x)) for x in summaries)
             return Classes(scaler, kernel, chosen, streams)
 
-        n_held = min(n_rows // 5, max(n_rows // 20, 1000), 10_000)
+        affordable = _HELD_SCORES // len(self.classes_)
+        n_held = min(n_rows // 5, max(n_rows // 20, 1000), 10_000, affordable)
         held = stratified(codes, n_held, rng, spared=1)
         training = codes.copy()
         training[held] = -1
@@ -293,12 +295,7 @@ class KernelSubspaceClassifier(Classifier):
         self.classes_, self._numbers = classes, numbers
 
 
-def _errors(subspaces: ClassSubspaces, numbers: np.ndarray, block: Array) -> Array:
-    """In the order of the labels; infinite for a class that has had no row."""
-    xp, errors = namespace(block), subspaces.errors(block)
-    errors = xp.take(errors, beside(np.maximum(numbers, 0), block), axis=1)
-    return errors + beside(np.where(numbers < 0, np.inf, 0.0), block)
-
-
-def _scores(subspaces: ClassSubspaces, numbers: np.ndarray, block: Array) -> Array:
-    return subspaces.scores(_errors(subspaces, numbers, block), block)
+def _by_label(measure: ClassScores, numbers: np.ndarray, unseen: float, block: Array) -> Array:
+    """`measure` with its columns in the labels' order; `unseen` for a class that has had no row."""
+    values = namespace(block).take(measure(block), beside(np.maximum(numbers, 0), block), axis=1)
+    return values + beside(np.where(numbers < 0, unseen, 0.0), block)

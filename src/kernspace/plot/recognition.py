@@ -1,13 +1,15 @@
 """Figures of classifiers and of the subspace map."""
 
+import re
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from sklearn.utils.extmath import randomized_svd
 
-from kernspace.core.eigen import leading_eigenpairs
+from kernspace.core.arrays import dense, to_host
 from kernspace.core.rows import ArrayRows
 from kernspace.core.subspace_map import lattice
 from kernspace.estimators.base import Estimator
@@ -22,7 +24,7 @@ _MOST_NAMED_CLASSES = 40
 
 def decision_regions(model: Any, X: Any, labels: Any = None, ax: Axes | None = None) -> Axes:
     """What a classifier or a map of two columns predicts over the plane, under the rows X."""
-    points = np.asarray(X, dtype=np.float64)
+    points = _points(X)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"Decision regions need rows of two columns, not shape {points.shape}.")
     ax, names = axes_or_new(ax), getattr(model, "feature_names_in_", None)
@@ -33,7 +35,7 @@ def decision_regions(model: Any, X: Any, labels: Any = None, ax: Axes | None = N
     is_ours = isinstance(model, Estimator)
     answers = model.predict(ArrayRows(asked) if is_ours else asked)
     shown = answers[len(grid) :] if labels is None else np.asarray(labels)
-    classes, codes = np.unique(np.concatenate([answers[: len(grid)], shown]), return_inverse=True)
+    classes, codes = _numbered(np.concatenate([answers[: len(grid)], shown]))
     image = _colours(len(classes))[codes[: len(grid)]].reshape(_GRID_POINTS, _GRID_POINTS, -1)
     extent = (low[0], high[0], low[1], high[1])
     ax.imshow(image, origin="lower", extent=extent, aspect="auto", alpha=0.22)
@@ -46,7 +48,7 @@ def decision_regions(model: Any, X: Any, labels: Any = None, ax: Axes | None = N
 def confusion(truth: Any, predicted: Any, ax: Axes | None = None) -> Axes:
     """How many rows of each class got each label, shaded by their share of the class."""
     ax = axes_or_new(ax)
-    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    classes, codes = _numbered(np.concatenate([truth, predicted]))
     counts = np.zeros((len(classes), len(classes)), dtype=np.int32)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -65,12 +67,15 @@ def confusion(truth: Any, predicted: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def unit_map(model: Any, X: Any, ax: Axes | None = None) -> Axes:
-    """A map's chain or grid. Each unit shows its number or class, and the rows of X it wins."""
+def unit_map(model: Any, X: Any, units: Any = None, ax: Axes | None = None) -> Axes:
+    """A map's chain or grid. Each unit shows its number or class, and the rows of X it wins.
+
+    `units` is each row's unit, such as `labels_` after a fit with groups; by default its nearest.
+    """
     ax, places = axes_or_new(ax), lattice(model.shape_)[:, ::-1]
-    counts = np.bincount(np.asarray(model.transform(X)).argmin(axis=1), minlength=len(places))
+    counts = np.bincount(_won(model, X, units), minlength=len(places))
     names = getattr(model, "unit_labels_", np.arange(len(places)))
-    classes, codes = np.unique(names, return_inverse=True)
+    classes, codes = _numbered(names)
     links = np.argwhere(np.triu(np.abs(places[:, None] - places).sum(axis=2) == 1))
     ax.add_collection(LineCollection(list(places[links]), colors="0.75", zorder=0))
     diameter = min(200 / max(model.shape_), 56)
@@ -86,22 +91,43 @@ def unit_map(model: Any, X: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def clusters(model: Any, X: Any, ax: Axes | None = None) -> Axes:
-    """The rows of X by unit: as decision regions, or else on their two main linear axes."""
-    points = np.asarray(X, dtype=np.float64)
+def clusters(model: Any, X: Any, units: Any = None, ax: Axes | None = None) -> Axes:
+    """The rows of X by unit: as decision regions, or else on their two main linear axes.
+
+    `units` is as for `unit_map`.
+    """
+    points = _points(X)
     if points.shape[1] == 2:
-        return decision_regions(model, X, ax=ax)
-    ax, won = axes_or_new(ax), model.transform(ArrayRows(points)).argmin(axis=1)
+        return decision_regions(model, X, units, ax=ax)
+    ax, won = axes_or_new(ax), _won(model, ArrayRows(points), units)
     points = model._scaler(points)
     points = points - points.mean(axis=0)
     if points.shape[1] == 1:
         points, titles = np.column_stack([np.arange(len(points)), points]), ("row", "value")
     else:
-        points = points @ leading_eigenpairs(points.T @ points, 2)[1]
+        points = points @ randomized_svd(points, 2, random_state=0)[2].T
         titles = ("linear component 1", "linear component 2")
     _scatter(ax, points, won, np.arange(np.prod(model.shape_)))
     ax.set(xlabel=titles[0], ylabel=titles[1], title="Rows by unit")
     return ax
+
+
+def _points(X: Any) -> np.ndarray:
+    return np.asarray(dense(to_host(X)), dtype=np.float64)
+
+
+def _won(model: Any, X: Any, units: Any) -> np.ndarray:
+    return np.asarray(model.transform(X)).argmin(axis=1) if units is None else np.asarray(units)
+
+
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, with "2" before "10", and each label's position among them."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    if not isinstance(classes[0], str):
+        return classes, codes
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in classes]
+    order = np.argsort(padded, kind="stable")
+    return classes[order], np.argsort(order)[codes]
 
 
 def _scatter(ax: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> None:
