@@ -137,7 +137,7 @@ def photos(data):
         the noise and we are not. Non-local means is scikit-image's, at the best of
         {len(NON_LOCAL_SETTINGS)} settings for each photograph. Linear PCA is of 7 x 7 patches, with
         shrinkage. Our constants were chosen on scikit-image's coins, brick, gravel, rocket,
-        motorcycle and immunohistochemistry.""",
+        motorcycle, retina, page and immunohistochemistry.""",
         [
             "photograph",
             "linear patch PCA",

@@ -19,6 +19,7 @@ from kernspace.core.threads import parallel_map, serial_blas, share_out
 
 _MOST_UNITS, _RANK, _EPOCHS = 32, 8, 2
 _EPOCH_PATCHES, _FINAL_PATCHES = 1200, 3000  # for each unit
+_SIDE_PER_UNIT = 16  # patches along the side of a square image
 _NOISE_PATCHES = 6000
 _TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
 _TILE = 160
@@ -173,7 +174,7 @@ def denoised_image(
         return centred.astype(precision, copy=False).reshape(pixels.shape)
 
     # Learning takes no longer than cleaning does: fewer patches get fewer units.
-    n_units = int(np.clip(np.sqrt(image[..., 0].size) / (16 * stride), 1, _MOST_UNITS))
+    n_units = int(np.clip(np.sqrt(image[..., 0].size) / (_SIDE_PER_UNIT * stride), 1, _MOST_UNITS))
     blocks = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
     sample = np.concatenate([in_noise_units(block) for block in blocks])
     patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), n_units, rng, n_jobs)

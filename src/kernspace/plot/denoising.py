@@ -53,7 +53,8 @@ def denoised_signal(
     shown = np.linspace(0, count - 1, min(count, _MOST_CHANNELS)).round().astype(int)
     times = np.arange(len(after)) / (rate or 1)
     for place, channel in enumerate(shown):
-        middle, height = before[:, channel].mean(), np.ptp(before[:, channel]) or 1.0
+        low, high = before[:, channel].min(), before[:, channel].max()
+        middle, height = (low + high) / 2, 1.1 * (high - low) or 1.0
         for signal, colour, label in ((before, _BEFORE, "before"), (after, _AFTER, "after")):
             trace = (signal[:, channel] - middle) / height - place
             ax.plot(times, trace, color=colour, lw=0.8, label=None if place else label)
