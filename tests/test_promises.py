@@ -92,7 +92,9 @@ def test_threads_change_results_only_by_rounding(problem):
 
 
 def test_an_offset_changes_results_only_by_rounding(problem):
-    if problem.options.get("kernel") not in ("poly", "cosine"):
+    # A product of two linear kernels is quadratic.
+    is_joint = problem.kind is kernspace.JointKernelPCA
+    if problem.options.get("kernel") not in ("poly", "cosine", *["linear"] * is_joint):
         moved = problem.X + 2.0**20
         actual = answers(problem.fitted(moved), moved)
         actual -= 2.0**20 * isinstance(problem.model, kernspace.KernelDenoiser)
