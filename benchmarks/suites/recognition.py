@@ -80,8 +80,8 @@ def small_problems(data):
     table = Table(
         "Classifiers on small tables",
         """Accuracy over three folds, and the time to fit and predict one. scikit-learn's bundled
-        sets are standardised, but for the digits; the last two are generated. No default was
-        chosen on these. With few classes `SVC` is quicker at this size, so 2x is missed.""",
+        sets are standardised, but for the digits; the last two are generated. With few classes
+        `SVC` is quicker at this size, so the target of 2x is missed.""",
         [
             "data",
             "rows",

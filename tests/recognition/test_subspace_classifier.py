@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 from sklearn.datasets import load_digits, make_blobs
 from truth import dense_kernel_pca
 
@@ -7,6 +9,7 @@ import kernspace
 from benchmarks import datasets
 from benchmarks.suites.recognition import letter, overlapping, usps
 from kernspace import KernelSubspaceClassifier
+from kernspace.core.calibration import best_temperatures
 
 
 @pytest.mark.parametrize("center", [True, False])
@@ -126,3 +129,16 @@ def test_a_row_beyond_the_kernels_reach_takes_the_nearest_class(kernel, method):
     assert model.predict(far).tolist() == [0, 1, 2] * 3
     assert model.predict_proba(far).argmax(axis=1).tolist() == [0, 1, 2] * 3
     assert model.predict_proba(far)[-3:].max() < 0.4
+
+
+def test_each_temperature_has_the_least_log_loss(rng):
+    codes = rng.integers(4, size=300)
+    truth = np.eye(4)[codes]
+    scores = np.stack([lead * truth + rng.normal(size=(300, 4)) for lead in (0.5, 2, 30)])
+    smoothed = (301 * truth + 1 / 4) / 302
+    for own, temperature, loss in zip(scores, *best_temperatures(scores, codes), strict=True):
+        best = minimize_scalar(
+            lambda t, own=own: -(smoothed * log_softmax(own / t, axis=1)).sum(axis=1).mean(),
+            bounds=(0.01, 100),
+        )
+        np.testing.assert_allclose([temperature, loss], [best.x, best.fun], rtol=0.02)

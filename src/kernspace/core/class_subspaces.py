@@ -8,7 +8,7 @@ import numpy as np
 
 from kernspace.core.arrays import Array, at_least, beside, namespace, take_rows, to_host
 from kernspace.core.basis import Basis, require_finite
-from kernspace.core.calibration import best_temperature
+from kernspace.core.calibration import best_temperatures
 from kernspace.core.distances import NegatedDistances
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.groups import members
@@ -212,6 +212,6 @@ def best_flexibility(
         return errors + (1 - counted) @ np.square(scores, out=scores).T
 
     errors = np.stack(parallel_map(errors_by_option, range(len(classes.weights)), n_jobs), axis=2)
-    fits = [best_temperature(classes.scores_of_errors(x, rows), codes) for x in errors]
-    best = int(np.argmin([loss for _, loss in fits]))
-    return options[best], fits[best][0]
+    temperatures, losses = best_temperatures(classes.scores_of_errors(errors, rows), codes)
+    best = int(losses.argmin())
+    return options[best], float(temperatures[best])

@@ -184,5 +184,6 @@ class OutputSearch:
 
 def _from_nearest(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     points, targets = points - targets[0], targets - targets[0]
-    gains = 2 * targets @ points.T - squared_norms(targets)[:, None]
+    gains = 2 * targets @ points.T
+    gains -= squared_norms(targets)[:, None]
     return squared_norms(points) - gains.max(axis=0)

@@ -35,6 +35,7 @@ _SHARPNESS = 5.0
 _NEIGHBOURS = 1  # classes differ in fine detail, which means of rows would blur
 _RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
 _HELD_SCORES = 2**19  # held-out rows x classes, which each option has to score
+_ROWS_FOR_THREADS = 500  # with fewer, starting threads costs more than solving the classes
 
 
 class KernelSubspaceClassifier(Classifier):
@@ -183,7 +184,7 @@ class KernelSubspaceClassifier(Classifier):
         return self._state.classes
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        self._classes.solved(rows.n_jobs)
+        self._classes.solved(rows.n_jobs if self.n_samples_seen_ >= _ROWS_FOR_THREADS else 1)
         subspaces = self._state.subspaces
         scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
@@ -234,7 +235,7 @@ class KernelSubspaceClassifier(Classifier):
         rng, options = np.random.default_rng(plan.seed), self._options()
         spread = rows.reduce(Spread.of, label="Measuring")
         scaler, kernel = state.recipe.settle(spread)
-        rows = rows.scaled(scaler)
+        rows = rows.scaled(scaler).threaded(rows.n_jobs if n_rows >= _ROWS_FOR_THREADS else 1)
 
         def classes_of(summaries: list[ClassSummary], chosen: Flexibility) -> Classes:
             learner = ClassLearner(plan, chosen.n_components, kernel, time=n_rows - 1.0)
