@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
+from kernspace.core.caching import cached
 from kernspace.core.parts import Part
 from kernspace.core.threads import serial_blas
 
@@ -51,7 +51,7 @@ class Stream(Part, Generic[L]):
             waiting = (np.concatenate(waiting),)
         return Stream(learner, waiting, n_waiting)
 
-    @cached_property
+    @cached
     def current(self) -> L:
         """A learner for reading, which has seen the waiting rows too."""
         return _learn(self.learner, self.waiting) if self.waiting else self.learner
