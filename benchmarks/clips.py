@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernspace.io.true_boxes import read_true_boxes
+from kernspace.io.tables.true_boxes import read_true_boxes
 from kernspace.io.video import open_clip
 
 NAMES = ("david", "sylvester", "crossing", "faceocc2")

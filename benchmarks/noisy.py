@@ -7,8 +7,8 @@ from scipy import signal
 
 from benchmarks import datasets
 from kernspace import denoise_signal
-from kernspace.core.overlaps import overlap_averaged
-from kernspace.core.signals import full_windows
+from kernspace.core.denoising.overlaps import overlap_averaged
+from kernspace.core.denoising.signals import full_windows
 from kernspace.io.edf import Channels, Recording
 
 LAGS = 20

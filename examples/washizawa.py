@@ -10,7 +10,7 @@ from benchmarks import washizawa
 from benchmarks.suites import hebbian as suite
 from benchmarks.washizawa import PAPER_RATE, SETTLED, followed, parabola_streaming, parabola_subkha
 from kernspace import plot
-from kernspace.core.hebbian_full import KHASolver
+from kernspace.core.hebbian.kha import KHASolver
 from kernspace.core.kernels import RBF
 from kernspace.estimators.hebbian import hebbian_rule
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kernspace import extras
-from kernspace.core.novelty import Novelty
 from kernspace.core.rows import LARGEST_VALUE
+from kernspace.core.streaming.novelty import Novelty
+from kernspace.core.streaming.widening import Learner, widened
 from kernspace.core.threads import serial_blas
-from kernspace.core.widening import Learner, widened
 from kernspace.estimators import checks
 from kernspace.estimators.streaming import StreamingKernelPCA
 

@@ -5,7 +5,7 @@ from sklearn.datasets import load_sample_image
 
 from benchmarks.noisy import mse
 from kernspace import denoise_image
-from kernspace.core.patches import assembled, patch_grid
+from kernspace.core.denoising.patches import assembled, patch_grid
 from kernspace.estimators.image_denoising import estimate_noise
 from kernspace.io.images import Picture, read_image, write_picture
 

@@ -7,9 +7,9 @@ import pytest
 from benchmarks import noisy as tasks
 from benchmarks.noisy import mse
 from kernspace import StreamingKernelPCA, denoise_signal
-from kernspace.core.overlaps import overlap_averaged
+from kernspace.core.denoising.overlaps import overlap_averaged
+from kernspace.core.denoising.signals import full_windows
 from kernspace.core.rows import ArrayRows
-from kernspace.core.signals import full_windows
 from kernspace.estimators.signal_denoising import denoised_segments
 
 SERIES = tasks.nonlinear_series(4000)[:, None]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from kernspace import KernelPCA, StreamingKernelPCA, load
-from kernspace.io.gather import complete_chunks
 from kernspace.io.model_file import ModelFileError
 from kernspace.io.model_state import MissingKernelError
-from kernspace.io.tables import Table
+from kernspace.io.tables.gather import complete_chunks
+from kernspace.io.tables.table import Table
 
 SPLINTERS = [*b',;\t| "\n\r.-e#\0\xff\xe2', b"NaN", b"\n\n", b'""', b"1e999", b"Total", b"\n,,\n"]
 TABLES = [

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernspace.io.gather import gather
-from kernspace.io.output import table_writer
-from kernspace.io.tables import ReadOptions, Table
+from kernspace.io.tables.gather import gather
+from kernspace.io.tables.output import table_writer
+from kernspace.io.tables.table import ReadOptions, Table
 
 NAMES = ["temp °C", "flow", "load"]
 
@@ -120,7 +120,7 @@ def test_every_form_reads_as_the_clean_file(read, form, n_rows):
 @pytest.fixture
 def trickle(monkeypatch):
     """Deliver a file in scraps, as a slow pipe does."""
-    monkeypatch.setattr("kernspace.io.text._READ_BYTES", 6)
+    monkeypatch.setattr("kernspace.io.tables.text._READ_BYTES", 6)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -250,7 +250,7 @@ def test_binary_and_gzipped_tables(read, tmp_path):
 
 
 def test_a_table_larger_than_a_chunk_and_than_memory(read, monkeypatch):
-    monkeypatch.setattr("kernspace.io.text._READ_BYTES", 4096)
+    monkeypatch.setattr("kernspace.io.tables.text._READ_BYTES", 4096)
     monkeypatch.setattr("kernspace.io.disk.MOST_BYTES_IN_MEMORY", 10_000)
     values = table_values(3000)
     text = as_text(values).replace("\n", ',"two\nlines, ""quoted"""\n')

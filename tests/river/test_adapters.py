@@ -10,7 +10,7 @@ from truth import KERNELS
 
 from benchmarks.suites.river import DETECTORS, as_dicts, scores, streams
 from kernspace import StreamingKernelPCA
-from kernspace.core.novelty import Novelty
+from kernspace.core.streaming.novelty import Novelty
 from kernspace.river import KernelPCADetector, KernelPCATransformer
 
 BOTH = pytest.mark.parametrize("adapter", [KernelPCATransformer, KernelPCADetector])

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from kernspace.io import disk, tables
+from kernspace.io import disk
+from kernspace.io.tables import table
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def X(rng):
 def small_memory(monkeypatch):
     """Make a few hundred rows count as more than memory holds."""
     monkeypatch.setattr(disk, "PARTITION_VALUES", 1000)
-    monkeypatch.setattr(tables, "PARTITION_VALUES", 1000)
+    monkeypatch.setattr(table, "PARTITION_VALUES", 1000)
     monkeypatch.setattr(disk, "MOST_BYTES_IN_MEMORY", 4000)
 
 

@@ -284,7 +284,7 @@ def test_the_command_has_the_workers_read_the_files(
     command = ("fit", "data", "--n-landmarks", 30, "-o")
     assert run(*command, "local.ks", "--missing", "drop").status == 0
 
-    monkeypatch.delattr("kernspace.io.pieces.Piece.chunks")  # in this process only
+    monkeypatch.delattr("kernspace.io.tables.pieces.Piece.chunks")  # in this process only
     there = ("spread.ks", "--scheduler", client.scheduler.address)
     stopped = run(*command, *there)
     place = "line 702" if suffix == "csv" else "row 701"

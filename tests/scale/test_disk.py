@@ -11,8 +11,8 @@ import pytest
 import kernspace
 from kernspace import KernelPCA
 from kernspace.io import disk
-from kernspace.io.gather import gather
-from kernspace.io.tables import Table
+from kernspace.io.tables.gather import gather
+from kernspace.io.tables.table import Table
 
 NAMES = list("abcd")
 

@@ -10,8 +10,8 @@ from truth import gram
 from benchmarks import datasets
 from kernspace import KernelPCA, StreamingKernelPCA
 from kernspace.core.basis import Basis
-from kernspace.core.eviction import choose_evictions
 from kernspace.core.kernels import RBF
+from kernspace.core.streaming.eviction import choose_evictions
 
 
 def share_of_batch(X, n_landmarks):

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from kernspace import KernelPCA, Tracker
-from kernspace.io.true_boxes import read_true_boxes
+from kernspace.io.tables.true_boxes import read_true_boxes
 from kernspace.io.video import open_clip, video_writer
 from kernspace.tracking.boxes import overlap
 

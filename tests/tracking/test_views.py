@@ -18,7 +18,9 @@ def test_resampling_is_bilinear_with_the_border_repeated(scene):
     loops.resample(checked_frame(frame), origin, across, down, out)
     i, j = np.indices(out.shape[:2])
     at = origin + j * across + i * down - (0.5 + 0.5j)
-    expected = map_coordinates(frame[..., 1], [at.imag, at.real], np.float64, order=1, mode="nearest")
+    expected = map_coordinates(
+        frame[..., 1], [at.imag, at.real], np.float64, order=1, mode="nearest"
+    )
     assert out[..., 1] == pytest.approx(expected, abs=1e-3)
 
 

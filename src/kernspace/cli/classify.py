@@ -80,9 +80,9 @@ def fit(
     """Learn to predict a column of labels, and report the accuracy on held-out rows."""
     import numpy as np
 
-    from kernspace.core.groups import stratified
+    from kernspace.core.recognition.groups import stratified
     from kernspace.core.selection import SelectedRows
-    from kernspace.io.labels import column_labels
+    from kernspace.io.tables.labels import column_labels
 
     check_outputs(output, plot, inputs=[data])
     if not 0 <= held_out < 1 or (plot and not held_out):
@@ -146,8 +146,8 @@ def predict(
 ) -> None:
     """Write each row's predicted label, and its probability if the method gives one."""
     from kernspace.core.rows import ArrayRows
-    from kernspace.io.gather import complete_chunks
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.gather import complete_chunks
+    from kernspace.io.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "classes_", "predict labels")

@@ -42,8 +42,8 @@ def cluster(
     """Cluster a table on a map of subspaces, and write each row's unit."""
     import numpy as np
 
-    from kernspace.io.columns import listed
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.columns import listed
+    from kernspace.io.tables.output import table_writer
 
     check_outputs(output, plot, save, inputs=[data])
     parameters = kernel_flags.parameters(

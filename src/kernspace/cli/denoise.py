@@ -14,8 +14,8 @@ from kernspace.cli.options import TableFlags, with_flag_groups
 
 if TYPE_CHECKING:
     from kernspace.io.edf import Channels, Recording
-    from kernspace.io.held import HeldTable
-    from kernspace.io.tables import Table
+    from kernspace.io.tables.held import HeldTable
+    from kernspace.io.tables.table import Table
 
 _LAGS = 20
 _PLOTTED_ROWS, _PLOTTED_SAMPLES = 5000, 600
@@ -162,7 +162,7 @@ def _table(
 ) -> None:
     from kernspace.io import edf
     from kernspace.io.edf_tables import held_writer, sampling_rate, time_column
-    from kernspace.io.held import holding
+    from kernspace.io.tables.held import holding
 
     with holding(table) as held:
         rate = sampling_rate(held, time_column(table.carried)) if flags.rate is None else flags.rate
@@ -214,7 +214,7 @@ def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: Table
     from types import SimpleNamespace
 
     from kernspace.io.disk import array_rows
-    from kernspace.io.held import holding
+    from kernspace.io.tables.held import holding
 
     parameters = flags.parameters("separate rows", "standardize n_landmarks", "examples lags rate")
     model = kernspace.KernelDenoiser(standardize=True).set_params(**parameters)

@@ -11,8 +11,8 @@ from kernspace.cli.options import Missing, PlaceFlags
 from kernspace.io.paths import Source, paths_of, would_be_read
 
 if TYPE_CHECKING:
-    from kernspace.io.gather import Gathered
-    from kernspace.io.tables import Table
+    from kernspace.io.tables.gather import Gathered
+    from kernspace.io.tables.table import Table
 
 
 def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -> None:
@@ -45,7 +45,7 @@ def load_model(path: Path, needs: str, job: str, stand_in: Any = None) -> Any:
 
 def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
     """The whole table, as rows that can be passed over again and again."""
-    from kernspace.io.gather import gather
+    from kernspace.io.tables.gather import gather
 
     gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
     note_dropped(table)
@@ -63,7 +63,7 @@ def read_at(
         yield gathered._replace(rows=gathered.rows.sent_beside(destination))
         return
     extras.require("distributed", "dask")
-    from kernspace.io import cluster
+    from kernspace.io.tables import cluster
 
     with cluster.connected(place.scheduler) as client:
         if not client.nthreads():

@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    from kernspace.io.columns import listed
+    from kernspace.io.tables.columns import listed
 
     if isinstance(value, dict):
         return ", ".join(f"{name}={_shown(item)}" for name, item in value.items())

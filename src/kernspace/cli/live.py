@@ -14,8 +14,8 @@ import typer
 from kernspace.cli.console import counted, note
 
 if TYPE_CHECKING:
-    from kernspace.io.formats import Chunk
-    from kernspace.io.tables import Table
+    from kernspace.io.tables.formats import Chunk
+    from kernspace.io.tables.table import Table
 
 _CHECKPOINT_SECONDS = 2.0
 _POLL_SECONDS = 0.1

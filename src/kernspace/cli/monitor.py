@@ -100,8 +100,8 @@ def run(
     from kernspace.core.monitoring.episodes import GapLog
     from kernspace.core.rows import ArrayRows
     from kernspace.io.atomic import replacing
-    from kernspace.io.formats import Chunk
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.formats import Chunk
+    from kernspace.io.tables.output import table_writer
 
     check_outputs(state, output, report, inputs=[model_file, data])
     model = _resumed(model_file, state)
@@ -190,7 +190,7 @@ def _settings(model: Any) -> str:
 def _note_silence(gaps: "GapLog", is_missing: Any, names: list[str]) -> None:
     """A dead sensor stops every alarm, which must not pass for a quiet plant."""
     from kernspace.core.monitoring.episodes import SILENT_ROWS
-    from kernspace.io.columns import listed
+    from kernspace.io.tables.columns import listed
 
     died, returned = (
         listed([repr(names[j]) for j in x.nonzero()[0]]) for x in gaps.add(is_missing)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from kernspace.cli.console import note
 
 if TYPE_CHECKING:
-    from kernspace.io.tables import Table
+    from kernspace.io.tables.table import Table
 
 STDIN = Path("-")
 
@@ -74,7 +74,7 @@ class TableFlags:
 
     def open(self, path: Path | Sequence[Path], **options: Any) -> "Table":
         """Open the table, and tell the user what was assumed about it."""
-        from kernspace.io.tables import ReadOptions, Table
+        from kernspace.io.tables.table import ReadOptions, Table
 
         delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):

@@ -97,8 +97,8 @@ def stream(
     import numpy as np
 
     from kernspace.core.rows import ArrayRows
-    from kernspace.io.formats import Chunk
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.formats import Chunk
+    from kernspace.io.tables.output import table_writer
 
     check_outputs(state, output, plot, inputs=[data])
     saved, solver = _saved(state, solver)

@@ -53,7 +53,7 @@ def track(
 
     If the video breaks off or the run is stopped, all that was found so far is kept.
     """
-    from kernspace.io.true_boxes import read_true_boxes
+    from kernspace.io.tables.true_boxes import read_true_boxes
     from kernspace.io.video import frame_files, open_clip, video_writer
     from kernspace.tracking.drawing import annotated
 
@@ -143,7 +143,7 @@ def _box_writer(path: Path | None) -> Iterator[Any]:
     """Yield `write(frame number, sighting)`. A table is written faster in batches."""
     import polars as pl
 
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.output import table_writer
 
     rows: list[tuple[float, ...]] = []
 

@@ -20,8 +20,8 @@ def transform(
     """Write each row's scores under a saved model."""
     from kernspace.core.rows import ArrayRows
     from kernspace.estimators.bare import BareKernelPCA
-    from kernspace.io.gather import complete_chunks
-    from kernspace.io.output import table_writer
+    from kernspace.io.tables.gather import complete_chunks
+    from kernspace.io.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "transform", "transform rows", stand_in=BareKernelPCA)

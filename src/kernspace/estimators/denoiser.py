@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from kernspace.core.arrays import Array, beside, dense, to_host
+from kernspace.core.denoising.noise_trials import Examples, Search
+from kernspace.core.denoising.outliers import Screened, screened
+from kernspace.core.denoising.repair import Repairer
 from kernspace.core.memory import require_room
-from kernspace.core.noise_trials import Examples, Search
 from kernspace.core.notices import warn
-from kernspace.core.outliers import Screened, screened
-from kernspace.core.repair import Repairer
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import random_split

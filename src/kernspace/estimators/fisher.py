@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from kernspace.core.arrays import Array
-from kernspace.core.fisher import Discriminant
+from kernspace.core.recognition.fisher import Discriminant
 from kernspace.core.rows import Rows
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kernspace.core.hebbian_linear import GHAPlan
+from kernspace.core.hebbian.gha import GHAPlan
 from kernspace.core.recipe import KernelRecipe
-from kernspace.core.settling import SettlingLearner
+from kernspace.core.streaming.settling import SettlingLearner
 from kernspace.estimators import checks
 from kernspace.estimators.hebbian import HebbianComponents, hebbian_rule
 

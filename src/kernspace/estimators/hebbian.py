@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernspace.core.hebbian import HebbianRule
+from kernspace.core.hebbian.rule import HebbianRule
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic
 from kernspace.estimators.online import OnlineComponents

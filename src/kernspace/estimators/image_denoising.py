@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernspace.core.arrays import to_host
-from kernspace.core.patches import denoised_image, image_noise
+from kernspace.core.denoising.patches import denoised_image, image_noise
 from kernspace.core.rows import LARGEST_VALUE, bad_values
 from kernspace.estimators import checks
 from kernspace.estimators.denoiser import noise_per_column

@@ -13,10 +13,16 @@ from sklearn.metrics import r2_score
 
 from kernspace.core.arrays import Array, dense, to_host
 from kernspace.core.batch import BatchPlan
-from kernspace.core.groups import stratified
-from kernspace.core.joint import Constant, JointSubspace, OutputSearch, PairKernel, PairRows
 from kernspace.core.kernels import Kernel
 from kernspace.core.recipe import KERNELS
+from kernspace.core.recognition.groups import stratified
+from kernspace.core.recognition.joint import (
+    Constant,
+    JointSubspace,
+    OutputSearch,
+    PairKernel,
+    PairRows,
+)
 from kernspace.core.rows import ArrayRows, Rows
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace

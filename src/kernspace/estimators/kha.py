@@ -8,7 +8,7 @@ import numpy as np
 from kernspace.core import progress
 from kernspace.core.arrays import Array, dense, to_host
 from kernspace.core.eigen import ComponentCount
-from kernspace.core.hebbian_full import KHASolver
+from kernspace.core.hebbian.kha import KHASolver
 from kernspace.core.memory import require_room
 from kernspace.core.notices import with_wanted_columns
 from kernspace.core.subspace import Subspace, largest_entries

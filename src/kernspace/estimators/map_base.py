@@ -10,13 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from kernspace.core.arrays import Array
 from kernspace.core.basis import Basis
-from kernspace.core.groups import GroupMoments
-from kernspace.core.kernel_map import KernelMap, coordinates
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
+from kernspace.core.recognition.groups import GroupMoments
+from kernspace.core.recognition.kernel_map import KernelMap, coordinates
+from kernspace.core.recognition.subspace_map import SubspaceMap, first_winners, fit_map, lattice
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler
-from kernspace.core.subspace_map import SubspaceMap, first_winners, fit_map, lattice
 from kernspace.estimators import checks
 from kernspace.estimators.base import Estimator
 from kernspace.estimators.classifier import beside_input
@@ -118,7 +118,7 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         rates = _falling("learning_rate", self.learning_rate, high=1)
         points, _, episodes, start = draw()
         if is_online:
-            from kernspace.core.map_online import train_online
+            from kernspace.core.recognition.map_online import train_online
 
             won = first_winners(points, places, rng, episodes) if start is None else start
             moments = GroupMoments.of(points, won[episodes], len(places)).filled()

@@ -20,7 +20,7 @@ from kernspace.core.monitoring.training import train
 from kernspace.core.notices import warn
 from kernspace.core.rows import Rows, all_usable, bad_values, describe_bad_value
 from kernspace.core.scaling import Spread
-from kernspace.core.stream import Stream
+from kernspace.core.streaming.buffer import Stream
 from kernspace.estimators import checks
 from kernspace.estimators.base import Estimator, atomic, framed_like
 

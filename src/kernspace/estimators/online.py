@@ -11,8 +11,8 @@ from kernspace.core.eigen import ComponentCount
 from kernspace.core.notices import warn, with_wanted_columns
 from kernspace.core.rows import ArrayRows, all_usable, bad_values, describe_bad_value
 from kernspace.core.scaling import Scaler
-from kernspace.core.settling import SettlingLearner
-from kernspace.core.stream import Stream
+from kernspace.core.streaming.buffer import Stream
+from kernspace.core.streaming.settling import SettlingLearner
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import serial_blas
 from kernspace.estimators.base import atomic

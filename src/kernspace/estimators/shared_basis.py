@@ -6,11 +6,11 @@ import numpy as np
 
 from kernspace.core.arrays import stack
 from kernspace.core.basis import Basis
-from kernspace.core.groups import members
 from kernspace.core.kernels import Linear
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.memory import require_room
 from kernspace.core.recipe import KernelRecipe
+from kernspace.core.recognition.groups import members
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler
 from kernspace.estimators import checks

@@ -8,12 +8,12 @@ from sklearn.base import clone
 
 from kernspace.core import progress
 from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.denoising.overlaps import overlap_averaged, with_margin
+from kernspace.core.denoising.signals import SignalFollower, full_windows, shortest_segment
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
-from kernspace.core.online import OnlinePlan
-from kernspace.core.overlaps import overlap_averaged, with_margin
 from kernspace.core.rows import even_spans
-from kernspace.core.signals import SignalFollower, full_windows, shortest_segment
+from kernspace.core.streaming.solver import OnlinePlan
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.base import as_rows, framed_like

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from kernspace.core.arrays import Array, to_host
-from kernspace.core.kernel_map import KernelMap, drawn_episodes
+from kernspace.core.recognition.kernel_map import KernelMap, drawn_episodes
 from kernspace.core.rows import Rows
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks

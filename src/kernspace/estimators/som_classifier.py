@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from kernspace.core.arrays import Array
-from kernspace.core.groups import group_sums, members, stratified
-from kernspace.core.kernel_map import KernelMap, random_episodes
 from kernspace.core.notices import warn
+from kernspace.core.recognition.groups import group_sums, members, stratified
+from kernspace.core.recognition.kernel_map import KernelMap, random_episodes
+from kernspace.core.recognition.subspace_map import arranged, first_winners, lattice
 from kernspace.core.rows import Rows
-from kernspace.core.subspace_map import arranged, first_winners, lattice
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic

@@ -8,9 +8,9 @@ import numpy as np
 
 from kernspace.core.arrays import Array, dense
 from kernspace.core.memory import require_room
-from kernspace.core.online import OnlinePlan
-from kernspace.core.settling import SettlingLearner, score_agreement
-from kernspace.core.stream import Stream
+from kernspace.core.streaming.buffer import Stream
+from kernspace.core.streaming.settling import SettlingLearner, score_agreement
+from kernspace.core.streaming.solver import OnlinePlan
 from kernspace.core.threads import serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.kernel_pca import KernelPCA

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernspace.core.arrays import Array
-from kernspace.core.hebbian_subset import SubKHAPlan
+from kernspace.core.hebbian.subkha import SubKHAPlan
 from kernspace.core.memory import require_room
-from kernspace.core.settling import SettlingLearner
+from kernspace.core.streaming.settling import SettlingLearner
 from kernspace.estimators import checks
 from kernspace.estimators.hebbian import HebbianComponents, hebbian_rule
 

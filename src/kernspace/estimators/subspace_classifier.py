@@ -9,23 +9,23 @@ from typing import Any, Self
 import numpy as np
 
 from kernspace.core.arrays import Array, beside, dense, namespace, to_host
-from kernspace.core.calibration import probabilities
-from kernspace.core.class_streams import Classes, ClassLearner, ClassStreams
-from kernspace.core.class_subspaces import (
+from kernspace.core.kernels import Linear
+from kernspace.core.memory import require_room
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.recognition.calibration import probabilities
+from kernspace.core.recognition.class_streams import Classes, ClassLearner, ClassStreams
+from kernspace.core.recognition.class_subspaces import (
     ClassSummary,
     Flexibility,
     best_flexibility,
     summarise_classes,
     with_rows,
 )
-from kernspace.core.groups import stratified
-from kernspace.core.kernels import Linear
-from kernspace.core.memory import require_room
-from kernspace.core.online import OnlinePlan
-from kernspace.core.recipe import KernelRecipe
+from kernspace.core.recognition.groups import stratified
 from kernspace.core.rows import Rows
 from kernspace.core.scaling import Scaler, Spread
-from kernspace.core.stream import Stream
+from kernspace.core.streaming.buffer import Stream
+from kernspace.core.streaming.solver import OnlinePlan
 from kernspace.core.threads import parallel_map, serial_blas
 from kernspace.estimators import checks
 from kernspace.estimators.base import atomic

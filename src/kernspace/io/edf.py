@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernspace.io.atomic import replacing
-from kernspace.io.columns import Column, choose_features, unique_names
-from kernspace.io.pieces import named_errors
+from kernspace.io.tables.columns import Column, choose_features, unique_names
+from kernspace.io.tables.pieces import named_errors
 
 SUFFIXES = (".edf", ".bdf")
 

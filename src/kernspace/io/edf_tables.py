@@ -20,11 +20,11 @@ from kernspace.core.notices import warn
 from kernspace.core.rows import even_spans
 from kernspace.extras import require
 from kernspace.io.atomic import replacing
-from kernspace.io.columns import Column, listed
 from kernspace.io.edf import SUFFIXES, Channels, Recording
-from kernspace.io.held import HeldTable
-from kernspace.io.output import Write, table_writer
-from kernspace.io.tables import Table
+from kernspace.io.tables.columns import Column, listed
+from kernspace.io.tables.held import HeldTable
+from kernspace.io.tables.output import Write, table_writer
+from kernspace.io.tables.table import Table
 
 ANNOTATIONS = "annotations"
 

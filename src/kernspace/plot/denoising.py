@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kernspace.core.linear_model import LinearModel
+from kernspace.core.denoising.linear_model import LinearModel
 from kernspace.plot.axes import axes_or_new, literal
 
 __all__ = ["denoised_image", "denoised_rows", "denoised_signal"]

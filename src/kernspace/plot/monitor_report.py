@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kernspace.core.monitoring.episodes import Episode, EpisodeLog, GapLog, Outline
-from kernspace.io.columns import listed
+from kernspace.io.tables.columns import listed
 from kernspace.plot.axes import axes_or_new, literal
 from kernspace.plot.monitoring import ALARM_COLOUR, STATISTICS, outline_chart, with_limit
 

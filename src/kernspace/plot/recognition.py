@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection
 from sklearn.utils.extmath import randomized_svd
 
 from kernspace.core.arrays import dense, to_host
+from kernspace.core.recognition.subspace_map import lattice
 from kernspace.core.rows import ArrayRows
-from kernspace.core.subspace_map import lattice
 from kernspace.estimators.base import Estimator
 from kernspace.plot.axes import axes_or_new, literal
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernspace.core.basis import Expansion
 from kernspace.core.kernels import RBF
-from kernspace.core.online import OnlinePlan, OnlineSolver
 from kernspace.core.parts import Part
+from kernspace.core.streaming.solver import OnlinePlan, OnlineSolver
 
 FRAMES_PER_LESSON = 3
 BACKGROUND_VIEWS = 4  # per frame

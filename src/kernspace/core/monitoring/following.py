@@ -12,9 +12,9 @@ from kernspace.core.monitoring.hotelling import Ellipsoid
 from kernspace.core.monitoring.limits import HEIGHT_POWER, LEAST_LIMITS, heights
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.monitoring.training import Trained
-from kernspace.core.online import OnlinePlan, OnlineSolver
 from kernspace.core.parts import Part
-from kernspace.core.stream import fading
+from kernspace.core.streaming.buffer import fading
+from kernspace.core.streaming.solver import OnlinePlan, OnlineSolver
 
 _SHORTEST_HALF_LIFE = 30.0  # fewer rows say too little about a mean, let alone a limit
 _CHANCES = (1e-4, 0.05)  # of so many false alarms, at which a fault begins and is still there

@@ -14,7 +14,7 @@ from kernspace.core.monitoring.frozen import Stillness
 from kernspace.core.monitoring.plan import MonitorPlan
 from kernspace.core.parts import Part
 from kernspace.core.rows import all_usable, bad_values
-from kernspace.core.stream import Stream
+from kernspace.core.streaming.buffer import Stream
 
 # A wild reading is remembered only up to these, so that its alarm clears within a few rows.
 _REMEMBERED_DEVIATIONS = 20.0

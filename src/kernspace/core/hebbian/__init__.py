@@ -1,0 +1,1 @@
+"""The published Hebbian learners: GHA, KHA and SubKHA."""

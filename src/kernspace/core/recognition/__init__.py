@@ -1,0 +1,1 @@
+"""Class subspaces, Fisher's discriminant, joint kernel PCA and the subspace map."""

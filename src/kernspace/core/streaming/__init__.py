@@ -1,0 +1,1 @@
+"""Learning from a stream: buffering, settling, and a basis that moves."""
