@@ -88,3 +88,12 @@ def share_out(work: Callable[[Iterator[T]], R], items: Sequence[T], n_jobs: int 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | None) -> list[R]:
     shares = share_out(lambda share: [function(item) for item in share], items, n_jobs)
     return [result for share in shares for result in share]
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Each item is made on another thread while the one before it is in use. None may be None."""
+    with ThreadPoolExecutor(1) as background:
+        coming = background.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = background.submit(next, items, None)
+            yield item

@@ -4,7 +4,6 @@ import mmap
 import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import chain
 from typing import TypeVar
@@ -16,7 +15,7 @@ from kernspace.core import progress
 from kernspace.core.arrays import Array
 from kernspace.core.partitions import PartitionedRows, Visits
 from kernspace.core.rows import ArrayRows, Rows, even_spans
-from kernspace.core.threads import thread_count
+from kernspace.core.threads import read_ahead, thread_count
 
 T = TypeVar("T")
 
@@ -93,13 +92,7 @@ class RereadRows(_DiskRows):
         return np.cumsum([0, *self._lengths])
 
     def _load(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        with ThreadPoolExecutor(1) as background:
-            coming = background.submit(self._read, indices[0])
-            for index in indices[1:]:
-                partition = coming.result()
-                coming = background.submit(self._read, index)
-                yield partition
-            yield coming.result()
+        return read_ahead(map(self._read, indices))
 
     def _read(self, index: int) -> np.ndarray:
         partition = self._readers[index]()

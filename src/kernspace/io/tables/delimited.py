@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from kernspace.core.rows import LARGEST_VALUE, all_usable, bad_values
+from kernspace.core.threads import read_ahead
 from kernspace.io.tables.asides import SUMMARY, Asides
 from kernspace.io.tables.cells import Record, could_be_grouped, number, proven_decimal, records
 from kernspace.io.tables.columns import Column, unique_names
@@ -42,6 +43,11 @@ class DelimitedReader:
         return self._source.share_read
 
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
+        chunks = self._chunks(features, carried)
+        # A thread that waits on a silent pipe could not be stopped.
+        return chunks if self._source.is_live else read_ahead(chunks)
+
+    def _chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
         line = self._layout.body[0].line
         head = self._head.split("\n", line - 1)[-1]
         for whole in chain([head], self._runs):
@@ -166,13 +172,11 @@ class DelimitedReader:
 
     def _values(self, record: Record, features: Sequence[int]) -> tuple[list[float], str | None]:
         """A record's features, and what is wrong with it."""
-        cells, width = record.cells, self._layout.width
+        cells, width, unread = record.cells, self._layout.width, [np.nan] * len(features)
         if len(cells) < max(max(features) + 1, self._n_required) or "".join(cells[width:]).strip():
-            return [np.nan] * len(features), f"line {record.line}: {len(cells)} fields, not {width}"
+            return unread, f"line {record.line}: {len(cells)} fields, not {width}"
         if self._asides.is_summary(record):
-            return [np.nan] * len(
-                features
-            ), f"line {record.line}: a {record.label!r} row is no data"
+            return unread, f"line {record.line}: a {record.label!r} row is no data"
         values, fault = [], None
         for j in features:
             value = self._number(cells[j], j)
