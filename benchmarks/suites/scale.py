@@ -5,13 +5,10 @@ import io
 import pickle
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -26,7 +23,6 @@ from kernspace.core.kernels import RBF
 
 RANK = 10
 MILLION = 10**6
-NUMPY_ONLY_COMMIT = "22b489a"
 
 # A child inherits its parent's ru_maxrss, so the kernel's own mark is read instead.
 REPORT_PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
@@ -145,7 +141,7 @@ def workers(data):
                 command += [f"--n-landmarks={n_landmarks}", "--scheduler", client.scheduler.address]
                 quietly(["fit", f"{parts}/0.parquet", f"{parts}/1.parquet", *command])
                 jobs = partial(model.fit, spread), partial(quietly, ["fit", str(parts), *command])
-                times[count] = [timed(job)[0] for job in jobs]
+                times[count] = best_times(*jobs)
                 if count == 2:
                     scheduling = scheduling_seconds(client, X[:50], 10**9 // partition_rows)
     names = "array in the workers' memory", "`kernspace fit --scheduler`, Parquet"
@@ -184,42 +180,4 @@ def traffic(data):
     return table
 
 
-def numpy_only_kernel_pca(folder):
-    """KernelPCA as it was before it took anything but arrays in memory; None without git."""
-    command = ["git", "-C", Path(__file__).parents[2], "archive", NUMPY_ONLY_COMMIT, "src"]
-    archive = subprocess.run(command, capture_output=True, check=False)
-    if archive.returncode:
-        return None
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    with mock.patch.dict(sys.modules), mock.patch("sys.path", [f"{folder}/src", *sys.path]):
-        for name in [name for name in sys.modules if name.partition(".")[0] == "kernspace"]:
-            del sys.modules[name]
-        return import_module("kernspace").KernelPCA
-
-
-def numpy_path(data):
-    table = Table(
-        "The cost to NumPy input",
-        f"""Today's `KernelPCA` beside that of commit {NUMPY_ONLY_COMMIT}, the last without Dask
-        and mapped files, in one process: ten components of letter.""",
-        ["call", "rows", "then", "now", "change"],
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        if not (earlier := numpy_only_kernel_pca(folder)):
-            print(f"No table: commit {NUMPY_ONLY_COMMIT} is not in this checkout.")
-            return None
-    X = letters(data, 200_000)
-    for method, n_rows, settings in [
-        ("fit", 300, {"solver": "exact"}),
-        ("fit", 200_000, {"n_landmarks": 100}),
-        ("transform", 1, {"n_landmarks": 100}),
-        ("transform", 200_000, {"n_landmarks": 100}),
-    ]:
-        models = [kind(RANK, **settings).fit(X[:1000]) for kind in (earlier, KernelPCA)]
-        then, now = best_times(*(partial(getattr(x, method), X[:n_rows]) for x in models))
-        table.add(method, f"{n_rows:,}", duration(then), duration(now), f"{now / then - 1:+.1%}")
-    return table
-
-
-TABLES = [agreement, from_disk, workers, traffic, numpy_path]
+TABLES = [agreement, from_disk, workers, traffic]

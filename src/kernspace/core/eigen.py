@@ -74,6 +74,6 @@ def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     start = np.random.default_rng(0).standard_normal(size)
     # A spare pair gives rounding the time to bring in the twin of a repeated eigenvalue.
     values, vectors = eigsh(
-        operator, count + 1, which="LA", v0=start, ncv=2 * count + 16, maxiter=50, tol=1e-13
+        operator, count + 1, which="LA", v0=start, ncv=6 + 3 * count // 2, maxiter=100, tol=1e-12
     )
     return (values - 1) * unit, vectors
