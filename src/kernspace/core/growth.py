@@ -40,7 +40,7 @@ def grow_basis(
         if share >= _AIM or count >= min(most, rows.n_rows):
             return basis.pruned(), share
         # The shortfall falls at least as fast as 1 / count.
-        factor = np.clip(((1 - share) / (1 - _AIM)) ** 0.7, least_step, most_step)
+        factor = np.clip(((1 - share) / (1 - _AIM)) ** 0.8, least_step, most_step)
         count = min(int(count * factor), most)
 
 
