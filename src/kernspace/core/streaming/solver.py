@@ -21,6 +21,7 @@ from kernspace.core.subspace import Subspace, largest_entries
 _NOVELTY = 1e-6  # the share of k(x, x) that a new landmark must add
 _SPARE_AXES = 4  # tracked beyond those wanted, so that a rising component is ready in time
 _LARGEST_BLOCK = 1024
+_YOUNG_BLOCKS = 32
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,9 @@ class OnlineSolver(Part):
         # cost, so the trickle comes as an occasional full batch.
         weight = len(block) if weights is None else weights.sum()
         usual, batch = past.missed, -(-budget // 8)
-        surprise = max(total - 0.9 * usual * weight, 0.0)
+        # A young basis gains even if nothing changes, and a short block can hide a change.
+        is_sure = self.n_blocks > _YOUNG_BLOCKS and len(block) >= _LARGEST_BLOCK // 4
+        surprise = max(total - (0.98 if is_sure else 0.9) * usual * weight, 0.0)
         turnover = (total / 8 + 4 * surprise) / (total + past.weight * usual)
         if rng.random() < turnover * budget / batch:
             count = max(count, batch)
