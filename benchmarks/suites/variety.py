@@ -20,8 +20,10 @@ def documents(n_rows, n_words, rng):
     """Word counts: each row draws 40 words from one of 8 topics, each with its own Zipf order."""
     orders = np.array([rng.permutation(n_words) for _ in range(8)])
     words = orders[rng.integers(8, size=(n_rows, 1)), rng.zipf(1.3, (n_rows, 40)) % n_words]
-    rows = np.repeat(np.arange(n_rows), 40)
-    return sparse.csr_array((np.ones(words.size), (rows, words.ravel())), shape=(n_rows, n_words))
+    rows = np.repeat(np.arange(n_rows, dtype=np.int32), 40)  # the peer needs 32-bit indices
+    return sparse.csr_array(
+        (np.ones(words.size), (rows, words.ravel().astype(np.int32))), shape=(n_rows, n_words)
+    )
 
 
 def inputs():
