@@ -46,7 +46,8 @@ def open_clip(path: Path) -> Iterator[Clip]:
         if stream is None or not stream.codec_context or stream.codec_context.name in _TEXT_CODECS:
             raise ValueError(f"{path} holds no video that can be decoded.")
         stream.thread_type = "AUTO"
-        rate = stream.average_rate or stream.guessed_rate or _USUAL_RATE
+        declared = stream.average_rate or stream.guessed_rate or _USUAL_RATE
+        rate = Fraction(declared.numerator, declared.denominator)  # PyAV 19 has a type of its own
         n_frames = stream.frames or round((container.duration or 0) / av.time_base * rate)
         yield Clip(_decoded(container, stream, path, rate), n_frames or None, rate)
 

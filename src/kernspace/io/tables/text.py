@@ -9,7 +9,6 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -34,12 +33,7 @@ class TextSource:
         self.is_live = not stat.S_ISREG(self._status.st_mode)
         self._reader = gzip.open(self._file) if path.suffix.lower() == ".gz" else self._file  # noqa: SIM115
         self._encoding = encoding
-
-    @property
-    def share_read(self) -> float:
-        if self.is_live:
-            return 0.0
-        return 1.0 if self._file.closed else self._file.tell() / (self._status.st_size or 1)
+        self.share_read = 0.0  # a plain number, since another thread may be reading the file
 
     def runs(self) -> Iterator[str]:
         """Text as it arrives. Each run ends with a newline, and outside quotes."""
@@ -59,10 +53,16 @@ class TextSource:
         if held:
             yield held.removesuffix("\n") + "\n"
 
+    def _read(self) -> bytes:
+        block = self._reader.read(_READ_BYTES)
+        if not self.is_live:
+            self.share_read = self._file.tell() / (self._status.st_size or 1)
+        return block
+
     def _decoded(self) -> Iterator[str]:
         with self._file:
             try:
-                blocks = iter(partial(self._reader.read, _READ_BYTES), b"")
+                blocks = iter(self._read, b"")
                 head = b""
                 for block in blocks:
                     head += block
