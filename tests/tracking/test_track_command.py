@@ -25,7 +25,7 @@ SIDES = ["x", "y", "w", "h"]
 def write_video(path, frames, rotation=0, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("h264", 10, {"preset": "ultrafast", "crf": "15"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.set_display_rotation(rotation)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))

@@ -45,7 +45,7 @@ def open_clip(path: Path) -> Iterator[Clip]:
         stream = container.streams.best("video")
         if stream is None or not stream.codec_context or stream.codec_context.name in _TEXT_CODECS:
             raise ValueError(f"{path} holds no video that can be decoded.")
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         declared = stream.average_rate or stream.guessed_rate or _USUAL_RATE
         rate = Fraction(declared.numerator, declared.denominator)  # PyAV 19 has a type of its own
         n_frames = stream.frames or round((container.duration or 0) / av.time_base * rate)
@@ -102,8 +102,10 @@ def video_writer(
     with replacing(path) as temporary, av.open(f"file:{temporary}", "w") as container:
         options = {"preset": "veryfast", "crf": "20"}
         stream = container.add_stream("h264", rate.limit_denominator(1001), options)
-        stream.height, stream.width = (side + side % 2 for side in shape[:2])
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = (
+            side + side % 2 for side in shape[:2]
+        )
+        stream.codec_context.pix_fmt = "yuv420p"
 
         def write(frame: np.ndarray) -> None:
             picture = av.VideoFrame.from_ndarray(np.pad(frame, padding, "edge"), format="rgb24")
