@@ -39,7 +39,7 @@ def cluster(
     missing: options.MissingPolicy = Missing.STOP,
     table_flags: TableFlags,
 ) -> None:
-    """Cluster a table on a map of subspaces, and write each row's unit."""
+    """Cluster rows on a map of subspaces, and write their units."""
     import numpy as np
 
     from kernspace.io.tables.columns import listed

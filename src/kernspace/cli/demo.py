@@ -19,7 +19,7 @@ def demo(
         "kernspace-demo.png"
     ),
 ) -> None:
-    """Run the main job on the photographs and digits that scikit-learn ships."""
+    """Run the main job on real data that scikit-learn ships."""
     import numpy as np
     from numpy.lib.stride_tricks import sliding_window_view
     from sklearn import datasets, decomposition

@@ -49,7 +49,7 @@ def track(
         ),
     ] = None,
 ) -> None:
-    """Follow an object through a video, and write its box in every frame.
+    """Follow an object through a video, and write its boxes.
 
     If the video breaks off or the run is stopped, all that was found so far is kept.
     """
