@@ -265,6 +265,11 @@ def bad_values(block: np.ndarray) -> np.ndarray:
     return ~(np.abs(block) <= LARGEST_VALUE)
 
 
+def column_label(column: int, names: Sequence[str] | None) -> str:
+    """How a message refers to a column."""
+    return str(column) if names is None else repr(names[column])
+
+
 def describe_bad_value(
     block: Array, positions: Any, names: Sequence[str] | None, skip_nan: bool = False
 ) -> str | None:
@@ -274,6 +279,6 @@ def describe_bad_value(
     for at in np.flatnonzero(is_bad)[:1]:
         value, row, column = entries.data[at], entries.row[at], entries.col[at]
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-        where = f"row {positions[row]}, column {column if names is None else repr(names[column])}"
+        where = f"row {positions[row]}, column {column_label(column, names)}"
         return f"Input contains {what} at {where}; values must be finite and below 1e150."
     return None

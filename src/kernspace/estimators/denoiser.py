@@ -12,7 +12,7 @@ from kernspace.core.denoising.outliers import Screened, screened
 from kernspace.core.denoising.repair import Repairer
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
-from kernspace.core.rows import Rows
+from kernspace.core.rows import Rows, column_label
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import random_split
 from kernspace.core.threads import serial_blas
@@ -192,7 +192,7 @@ def _sample(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     count = min(_MOST_ROWS, max(_MOST_VALUES // rows.n_columns, 500))
     sample = np.ascontiguousarray(dense(rows.sample(count, rng)))
     for column in np.flatnonzero(np.isnan(sample).all(axis=0))[:1]:
-        name = column if rows.names is None else repr(rows.names[column])
+        name = column_label(column, rows.names)
         raise ValueError(f"Column {name} has no values to learn from: drop it.")
     return sample
 

@@ -18,7 +18,7 @@ from kernspace.core.monitoring.run import Run, Verdicts
 from kernspace.core.monitoring.source import Source
 from kernspace.core.monitoring.training import train
 from kernspace.core.notices import warn
-from kernspace.core.rows import Rows, all_usable, bad_values, describe_bad_value
+from kernspace.core.rows import Rows, all_usable, bad_values, column_label, describe_bad_value
 from kernspace.core.scaling import Spread
 from kernspace.core.streaming.buffer import Stream
 from kernspace.estimators import checks
@@ -294,7 +294,7 @@ class KernelMonitor(OutlierMixin, Estimator):
         self._run, verdicts, frozen = self._judge(self._run, _with_gaps(rows), explain)
         self.n_samples_seen_ += len(verdicts.limits)
         for column in np.flatnonzero(frozen & ~was_frozen):
-            name = _name(int(column), self._names)
+            name = column_label(int(column), self._names)
             pause = " Nothing is learned until it moves." if plan.half_life else ""
             warn(f"Column {name} looks frozen: it never stood still so long in training.{pause}")
         return verdicts
@@ -326,7 +326,7 @@ def _source(rows: Rows, plan: MonitorPlan) -> Source:
         example = ""
         if source.first_glitch:
             row, column = source.first_glitch
-            example = f", such as row {row}, column {_name(column, rows.names)}"
+            example = f", such as row {row}, column {column_label(column, rows.names)}"
         warn(f"Left out {count:,} of the rows, for a reading far outside all others{example}.")
     return source
 
@@ -338,10 +338,6 @@ def _warn_if_few(n_rows: int, plan: MonitorPlan) -> None:
             f"{n_rows:,} rows are too few for this false-alarm rate, lags and smoothing, "
             f"so the limits are extrapolated. About {wanted:,.0f} rows would do."
         )
-
-
-def _name(column: int, names: Any) -> str:
-    return str(column) if names is None else repr(names[column])
 
 
 def _with_gaps(rows: Rows) -> Iterator[np.ndarray]:
