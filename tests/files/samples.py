@@ -1,58 +1,162 @@
-"""Sample models of each released format. Running this file adds the current format."""
+"""Sample models of each released format, and what they answered when they were saved.
 
+Running this file writes the samples of the installed release into a new folder.
+"""
+
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 import kernspace
-from kernspace.io.model_file import FORMAT_VERSION
 
 RELEASED = Path(__file__).parent / "released"
+NAMES = ["flow", "µ", "level (m)"]
+LABELS = np.array(["idle", "run", "stop"], dtype=object)
+N_FITTED, N_ASKED = 400, 10
+READINGS = ["transform", "decision_function", "predict_proba", "reconstruction_error", "denoise"]
 
 
-def answers(model, inputs):
-    """What a model says of the inputs, before and after it has learned from them."""
-    X, y = inputs["X"], inputs["y"]
+def quadratic(A, B):
+    return (A @ B.T / 50 + 1) ** 2
+
+
+def load(path):
+    return kernspace.load(path, kernel=quadratic, output_kernel=quadratic)
+
+
+def new_inputs():
+    rng = np.random.default_rng(1)
+    y = np.arange(1600) % 3
+    X = (rng.normal(size=(len(y), 3)) + 3 * np.eye(3)[y]) * [3, 2, 1]
+    frame = np.kron(rng.integers(256, size=(16, 16)), np.ones((3, 3))).astype(np.uint8)
+    return {"X": X.round(3), "y": y, "frame": frame}
+
+
+def as_fitted(name, X, y):
+    """The rows and labels in the form that the sample of this name takes."""
+    if "named" in name:
+        return pd.DataFrame(X, columns=NAMES), LABELS[y]
+    if "sparse" in name:
+        wide = np.zeros((len(X), 300))
+        wide[np.arange(len(X))[:, None], 100 * y[:, None] + np.arange(3)] = X
+        return sparse.csr_array(wide), y
+    return X, y
+
+
+def answers(name, model, inputs):
+    """What a model says of the first rows."""
     if isinstance(model, kernspace.Tracker):
-        return np.ravel(model.update(np.roll(inputs["frame"], 2, axis=1)).box)
-    read = getattr(model, "transform", None) or model.decision_function
-    before = read(X[:10])
-    if hasattr(model, "partial_fit"):
-        model.partial_fit(X[:5], y[:5])
-    elif hasattr(model, "update"):
-        model.update(X[:5])
-    return np.concatenate([before.ravel(), read(X[:10]).ravel()])
+        return np.array([*model.box, model.n_samples_seen_])
+    X, _ = as_fitted(name, inputs["X"][:N_ASKED], inputs["y"][:N_ASKED])
+    if "precomputed" in name:
+        return model.transform(quadratic(X, inputs["X"][:40])).ravel()
+    methods = ["transform", "predict"] if "vectors" in name else READINGS
+    readings = [getattr(model, x)(X) for x in methods if hasattr(model, x)]
+    return np.concatenate([np.ravel(x) for x in readings])
+
+
+def answers_after_learning(name, model, inputs):
+    """What it says as it goes on with rows or frames that it has not seen; none if it cannot."""
+    if isinstance(model, kernspace.Tracker):
+        sightings = [model.update(np.roll(inputs["frame"], x, axis=1)) for x in (2, 3, 4, 3, 2)]
+        return np.ravel([[*x.box, x.lost] for x in sightings])
+    X, y = as_fitted(name, inputs["X"][N_FITTED:], inputs["y"][N_FITTED:])
+    if isinstance(model, kernspace.KernelMonitor):
+        return model.update(X).ratio[::20]
+    if name.startswith("KernelPCA") and not ("sigmoid" in name or "precomputed" in name):
+        model = kernspace.StreamingKernelPCA.from_batch(model)
+    if not hasattr(model, "partial_fit"):
+        return np.empty(0)
+    return answers(name, model.partial_fit(X, y), inputs)
 
 
 def fitted_models(X, y, frame):
-    yield "Tracker", kernspace.Tracker(frame, (14, 14, 12, 12))
-    yield "KernelPCA-exact", kernspace.KernelPCA(kernel="poly").fit(X[:30])
-    small = {"n_landmarks": 8, "half_life": 500, "standardize": True}
+    X, y = X[:N_FITTED], y[:N_FITTED]
+
+    def fitted(name, n_rows=60, **parameters):
+        model = getattr(kernspace, name.partition("-")[0])(**parameters)
+        return name, model.fit(*as_fitted(name, X[:n_rows], y[:n_rows]))
+
     for name in kernspace.__all__:
-        if hasattr(kind := getattr(kernspace, name), "fit"):
-            model = kind(**{key: small[key] for key in small.keys() & kind().get_params()})
-            yield name, model.fit(X, y)
-    stream = kernspace.KernelSubspaceClassifier(**small)
+        if hasattr(getattr(kernspace, name), "fit"):
+            yield fitted(name, n_rows=200 if name == "KernelMonitor" else 60)
+            few = {"n_landmarks": 8} if name not in ("KHA", "GHA") else {}
+            yield fitted(f"{name}-named", standardize=True, **few)
+    for kernel in ["rbf", "linear", "poly", "laplacian", "cosine", "sigmoid", quadratic]:
+        label = kernel if isinstance(kernel, str) else "callable"
+        yield fitted(f"KernelPCA-{label}", N_FITTED, kernel=kernel, n_landmarks=12)
     yield (
-        "KernelSubspaceClassifier-stream",
-        stream.partial_fit(X[:150], y[:150]).partial_fit(X[150:], y[150:]),
+        "KernelPCA-precomputed",
+        (kernspace.KernelPCA(kernel="precomputed").fit(quadratic(X[:40], X[:40]))),
     )
+    yield "KernelPCA-weighted", kernspace.KernelPCA(0.6).fit(X[:40], sample_weight=1 + y[:40])
+    yield fitted("KernelPCA-given-landmarks", landmarks=X[:9], center=False)
+    name, model = fitted("KernelPCA-named-output")
+    yield name, model.set_output(transform="pandas")
+    for name in ["KernelPCA", "KernelFDA", "KernelSubspaceClassifier"]:
+        yield fitted(f"{name}-sparse", n_landmarks=8)
+    yield fitted("JointKernelPCA-constant", output_kernel="constant", rule="error")
+    yield fitted("JointKernelPCA-callable", n_components=4, output_kernel=quadratic)
+    yield "JointKernelPCA-vectors", kernspace.JointKernelPCA(4).fit(X[:40], np.sin(X[:40, :2]))
+    yield fitted("KernelDenoiser-given-noise", noise=np.array([0.3, 0.2, 0.1]), n_landmarks=8)
+    yield fitted("SubspaceSOM-grid", n_units=(2, 2), solver="online", n_epochs=3, n_landmarks=8)
+    yield from streams(X, y)
+    yield from monitors(X)
+    yield from trackers(frame)
+
+
+def streams(X, y):
+    small = {"n_landmarks": 10, "standardize": True}
+    stream = kernspace.StreamingKernelPCA
+    yield "StreamingKernelPCA-one-row", stream(**small).partial_fit(X[:1])
+    yield "StreamingKernelPCA-unsettled", stream(**small).partial_fit(X[:90])
+    yield "StreamingKernelPCA-callable", stream(kernel=quadratic, n_landmarks=6).fit(X)
+    yield "StreamingKernelPCA-new-half-life", stream(**small).fit(X).set_params(half_life=99)
+    yield (
+        "StreamingKernelPCA-from-batch",
+        (stream.from_batch(kernspace.KernelPCA(**small).fit(X), n_landmarks=10)),
+    )
+    rule = {"learning_rate": 0.05, "tau": 500, "forgetting": 0.99, "n_epochs": 2}
+    yield "SubKHA-published-rule", kernspace.SubKHA(**small, **rule, threshold=0.2).fit(X)
+    yield "GHA-published-rule", kernspace.GHA(standardize=True, **rule).fit(X)
+    classifier = kernspace.KernelSubspaceClassifier
+    yield "KernelSubspaceClassifier-unsettled", classifier(**small).partial_fit(X[:45], y[:45])
+    long = classifier(half_life=300, **small).fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    yield "KernelSubspaceClassifier-settled", long
+    after_batch = classifier(**small).fit(X[y < 2], y[y < 2])
+    yield "KernelSubspaceClassifier-new-class", after_batch.partial_fit(X[:20], y[:20])
+
+
+def monitors(X):
+    monitor = kernspace.KernelMonitor(0.02, lags=1, smoothing=0.5, half_life=300, n_landmarks=12)
+    monitor.fit(X[:250]).accept(X[250:] + np.array([40, 0, 0]))
+    monitor.update_and_explain(X[:170])
+    yield "KernelMonitor-mid-run", monitor
+
+
+def trackers(frame):
+    for name, last in [("learned", np.roll(frame, 2, axis=1)), ("lost", 0 * frame)]:
+        tracker = kernspace.Tracker(frame, (18, 18, 10, 10))
+        for shift in (1, 2, 3, 4, 3, 2):
+            tracker.update(np.roll(frame, shift, axis=1))
+        assert tracker.update(last).lost == (name == "lost")
+        yield f"Tracker-{name}", tracker
 
 
 def write_samples(folder):
-    rng = np.random.default_rng(0)
-    y = np.arange(400) % 3
-    X = (rng.normal(size=(400, 3)) + 3 * np.eye(3)[y]) * [3, 2, 1]
-    inputs = {"X": X, "y": y, "frame": rng.integers(256, size=(40, 40), dtype=np.uint8)}
-    folder.mkdir(parents=True)  # the samples of a released format are never written again
-    expected = {}
+    folder.mkdir(parents=True)  # released samples are never written again
+    inputs, expected = new_inputs(), {}
     for name, model in fitted_models(**inputs):
         model.save(folder / f"{name}.ks")
-        expected[name] = answers(model, inputs)
-    np.savez(folder / "expected.npz", **inputs, **expected)
+        expected[name] = answers(name, model, inputs)
+        expected[f"{name} after learning"] = answers_after_learning(name, model, inputs)
+    np.savez_compressed(folder / "expected.npz", **inputs, **expected)
 
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
-        write_samples(RELEASED / str(FORMAT_VERSION))
+        write_samples(Path(sys.argv[1]))
