@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernspace.io.tables.true_boxes import read_true_boxes
-from kernspace.io.video import open_clip
+from kernspace.media.video import open_clip
+from kernspace.tables.true_boxes import read_true_boxes
 
 NAMES = ("david", "sylvester", "crossing", "faceocc2")
 TUNED_ON = NAMES[:2]

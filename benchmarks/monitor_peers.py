@@ -10,8 +10,8 @@ from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import StandardScaler
 
 from kernspace.core.lags import lag_windows
-from kernspace.core.monitoring.limits import joint_limits
 from kernspace.core.splits import contiguous_folds
+from kernspace.monitoring.limits import joint_limits
 
 
 def linear_t2_and_spe(windows):

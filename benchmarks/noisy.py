@@ -7,9 +7,9 @@ from scipy import signal
 
 from benchmarks import datasets
 from kernspace import denoise_signal
-from kernspace.core.denoising.overlaps import overlap_averaged
-from kernspace.core.denoising.signals import full_windows
-from kernspace.io.edf import Channels, Recording
+from kernspace.denoising.overlaps import overlap_averaged
+from kernspace.denoising.segments import full_windows
+from kernspace.media.edf import Channels, Recording
 
 LAGS = 20
 EEG_RATE = 100

@@ -10,9 +10,9 @@ from benchmarks import washizawa
 from benchmarks.suites import hebbian as suite
 from benchmarks.washizawa import PAPER_RATE, SETTLED, followed, parabola_streaming, parabola_subkha
 from kernspace import plot
-from kernspace.core.hebbian.kha import KHASolver
 from kernspace.core.kernels import RBF
-from kernspace.estimators.hebbian import hebbian_rule
+from kernspace.hebbian.kha_solver import KHASolver
+from kernspace.hebbian.online import hebbian_rule
 
 N_POINTS = 20
 FOLLOWERS = {

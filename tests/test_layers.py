@@ -1,34 +1,71 @@
-"""Imports point one way."""
+"""Imports point one way, and jobs know nothing of each other's insides."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "kernspace"
-LAYERS = ["extras", "core", "io", "estimators", "tracking", "river", "plot", "cli"]
-NOT_IN_CORE = {"sklearn", "polars", "pandas", "matplotlib", "typer", "rich", "zipfile"}
+
+SHARED = ["exceptions", "extras", "core", "persistence", "rows", "base"]
+SOLVERS = ["batch", "streaming", "hebbian"]
+JOBS = ["monitoring", "supervised", "som", "denoising", "tracking"]
+FILES = ["tables", "media"]
+INTERFACES = ["plot", "river", "cli"]
+
+
+def in_order(packages, below):
+    return {name: [*below, *packages[:at]] for at, name in enumerate(packages)}
+
+
+MAY_IMPORT = {
+    **in_order(SHARED + SOLVERS, []),
+    **in_order(FILES, SHARED[:-1]),
+    **dict.fromkeys(JOBS, SHARED + SOLVERS),
+    **in_order(INTERFACES, SHARED + SOLVERS + JOBS + FILES),
+}
+HEAVY = {"sklearn", "polars", "pandas", "matplotlib", "typer", "rich"}
+
+
+def modules_of(package):
+    return [*SOURCE.glob(f"{package}.py"), *SOURCE.glob(f"{package}/**/*.py")]
+
+
+def nodes(path):
+    return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
 
 
 def imported(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes(path):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_from_those_below(layer):
-    above = LAYERS[LAYERS.index(layer) + 1 :]
-    paths = [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]
-    assert paths
-    for path in paths:
-        for package, *rest in imported(path):
-            assert not (package == "kernspace" and rest and rest[0] in above), path
-            assert not (layer == "core" and package in NOT_IN_CORE), path
-
-
-def test_every_module_has_a_layer():
+def test_every_package_has_a_rule():
     names = {path.stem for path in SOURCE.iterdir() if not path.name.startswith(("__", "py."))}
-    assert names == set(LAYERS)
+    assert names == set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_a_package_imports_only_what_it_may(package):
+    forbidden = set(MAY_IMPORT) - {package, *MAY_IMPORT[package]}
+    for path in modules_of(package):
+        used = {name[1] for name in imported(path) if name[0] == "kernspace" and name[1:]}
+        assert not used & forbidden, path
+
+
+@pytest.mark.parametrize("package", ["core", "persistence"])
+def test_the_lowest_packages_import_no_heavy_library(package):
+    for path in modules_of(package):
+        assert not {name[0] for name in imported(path)} & HEAVY, path
+
+
+def test_the_solvers_work_without_scikit_learn():
+    solvers = ["batch.parameters", "batch.schema", "streaming.schema", "hebbian.schema"]
+    imports = "".join(f"import kernspace.{name};" for name in solvers)
+    code = f"{imports} import sys; print(*sys.modules)"
+    assert not HEAVY & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

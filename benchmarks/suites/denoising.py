@@ -16,7 +16,7 @@ from benchmarks.harness import Table, duration, race, speed_up, timed
 from benchmarks.noisy import mse
 from benchmarks.suites.scale import REPORT_PEAK
 from kernspace import KernelDenoiser, denoise_image, denoise_signal
-from kernspace.core.denoising.patches import assembled, patch_grid
+from kernspace.denoising.patches import assembled, patch_grid
 
 PHOTO_NOISE = 25 / 255
 NON_LOCAL_SETTINGS = list(product((3, 5, 7), (5, 10), (0.4, 0.6, 0.8)))

@@ -12,7 +12,7 @@ from benchmarks.harness import Table, duration, race, speed_up, timed
 from benchmarks.monitor_peers import DESCRIPTION, PEERS, Peer
 from benchmarks.processes import TEP_COUNTED_FAULTS, TEP_FAULT_START, process
 from kernspace import KernelMonitor
-from kernspace.core.monitoring.episodes import EpisodeLog
+from kernspace.monitoring.episodes import EpisodeLog
 
 DYNAMIC = {"lags": 2, "smoothing": 0.7}
 KINDS = ("Gaussian", "skewed", "curved", "multi-mode")

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kernspace import extras
-from kernspace.core.rows import LARGEST_VALUE
-from kernspace.core.streaming.novelty import Novelty
-from kernspace.core.streaming.widening import Learner, widened
+from kernspace.base import checks
 from kernspace.core.threads import serial_blas
-from kernspace.estimators import checks
-from kernspace.estimators.streaming import StreamingKernelPCA
+from kernspace.rows.values import LARGEST_VALUE
+from kernspace.streaming.buffer import EMPTY
+from kernspace.streaming.estimator import StreamingKernelPCA
+from kernspace.streaming.novelty import Novelty
+from kernspace.streaming.widening import Learner, widened, with_last_columns
 
 if TYPE_CHECKING:
     from river import base
@@ -30,7 +31,7 @@ __all__ = ["KernelPCADetector", "KernelPCATransformer"]
 Sample = Mapping[Any, Any]
 Row = tuple[float, ...]
 
-_SHARPNESS = 0.3  # a wide kernel still tells far rows from very far ones
+_GAMMA_FACTOR = 0.3  # a wide kernel still tells far rows from very far ones
 _SUSPECT = 3.0  # a novelty that is this many times the average
 _SUSPECTS_PER_LEARNED = 10
 _SHORTEST_BLOCK = 32
@@ -46,7 +47,7 @@ class _DictLearner:
         self._learner, self._block_rows = learner, first_block
         self._fills: dict[Hashable, float] = {}  # its keys are the columns, in order
         self._pick: Callable[[Sample], Row] | None = None
-        self._waiting: list[Row] = []
+        self._waiting = EMPTY
 
     def learn_one(self, x: Sample) -> None:
         """Learn one sample. A value that is not a finite number raises, and changes nothing."""
@@ -57,12 +58,10 @@ class _DictLearner:
             if not numbers:
                 return
             row = self._filled(numbers)
-        self._waiting.append(row)
-        if len(self._waiting) >= self._block_rows:
-            try:
-                self._learn_block(np.array(self._waiting, np.float64))
-            finally:
-                self._waiting = []
+        self._waiting = waiting = self._waiting.with_row(row)
+        if waiting.n_rows >= self._block_rows:
+            self._waiting = EMPTY  # first, so that a block that fails is not tried again
+            self._learn_block(waiting.joined())
 
     def _row(self, x: Sample) -> Row:
         return self._complete_row(x) or self._filled(_numbers(x))
@@ -87,8 +86,10 @@ class _DictLearner:
         fills = tuple(first_values[key] if self.missing is None else self.missing for key in keys)
         self._fills.update(zip(keys, fills, strict=True))
         self._pick = itemgetter(*self._fills) if len(self._fills) > 1 else None
-        self._waiting = [row + fills for row in self._waiting]
-        self._adopt(widened(self._learner, np.array(fills, np.float64)))
+        values = np.array(fills, np.float64)
+        if self._waiting.n_rows:
+            self._waiting = EMPTY.with_rows(with_last_columns(self._waiting.joined(), values))
+        self._adopt(widened(self._learner, values))
 
     def _learn_block(self, block: np.ndarray) -> None:
         with serial_blas:
@@ -233,7 +234,7 @@ class KernelPCADetector(_DictLearner, base.AnomalyDetector):
         self.seed = seed
         self._novelty: Novelty | None = None
         learner = _new_learner(self)
-        recipe = replace(learner.recipe, sharpness=_SHARPNESS)
+        recipe = replace(learner.recipe, gamma_factor=_GAMMA_FACTOR)
         super().__init__(replace(learner, recipe=recipe), missing, first_block=warm_up)
 
     def score_one(self, x: Sample) -> float:

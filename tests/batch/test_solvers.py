@@ -110,7 +110,7 @@ def test_the_automatic_basis_captures_99_percent(kernel, rank):
 
 
 def test_a_cap_that_stops_the_basis_short_is_reported(rng, monkeypatch):
-    monkeypatch.setattr("kernspace.core.batch._MOST_AUTO_LANDMARKS", 50)
+    monkeypatch.setattr("kernspace.batch.solver._MOST_AUTO_LANDMARKS", 50)
     with pytest.warns(UserWarning, match="cap of 50 landmarks"):
         KernelPCA().fit(rng.normal(size=(6000, 40)))
 

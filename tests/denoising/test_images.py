@@ -5,9 +5,9 @@ from sklearn.datasets import load_sample_image
 
 from benchmarks.noisy import mse
 from kernspace import denoise_image
-from kernspace.core.denoising.patches import assembled, patch_grid
-from kernspace.estimators.image_denoising import estimate_noise
-from kernspace.io.images import Picture, read_image, write_picture
+from kernspace.denoising.image import estimate_noise
+from kernspace.denoising.patches import assembled, patch_grid
+from kernspace.media.images import Picture, read_image, write_picture
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from truth import KERNELS
 import kernspace
 from benchmarks.noisy import best_linear_pca, mse, usps_task
 from kernspace import KernelDenoiser
-from kernspace.core.denoising.linear_model import LinearModel
+from kernspace.denoising.linear_model import LinearModel
 
 
 def curve(count, rng):

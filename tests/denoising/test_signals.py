@@ -7,10 +7,10 @@ import pytest
 from benchmarks import noisy as tasks
 from benchmarks.noisy import mse
 from kernspace import StreamingKernelPCA, denoise_signal
-from kernspace.core.denoising.overlaps import overlap_averaged
-from kernspace.core.denoising.signals import full_windows
-from kernspace.core.rows import ArrayRows
-from kernspace.estimators.signal_denoising import denoised_segments
+from kernspace.denoising.overlaps import overlap_averaged
+from kernspace.denoising.segments import full_windows
+from kernspace.denoising.signal import denoised_segments
+from kernspace.rows.blocks import ArrayRows
 
 SERIES = tasks.nonlinear_series(4000)[:, None]
 

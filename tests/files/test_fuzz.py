@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 from kernspace import KernelPCA, StreamingKernelPCA, load
-from kernspace.io.model_file import ModelFileError
-from kernspace.io.model_state import MissingKernelError
-from kernspace.io.tables.gather import complete_chunks
-from kernspace.io.tables.table import Table
+from kernspace.exceptions import MissingKernelError, ModelFileError
+from kernspace.tables.gather import complete_chunks
+from kernspace.tables.table import Table
 
 SPLINTERS = [*b',;\t| "\n\r.-e#\0\xff\xe2', b"NaN", b"\n\n", b'""', b"1e999", b"Total", b"\n,,\n"]
 TABLES = [

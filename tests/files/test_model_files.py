@@ -104,6 +104,6 @@ def test_false_sizes_are_caught_before_allocating(saved):
 
 
 def test_a_file_can_name_only_our_own_classes(saved):
-    rewrite(saved, "header.json", lambda x: x.replace(b'"KernelPCA"', b'"import_module"'))
+    rewrite(saved, "header.json", lambda x: x.replace(b'"kernel_pca"', b'"import_module"'))
     with pytest.raises(ValueError, match="damaged"):
         load(saved)

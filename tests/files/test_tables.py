@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernspace.io.tables.gather import gather
-from kernspace.io.tables.output import table_writer
-from kernspace.io.tables.table import ReadOptions, Table
+from kernspace.tables.columns import ModelColumns
+from kernspace.tables.gather import gather
+from kernspace.tables.output import table_writer
+from kernspace.tables.table import ReadOptions, Table
 
 NAMES = ["temp °C", "flow", "load"]
 
@@ -103,7 +104,7 @@ def read(tmp_path):
     def read_content(content, name="table.csv", model=None, drop=False, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(path, ReadOptions(**options), model=model)
+        table = Table(path, ReadOptions(**options), expected=model and ModelColumns.of(model))
         return table, gather(table, drop=drop).rows.whole()
 
     return read_content
@@ -120,7 +121,7 @@ def test_every_form_reads_as_the_clean_file(read, form, n_rows):
 @pytest.fixture
 def trickle(monkeypatch):
     """Deliver a file in scraps, as a slow pipe does."""
-    monkeypatch.setattr("kernspace.io.tables.text._READ_BYTES", 6)
+    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 6)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -250,8 +251,8 @@ def test_binary_and_gzipped_tables(read, tmp_path):
 
 
 def test_a_table_larger_than_a_chunk_and_than_memory(read, monkeypatch):
-    monkeypatch.setattr("kernspace.io.tables.text._READ_BYTES", 4096)
-    monkeypatch.setattr("kernspace.io.disk.MOST_BYTES_IN_MEMORY", 10_000)
+    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 4096)
+    monkeypatch.setattr("kernspace.rows.disk.MOST_BYTES_IN_MEMORY", 10_000)
     values = table_values(3000)
     text = as_text(values).replace("\n", ',"two\nlines, ""quoted"""\n')
     assert_array_equal(read(text)[1], values)

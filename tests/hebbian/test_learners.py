@@ -259,7 +259,7 @@ import sys, kernspace
 model = kernspace.SubKHA(1)
 assert "numba" not in sys.modules
 model.fit([[0.0], [1.0], [3.0]])
-from kernspace.core.hebbian.loops import subkha_pass
+from kernspace.hebbian.loops import subkha_pass
 assert subkha_pass.stats.cache_hits and not subkha_pass.stats.cache_misses
 """
     subprocess.run([sys.executable, "-c", script], check=True)

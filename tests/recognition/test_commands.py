@@ -10,9 +10,9 @@ from sklearn.metrics import adjusted_rand_score, confusion_matrix
 
 import kernspace
 from kernspace import plot
-from kernspace.core.rows import ArrayRows
 from kernspace.core.scaling import Spread
-from kernspace.core.selection import SelectedRows
+from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.views import SelectedRows
 
 
 def write_table(names=("007", "7", "1.50"), n_columns=3):

@@ -9,7 +9,7 @@ import kernspace
 from benchmarks import datasets
 from benchmarks.suites.recognition import letter, overlapping, usps
 from kernspace import KernelSubspaceClassifier
-from kernspace.core.recognition.calibration import best_temperatures
+from kernspace.supervised.calibration import best_temperatures
 
 
 @pytest.mark.parametrize("center", [True, False])

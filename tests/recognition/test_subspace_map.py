@@ -6,8 +6,8 @@ from truth import dense_kernel_pca, gram
 
 from examples.subspace_map import crossing_lines, experiment, rings
 from kernspace import SubspaceSOM, SubspaceSOMClassifier
-from kernspace.core.recognition.groups import GroupMoments
-from kernspace.core.recognition.map_online import _epoch
+from kernspace.core.groups import GroupMoments
+from kernspace.som.online_rule import _epoch
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

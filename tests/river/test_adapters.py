@@ -10,8 +10,8 @@ from truth import KERNELS
 
 from benchmarks.suites.river import DETECTORS, as_dicts, scores, streams
 from kernspace import StreamingKernelPCA
-from kernspace.core.streaming.novelty import Novelty
 from kernspace.river import KernelPCADetector, KernelPCATransformer
+from kernspace.streaming.novelty import Novelty
 
 BOTH = pytest.mark.parametrize("adapter", [KernelPCATransformer, KernelPCADetector])
 

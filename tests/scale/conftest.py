@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from kernspace.io import disk
-from kernspace.io.tables import table
+from kernspace.rows import disk
+from kernspace.tables import table
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from truth import KERNELS, assert_same_up_to_sign, dense_kernel_pca
 
 import kernspace
 from kernspace import KernelPCA, StreamingKernelPCA
-from kernspace.core import partitions
+from kernspace.rows import partitions
 
 distributed = pytest.importorskip("distributed")
 
@@ -22,7 +22,7 @@ import dask.array as da  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 
 from benchmarks.clusters import loopback_client  # noqa: E402
-from kernspace.io.dask_rows import DaskFrameRows, DaskRows  # noqa: E402
+from kernspace.rows.dask_rows import DaskFrameRows, DaskRows  # noqa: E402
 
 NAMES = list("abcd")
 
@@ -284,7 +284,7 @@ def test_the_command_has_the_workers_read_the_files(
     command = ("fit", "data", "--n-landmarks", 30, "-o")
     assert run(*command, "local.ks", "--missing", "drop").status == 0
 
-    monkeypatch.delattr("kernspace.io.tables.pieces.Piece.chunks")  # in this process only
+    monkeypatch.delattr("kernspace.tables.pieces.Piece.chunks")  # in this process only
     there = ("spread.ks", "--scheduler", client.scheduler.address)
     stopped = run(*command, *there)
     place = "line 702" if suffix == "csv" else "row 701"

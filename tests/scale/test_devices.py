@@ -12,8 +12,9 @@ from truth import KERNELS
 import kernspace
 from benchmarks.suites import gpu
 from kernspace import KernelPCA
-from kernspace.core import arrays, rows
+from kernspace.core import arrays
 from kernspace.core.arrays import to_host
+from kernspace.rows import blocks
 
 
 @pytest.fixture(params=["strict", "torch"])
@@ -28,7 +29,7 @@ def put(request):
 @pytest.fixture
 def X(X, monkeypatch):
     """Short, yet several blocks long."""
-    monkeypatch.setattr(rows, "_HOST_BLOCK_VALUES", 4000)
+    monkeypatch.setattr(blocks, "_HOST_BLOCK_VALUES", 4000)
     return X[::10].copy()
 
 
@@ -95,15 +96,15 @@ def test_single_precision_is_kept_and_bad_values_are_named(X, put):
 
 def test_the_model_is_sent_to_the_device_once(X, put):
     subspace = KernelPCA(n_landmarks=20).fit(X)._subspace
-    assert subspace.beside(put(X)) is subspace.beside(put(X[:1]))
+    assert subspace.on_device_of(put(X)) is subspace.on_device_of(put(X[:1]))
 
 
 def test_an_accelerator_gets_larger_blocks(X, put, monkeypatch):
     def count_blocks():
-        return rows.ArrayRows(put(X)).reduce(lambda *_: 1, width=20)
+        return blocks.ArrayRows(put(X)).reduce(lambda *_: 1, width=20)
 
     assert count_blocks() > 1
-    monkeypatch.setattr(rows, "is_accelerated", lambda _: True)
+    monkeypatch.setattr(blocks, "is_accelerated", lambda _: True)
     assert count_blocks() == 1
 
 

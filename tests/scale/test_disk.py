@@ -10,9 +10,9 @@ import pytest
 
 import kernspace
 from kernspace import KernelPCA
-from kernspace.io import disk
-from kernspace.io.tables.gather import gather
-from kernspace.io.tables.table import Table
+from kernspace.rows import disk
+from kernspace.tables.gather import gather
+from kernspace.tables.table import Table
 
 NAMES = list("abcd")
 

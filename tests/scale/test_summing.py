@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from truth import gram
 
-from kernspace.core import subset
+from kernspace.batch import subset
 from kernspace.core.basis import Basis
 from kernspace.core.kernels import RBF
-from kernspace.core.rows import ArrayRows
+from kernspace.rows.blocks import ArrayRows
 
 
 @pytest.mark.parametrize(("gamma", "is_split"), [(3.0, False), (0.17, True)])

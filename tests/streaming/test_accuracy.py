@@ -11,7 +11,7 @@ from benchmarks import datasets
 from kernspace import KernelPCA, StreamingKernelPCA
 from kernspace.core.basis import Basis
 from kernspace.core.kernels import RBF
-from kernspace.core.streaming.eviction import choose_evictions
+from kernspace.streaming.eviction import choose_evictions
 
 
 def share_of_batch(X, n_landmarks):

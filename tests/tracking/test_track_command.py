@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 from kernspace import KernelPCA, Tracker
-from kernspace.io.tables.true_boxes import read_true_boxes
-from kernspace.io.video import open_clip, video_writer
+from kernspace.media.video import open_clip, video_writer
+from kernspace.tables.true_boxes import read_true_boxes
 from kernspace.tracking.boxes import overlap
 
 BOX = "20,30,32,36"

@@ -10,9 +10,10 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model, note_dropped, on_device, picture, read_at
 from kernspace.cli.options import KernelFlags, Missing, PlaceFlags, TableFlags, with_flag_groups
+from kernspace.core.wording import counted
 
 app = typer.Typer(
     help="Learn the classes of a table, and label new rows.",
@@ -80,9 +81,9 @@ def fit(
     """Learn to predict a column of labels, and report the accuracy on held-out rows."""
     import numpy as np
 
-    from kernspace.core.recognition.groups import stratified
-    from kernspace.core.selection import SelectedRows
-    from kernspace.io.tables.labels import column_labels
+    from kernspace.core.groups import stratified
+    from kernspace.rows.views import SelectedRows
+    from kernspace.tables.labels import column_labels
 
     check_outputs(output, plot, inputs=[data])
     if not 0 <= held_out < 1 or (plot and not held_out):
@@ -120,7 +121,7 @@ def fit(
     )
     if plot:
         with picture(plot, size=(6, 5.6)) as (ax,):
-            from kernspace.plot.recognition import confusion
+            from kernspace.supervised.figures import confusion
 
             confusion(labels[codes[tested]], predicted, ax=ax)
 
@@ -145,16 +146,16 @@ def predict(
     table_flags: TableFlags,
 ) -> None:
     """Write each row's predicted label, and its probability if the method gives one."""
-    from kernspace.core.rows import ArrayRows
-    from kernspace.io.tables.gather import complete_chunks
-    from kernspace.io.tables.output import table_writer
+    from kernspace.rows.blocks import ArrayRows
+    from kernspace.tables.gather import complete_chunks
+    from kernspace.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "classes_", "predict labels")
     destination, table = on_device(device), table_flags.open(data, model=model)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
         for chunk in complete_chunks(table, drop=missing is Missing.DROP):
-            rows = ArrayRows(chunk.values).sent_beside(destination)
+            rows = ArrayRows(chunk.values).computed_on(destination)
             if hasattr(model, "predict_proba"):
                 chances = model.predict_proba(rows)
                 labels, extra = model.classes_[chances.argmax(1)], {"probability": chances.max(1)}

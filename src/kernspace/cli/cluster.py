@@ -8,9 +8,10 @@ from typer import Option
 import kernspace
 from kernspace.cli import options
 from kernspace.cli.classify import units
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, picture, read_all
 from kernspace.cli.options import KernelFlags, Missing, TableFlags, with_flag_groups
+from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 20_000
 
@@ -42,8 +43,8 @@ def cluster(
     """Cluster rows on a map of subspaces, and write their units."""
     import numpy as np
 
-    from kernspace.io.tables.columns import listed
-    from kernspace.io.tables.output import table_writer
+    from kernspace.core.wording import listed
+    from kernspace.tables.output import table_writer
 
     check_outputs(output, plot, save, inputs=[data])
     parameters = kernel_flags.parameters(
@@ -69,7 +70,7 @@ def cluster(
         model.save(save)
         note(f"Saved {save}.")
     if plot:
-        from kernspace.plot.recognition import clusters, unit_map
+        from kernspace.supervised.figures import clusters, unit_map
 
         shown = np.sort(np.random.default_rng(0).permutation(rows.n_rows)[:_PLOTTED_ROWS])
         with picture(plot, 2) as (left, right):

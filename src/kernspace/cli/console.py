@@ -21,10 +21,6 @@ def note(*lines: str) -> None:
         print(printable(line), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 @contextmanager
 def progress_bars(*, writes_stdout: bool = False) -> Iterator[None]:
     """Draw a bar for each long task, unless rows are being printed to the same terminal."""

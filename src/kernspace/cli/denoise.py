@@ -8,14 +8,15 @@ from typer import Argument, Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, picture
 from kernspace.cli.options import TableFlags, with_flag_groups
+from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
-    from kernspace.io.edf import Channels, Recording
-    from kernspace.io.tables.held import HeldTable
-    from kernspace.io.tables.table import Table
+    from kernspace.media.edf import Channels, Recording
+    from kernspace.tables.held import HeldTable
+    from kernspace.tables.table import Table
 
 _LAGS = 20
 _PLOTTED_ROWS, _PLOTTED_SAMPLES = 5000, 600
@@ -93,7 +94,7 @@ def denoise(
     table_flags: TableFlags,
 ) -> None:
     """Remove noise from a table, an image or a multichannel signal."""
-    from kernspace.io import edf, images
+    from kernspace.media import edf, images
 
     check_outputs(output, plot, inputs=[source, flags.examples])
     suffix = source.suffix.lower()
@@ -111,8 +112,8 @@ def denoise(
 
 
 def _image(source: Path, output: Path, plot: Path | None, flags: DenoiseFlags) -> None:
-    from kernspace.estimators.image_denoising import estimate_noise
-    from kernspace.io.images import read_picture, require_fitting_format, write_picture
+    from kernspace.denoising.image import estimate_noise
+    from kernspace.media.images import read_picture, require_fitting_format, write_picture
 
     parameters, noisy = flags.parameters("an image", "stride"), read_picture(source)
     require_fitting_format(output, noisy.pixels)
@@ -129,9 +130,9 @@ def _recording(
 ) -> None:
     import numpy as np
 
-    from kernspace.estimators.signal_denoising import denoised_segments, fewest_samples
-    from kernspace.io import edf
-    from kernspace.io.edf_tables import recording_writer
+    from kernspace.denoising.signal import denoised_segments, fewest_samples
+    from kernspace.media import edf
+    from kernspace.media.edf_tables import recording_writer
 
     parameters = flags.for_signal("a recording")
     groups = recording.by_rate(recording.chosen(chosen.columns or (), chosen.ignore or ()))
@@ -160,9 +161,9 @@ def _described(group: "Channels") -> str:
 def _table(
     table: "Table", output: Path, plot: Path | None, flags: DenoiseFlags, reading: TableFlags
 ) -> None:
-    from kernspace.io import edf
-    from kernspace.io.edf_tables import held_writer, sampling_rate, time_column
-    from kernspace.io.tables.held import holding
+    from kernspace.media import edf
+    from kernspace.media.edf_tables import held_writer, sampling_rate, time_column
+    from kernspace.tables.held import holding
 
     with holding(table) as held:
         rate = sampling_rate(held, time_column(table.carried)) if flags.rate is None else flags.rate
@@ -183,8 +184,8 @@ def _table(
 
 
 def _is_signal(table: "Table", held: "HeldTable", flags: DenoiseFlags, to_edf: bool) -> bool:
-    from kernspace.estimators.signal_denoising import fewest_samples
-    from kernspace.io.edf_tables import time_column
+    from kernspace.denoising.signal import fewest_samples
+    from kernspace.media.edf_tables import time_column
 
     if flags.lags is not None:
         return flags.lags > 0
@@ -213,8 +214,8 @@ def _signal(table: "Table", held: "HeldTable", flags: DenoiseFlags) -> Any:
 def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: TableFlags) -> Any:
     from types import SimpleNamespace
 
-    from kernspace.io.disk import array_rows
-    from kernspace.io.tables.held import holding
+    from kernspace.rows.disk import array_rows
+    from kernspace.tables.held import holding
 
     parameters = flags.parameters("separate rows", "standardize n_landmarks", "examples lags rate")
     model = kernspace.KernelDenoiser(standardize=True).set_params(**parameters)
@@ -242,7 +243,7 @@ def _sizes(noise: Any) -> str:
 
 def _draw(path: Path | None, figure: str, *arguments: Any) -> None:
     if path:
-        from kernspace.plot import denoising
+        from kernspace.denoising import figures as denoising
 
         size = (6, 5) if figure == "denoised_rows" else (11, 5.5)
         with picture(path, size=size) as (ax,):

@@ -5,19 +5,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import kernspace
 from kernspace import extras
-from kernspace.cli.console import counted, note
+from kernspace.cli.console import note
 from kernspace.cli.options import Missing, PlaceFlags
-from kernspace.io.paths import Source, paths_of, would_be_read
+from kernspace.core.wording import counted
+from kernspace.tables.paths import Source, paths_of, would_be_read
 
 if TYPE_CHECKING:
-    from kernspace.io.tables.gather import Gathered
-    from kernspace.io.tables.table import Table
+    from kernspace.tables.gather import Gathered
+    from kernspace.tables.table import Table
 
 
 def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -> None:
     """Before any work: each output must be writable, and must overwrite nothing in use."""
-    from kernspace.io.atomic import require_writable
+    from kernspace.persistence.atomic import require_writable
 
     in_use = [path for source in inputs if source for path in paths_of(source)]
     for output in (path for path in outputs if path and str(path) != "-"):
@@ -33,11 +35,9 @@ def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -
         in_use.append(output)
 
 
-def load_model(path: Path, needs: str, job: str, stand_in: Any = None) -> Any:
+def load_model(path: Path, needs: str, job: str) -> Any:
     """A saved model that has the method `needs`; `job` finishes "which cannot ..."."""
-    from kernspace.io import model_file
-
-    model = model_file.read(path, {}, stand_in)
+    model = kernspace.load(path)
     if not hasattr(model, needs):
         raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {job}.")
     return model
@@ -45,7 +45,7 @@ def load_model(path: Path, needs: str, job: str, stand_in: Any = None) -> Any:
 
 def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
     """The whole table, as rows that can be passed over again and again."""
-    from kernspace.io.tables.gather import gather
+    from kernspace.tables.gather import gather
 
     gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
     note_dropped(table)
@@ -60,10 +60,10 @@ def read_at(
     if place.scheduler is None:
         destination = on_device(place.device)
         gathered = read_all(table, missing, carry)
-        yield gathered._replace(rows=gathered.rows.sent_beside(destination))
+        yield gathered._replace(rows=gathered.rows.computed_on(destination))
         return
     extras.require("distributed", "dask")
-    from kernspace.io.tables import cluster
+    from kernspace.tables import cluster
 
     with cluster.connected(place.scheduler) as client:
         if not client.nthreads():
@@ -74,7 +74,7 @@ def read_at(
 
 
 def on_device(name: str | None) -> Any:
-    """An array on the PyTorch device of this name, for `Rows.sent_beside`; None for none."""
+    """An array on the PyTorch device of this name, for `Rows.computed_on`; None for none."""
     if name is None:
         return None
     torch = extras.require("torch", "gpu")
@@ -96,7 +96,7 @@ def picture(path: Path, n_panels: int = 1, size: tuple[float, float] = (5, 4)) -
     """Yield a row of Axes, each of `size` inches, and save them to `path`."""
     from matplotlib.figure import Figure
 
-    from kernspace.io.atomic import replacing
+    from kernspace.persistence.atomic import replacing
 
     figure = Figure(figsize=(size[0] * n_panels, size[1]), dpi=130, layout="constrained")
     yield figure.subplots(1, n_panels, squeeze=False)[0]
@@ -108,7 +108,7 @@ def picture(path: Path, n_panels: int = 1, size: tuple[float, float] = (5, 4)) -
 def draw_components(path: Path, model: Any, rows: Any) -> None:
     """The scores of some rows, and the spectrum."""
     from kernspace import plot
-    from kernspace.core.rows import ArrayRows
+    from kernspace.rows.blocks import ArrayRows
 
     with picture(path, 2) as (left, right):
         plot.scores(model, ArrayRows(rows), ax=left)

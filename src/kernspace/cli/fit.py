@@ -6,9 +6,10 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, draw_components, read_at
 from kernspace.cli.options import KernelFlags, Missing, PlaceFlags, TableFlags, with_flag_groups
+from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 20_000
 
@@ -35,10 +36,13 @@ def fit(
     """Learn the kernel principal components of a table."""
     import numpy as np
 
-    from kernspace.estimators.bare import BareKernelPCA
+    from kernspace.base import checks
+    from kernspace.batch.parameters import BatchParameters, batch_plan
+    from kernspace.batch.schema import KERNEL_PCA
+    from kernspace.persistence import model_file
 
     check_outputs(output, plot, inputs=[data])
-    parameters = kernel_flags.parameters(
+    given = kernel_flags.parameters(
         n_components=n_components,
         solver=solver,
         n_landmarks=n_landmarks,
@@ -46,14 +50,18 @@ def fit(
         center=center,
         n_jobs=n_jobs,
     )
+    parameters = BatchParameters(**given)
+    plan = batch_plan(parameters)
     with progress_bars(), read_at(place, table_flags.open(data), missing) as (rows, _):
-        model = BareKernelPCA(**parameters).fit(rows)
-        model.save(output)
+        result = plan.fit(rows.threaded(checks.n_jobs(n_jobs)))
+        columns = {"n_columns": rows.n_columns, "column_names": np.array(rows.names, dtype=object)}
+        state = columns | {"set_output": None, "fit": result}
+        model_file.write(output, KERNEL_PCA, vars(parameters), state)
         shown = rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)) if plot else None
-    subspace = model._batch.subspace
+    subspace = result.subspace
     note(
         f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')} "
-        f"({model._batch.solver} solver, {counted(subspace.n_landmarks, 'landmark')}).",
+        f"({result.solver} solver, {counted(subspace.n_landmarks, 'landmark')}).",
         f"Kept {subspace.variance_shares.sum():.1%} of the variance in "
         f"{counted(subspace.n_components, 'component')}. Saved {output}.",
     )

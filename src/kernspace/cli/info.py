@@ -14,7 +14,7 @@ def info(
     as_json: Annotated[bool, Option("--json", help="Print JSON, with nothing shortened.")] = False,
 ) -> None:
     """Describe a saved model."""
-    from kernspace.io.model_file import load_for_inspection
+    from kernspace.persistence.model_file import load_for_inspection
 
     facts = _facts(load_for_inspection(model_file))
     if as_json:
@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    from kernspace.io.tables.columns import listed
+    from kernspace.core.wording import listed
 
     if isinstance(value, dict):
         return ", ".join(f"{name}={_shown(item)}" for name, item in value.items())

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from kernspace.cli.console import counted, note
+from kernspace.cli.console import note
+from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
-    from kernspace.io.tables.formats import Chunk
-    from kernspace.io.tables.table import Table
+    from kernspace.tables.formats import Chunk
+    from kernspace.tables.table import Table
 
 _CHECKPOINT_SECONDS = 2.0
 _POLL_SECONDS = 0.1

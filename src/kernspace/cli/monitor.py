@@ -9,15 +9,17 @@ from typer import Option, Typer
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model, read_all
 from kernspace.cli.live import exit_if_signalled, follow
 from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
+from kernspace.core.wording import counted
+from kernspace.exceptions import BadValueWarning, FrozenSensorWarning
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from kernspace.core.monitoring.episodes import GapLog
+    from kernspace.monitoring.episodes import GapLog
 
 app = Typer(
     help="Raise alarms on a feed, and name the sensors to blame.",
@@ -97,21 +99,21 @@ def run(
     """
     import numpy as np
 
-    from kernspace.core.monitoring.episodes import GapLog
-    from kernspace.core.rows import ArrayRows
-    from kernspace.io.atomic import replacing
-    from kernspace.io.tables.formats import Chunk
-    from kernspace.io.tables.output import table_writer
+    from kernspace.monitoring.episodes import GapLog
+    from kernspace.persistence.atomic import replacing
+    from kernspace.rows.blocks import ArrayRows
+    from kernspace.tables.formats import Chunk
+    from kernspace.tables.output import table_writer
 
     check_outputs(state, output, report, inputs=[model_file, data])
     model = _resumed(model_file, state)
     table = table_flags.open(data, model=model)
-    warnings.filterwarnings("ignore", "Input contains")  # `follow` names the line instead
-    warnings.filterwarnings("always", ".* looks frozen")
+    warnings.simplefilter("ignore", BadValueWarning)  # `follow` names the line instead
+    warnings.simplefilter("always", FrozenSensorWarning)
     page, n_before, n_alarms = None, model.n_samples_seen_, 0
     gaps = GapLog(len(table.features))
     if report:
-        from kernspace.plot.monitor_report import Report
+        from kernspace.monitoring.report import Report
 
         page = Report(table.name, table.features, _settings(model), gaps)
 
@@ -189,8 +191,8 @@ def _settings(model: Any) -> str:
 
 def _note_silence(gaps: "GapLog", is_missing: Any, names: list[str]) -> None:
     """A dead sensor stops every alarm, which must not pass for a quiet plant."""
-    from kernspace.core.monitoring.episodes import SILENT_ROWS
-    from kernspace.io.tables.columns import listed
+    from kernspace.core.wording import listed
+    from kernspace.monitoring.episodes import SILENT_ROWS
 
     died, returned = (
         listed([repr(names[j]) for j in x.nonzero()[0]]) for x in gaps.add(is_missing)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from kernspace.cli.console import note
 
 if TYPE_CHECKING:
-    from kernspace.io.tables.table import Table
+    from kernspace.tables.table import Table
 
 STDIN = Path("-")
 
@@ -72,9 +72,10 @@ class TableFlags:
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
 
-    def open(self, path: Path | Sequence[Path], **options: Any) -> "Table":
+    def open(self, path: Path | Sequence[Path], model: Any = None, **options: Any) -> "Table":
         """Open the table, and tell the user what was assumed about it."""
-        from kernspace.io.tables.table import ReadOptions, Table
+        from kernspace.tables.columns import ModelColumns
+        from kernspace.tables.table import ReadOptions, Table
 
         delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
@@ -83,6 +84,8 @@ class TableFlags:
             raise ValueError(f"--decimal must be . or , and not {self.decimal!r}.")
         columns, ignore = self.columns or (), self.ignore or ()
         reading = ReadOptions(columns, ignore, self.header, delimiter, self.decimal, self.encoding)
+        if model is not None:
+            options["expected"] = ModelColumns.of(model)
         table = Table(path, reading, **options)
         note(*table.notes)
         return table

@@ -11,11 +11,12 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, draw_components, load_model
 from kernspace.cli.live import exit_if_signalled, follow
 from kernspace.cli.options import STDIN, KernelFlags, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns, with_gaps
+from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 5000
 
@@ -51,7 +52,7 @@ class SubKHAFlags:
 
     def given(self, solver: Solver, half_life: float | None) -> dict[str, Any]:
         """The parameters that these flags and the half-life set for this solver."""
-        from kernspace.estimators import checks
+        from kernspace.base import checks
 
         flags = {name: value for name, value in vars(self).items() if value is not None}
         if solver is Solver.STREAMING:
@@ -96,9 +97,9 @@ def stream(
     """
     import numpy as np
 
-    from kernspace.core.rows import ArrayRows
-    from kernspace.io.tables.formats import Chunk
-    from kernspace.io.tables.output import table_writer
+    from kernspace.rows.blocks import ArrayRows
+    from kernspace.tables.formats import Chunk
+    from kernspace.tables.output import table_writer
 
     check_outputs(state, output, plot, inputs=[data])
     saved, solver = _saved(state, solver)

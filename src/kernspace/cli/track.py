@@ -10,10 +10,11 @@ from typer import Argument, BadParameter, Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import counted, note, progress_bars
+from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model
 from kernspace.cli.live import deferred_signals, exit_if_signalled
 from kernspace.core import progress
+from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
     from kernspace.tracking.tracker import Sighting, Tracker
@@ -53,8 +54,8 @@ def track(
 
     If the video breaks off or the run is stopped, all that was found so far is kept.
     """
-    from kernspace.io.tables.true_boxes import read_true_boxes
-    from kernspace.io.video import frame_files, open_clip, video_writer
+    from kernspace.media.video import frame_files, open_clip, video_writer
+    from kernspace.tables.true_boxes import read_true_boxes
     from kernspace.tracking.drawing import annotated
 
     images = frame_files(source) if source.is_dir() else [source]
@@ -143,7 +144,7 @@ def _box_writer(path: Path | None) -> Iterator[Any]:
     """Yield `write(frame number, sighting)`. A table is written faster in batches."""
     import polars as pl
 
-    from kernspace.io.tables.output import table_writer
+    from kernspace.tables.output import table_writer
 
     rows: list[tuple[float, ...]] = []
 

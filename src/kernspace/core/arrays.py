@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _DLPACK_CPU = 1
 _PANEL_COLUMNS = 512
-# Kept outside the parts, so that a model never holds, saves or pickles a device array.
+# Kept outside the models, so that none holds, saves or pickles a device array.
 _device_copies: WeakKeyDictionary[Any, dict[tuple[type, str], Any]] = WeakKeyDictionary()
 
 
@@ -56,41 +56,38 @@ def to_host(array: Array) -> Array:
     return np.from_dlpack(array, device="cpu") if on_device(array) else array
 
 
-def beside(array: Array, other: Array) -> Array:
-    """`array` on the device that holds `other`."""
+def to_device_of(value: T, other: Array) -> T:
+    """An array, or a frozen dataclass of host arrays, on the device that holds `other`.
+
+    A dataclass is copied to each device once, and the copy lasts as long as the original.
+    """
+    if hasattr(value, "__dataclass_fields__"):
+        return value if on_host(other) else _device_copy(value, other)
     if on_host(other):
-        return to_host(array)
-    if not on_host(array):
-        return array
-    host = np.array(dense(array), order="C")
+        return to_host(value)
+    if not on_host(value):
+        return value
+    host = np.array(dense(value), order="C")
     return namespace(other).asarray(host, device=array_api_compat.device(other))
 
 
-def part_beside(part: T, other: Array) -> T:
-    """A frozen dataclass with its arrays on the device that holds `other`.
-
-    Each part is copied to a device once, and the copy lasts as long as the part.
-    """
-    values = {field.name: getattr(part, field.name) for field in fields(part)}  # type: ignore[arg-type]
-    apart = {
-        name: value
-        for name, value in values.items()
-        if getattr(value, "ndim", 0) and on_host(value) != on_host(other)
-    }
-    if not apart:
-        return part
-    copies = {} if on_host(other) else _device_copies.setdefault(part, {})
-    place = type(other), str(getattr(other, "device", None))
-    if place not in copies:
-        moved = {name: beside(value, other) for name, value in apart.items()}
-        copies[place] = replace(part, **moved)  # type: ignore[type-var]
-    return copies[place]
+def _device_copy(original: Any, other: Array) -> Any:
+    values = {field.name: getattr(original, field.name) for field in fields(original)}
+    arrays = {name: x for name, x in values.items() if getattr(x, "ndim", 0) and on_host(x)}
+    if not arrays:
+        return original
+    copies = _device_copies.setdefault(original, {})
+    device = type(other), str(getattr(other, "device", None))
+    if device not in copies:
+        moved = {name: to_device_of(array, other) for name, array in arrays.items()}
+        copies[device] = replace(original, **moved)
+    return copies[device]
 
 
 def take_rows(array: Array, indices: np.ndarray) -> Array:
     if on_host(array):
         return array[indices]
-    return namespace(array).take(array, beside(indices, array), axis=0)
+    return namespace(array).take(array, to_device_of(indices, array), axis=0)
 
 
 def with_columns(block: Array, indices: np.ndarray, columns: Array) -> Array:
@@ -100,7 +97,7 @@ def with_columns(block: Array, indices: np.ndarray, columns: Array) -> Array:
         return block
     xp, sources = namespace(block), np.arange(block.shape[1])
     sources[indices] = len(sources) + np.arange(len(indices))
-    return xp.take(xp.concat([block, columns], axis=1), beside(sources, block), axis=1)
+    return xp.take(xp.concat([block, columns], axis=1), to_device_of(sources, block), axis=1)
 
 
 def look_up(table: np.ndarray, codes: Array) -> Array:
@@ -111,7 +108,7 @@ def look_up(table: np.ndarray, codes: Array) -> Array:
         return codes.map_blocks(partial(look_up, table), meta=table[:0])
     if table.dtype.kind not in "biuf":
         return table[to_host(codes)]
-    return take_rows(beside(table, codes), codes)
+    return take_rows(to_device_of(table, codes), codes)
 
 
 def dense(array: Array) -> Array:

@@ -7,17 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from kernspace.core.arrays import Array, on_host, part_beside, squared_norms, stack
+from kernspace.core.arrays import Array, squared_norms, stack, to_device_of
 from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.moments import Moments
-from kernspace.core.parts import Part
 
 ROUNDING = 1e-12
 """A landmark with less than this share of k(y, y) outside the others' span adds nothing."""
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion(Part):
+class Expansion:
     """Something written in terms of a kernel's values at landmarks."""
 
     kernel: Kernel
@@ -57,14 +56,11 @@ class Basis(Expansion):
     def rank(self) -> int:
         return int(self.whitening.shape[1])
 
-    def beside(self, rows: Array) -> "Basis":
-        return self if on_host(rows) else part_beside(self, rows)
-
     def coordinates(self, rows: Array) -> Array:
         return self.similarities(rows) @ self.whitening
 
     def moments(self, rows: Array, weights: np.ndarray | None = None) -> Moments:
-        basis = self.beside(rows)
+        basis = to_device_of(self, rows)
         diagonal = self.kernel.diagonal(rows)
         return Moments.of(basis.coordinates(rows), diagonal, weights, overwrite=True)
 

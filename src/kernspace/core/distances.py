@@ -5,13 +5,13 @@ from scipy import sparse
 
 from kernspace.core.arrays import (
     Array,
-    beside,
     dense,
     namespace,
     on_host,
     products,
     squared_norms,
     take_rows,
+    to_device_of,
     to_host,
     with_columns,
 )
@@ -80,7 +80,7 @@ class NegatedDistances:
             few = to_host(landmarks[:: max(1, landmarks.shape[0] // 9), :])
             median = np.sort(few, axis=0)[len(few) // 2]
             if gamma * (median @ median) > _NEAR:
-                self.centre = beside(median, landmarks)
+                self.centre = to_device_of(median, landmarks)
                 shifted = landmarks - self.centre
         self.products = Products((2 * gamma) * shifted)
         self.norms = gamma * squared_norms(shifted)

@@ -12,21 +12,20 @@ from scipy import sparse
 from kernspace.core.arrays import (
     Array,
     at_least,
-    beside,
     dense,
     exp_in_place,
     namespace,
     products,
     squared_norms,
+    to_device_of,
 )
 from kernspace.core.distances import NegatedDistances, Products, summed_differences
-from kernspace.core.parts import Part
 
 # Below this, exp and the products of its results reach denormals, which are many times slower.
 _LOWEST_EXPONENT = -300.0
 
 
-class Kernel(Part, ABC):
+class Kernel(ABC):
     takes_any_point: ClassVar[bool] = True
     """Whether a mean of rows is a valid argument, or only a real row is."""
 
@@ -68,7 +67,7 @@ class LocalKernel(Kernel):
     gamma: float
 
     def diagonal(self, rows: Array) -> Array:
-        return beside(np.ones(rows.shape[0]), rows)
+        return to_device_of(np.ones(rows.shape[0]), rows)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from kernspace.core.arrays import Array, squared_norms
 from kernspace.core.basis import ROUNDING, Basis, checked_gram
 from kernspace.core.kernels import Cosine, Kernel, lengths_or_one
 from kernspace.core.kmeans import draw_by_weight, kmeans
-from kernspace.core.rows import Rows
+from kernspace.core.row_source import RowSource
 
 METHODS = ("kmeans", "pivoted", "forward", "ransac", "random")
 _RANSAC_TRIALS = 10
@@ -15,7 +15,7 @@ _LARGEST_SAMPLE_VALUES = 2**23
 
 
 def choose_basis(
-    rows: Rows,
+    rows: RowSource,
     kernel: Kernel,
     count: int,
     rng: np.random.Generator,

@@ -1,15 +1,36 @@
 """The summary of any number of rows on a basis."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from kernspace.core.arrays import Array, beside, column_products, namespace, part_beside
-from kernspace.core.parts import Part
+from kernspace.core.arrays import Array, column_products, namespace, to_device_of, to_host
+
+Summary = tuple[Any, Array, Array]
+"""(weight, mean, scatter), where scatter is the weighted sum of (x - mean)(x - mean)'."""
+
+
+def pooled(first: Summary, second: Summary) -> Summary:
+    """The summary of two sets of rows together, by the formula of Chan, Golub and LeVeque.
+
+    With d = mean2 - mean1: scatter = scatter1 + scatter2 + d d' w1 w2 / (w1 + w2).
+    A scatter may be only its diagonal. For several groups at once, all arrays have the groups
+    along their first axis, and the weights have shape (groups, 1).
+    """
+    (weight, mean, scatter), (other_weight, other_mean, other_scatter) = first, second
+    total = weight + other_weight
+    share, gap = other_weight / (total + (total == 0)), other_mean - mean
+    weighted_gap = weight * share * gap
+    is_diagonal = scatter.ndim == gap.ndim
+    between = weighted_gap * gap if is_diagonal else weighted_gap[..., None] * gap[..., None, :]
+    between += scatter
+    between += other_scatter
+    return total, mean + share * gap, between
 
 
 @dataclass(frozen=True, eq=False)
-class Moments(Part):
+class Moments:
     """Moments of coordinates. Those of separate rows on one basis add, in any order."""
 
     weight: float
@@ -32,26 +53,24 @@ class Moments(Part):
         count = coordinates.shape[0]
         weight = float(count if weights is None else weights.sum())
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
-        shares = beside(shares, coordinates)
+        shares = to_device_of(shares, coordinates)
         mean = shares @ coordinates
         if overwrite:
             coordinates -= mean
         else:
             coordinates = coordinates - mean
         if weights is not None:
-            coordinates *= beside(np.sqrt(weights), coordinates)[:, None]
+            coordinates *= to_device_of(np.sqrt(weights), coordinates)[:, None]
         return cls(weight, mean, column_products(coordinates), float(shares @ diagonal))
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
             return self if self.weight else other
-        weight = self.weight + other.weight
-        share, gap = other.weight / weight, other.mean - self.mean
-        scatter = (self.weight * share * gap)[:, None] * gap
-        scatter += self.scatter
-        scatter += other.scatter
-        mean_square = self.mean_square + share * (other.mean_square - self.mean_square)
-        return Moments(weight, self.mean + share * gap, scatter, mean_square)
+        weight, mean, scatter = pooled(
+            (self.weight, self.mean, self.scatter), (other.weight, other.mean, other.scatter)
+        )
+        rise = other.weight / weight * (other.mean_square - self.mean_square)
+        return Moments(weight, mean, scatter, self.mean_square + rise)
 
     def decayed(self, factor: float) -> "Moments":
         if factor == 1:
@@ -72,7 +91,7 @@ class Moments(Part):
         return replace(self, mean=mean, scatter=scatter)
 
     def on_host(self) -> "Moments":
-        return part_beside(self, np.empty(0))
+        return replace(self, mean=to_host(self.mean), scatter=to_host(self.scatter))
 
     def covariance(self, center: bool = True) -> Array:
         """About the mean, or about the origin."""

@@ -6,9 +6,10 @@ import warnings
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import LocalKernel
 from kernspace.core.subspace import Subspace
+from kernspace.exceptions import ApproximationWarning, NarrowKernelWarning, RankWarning
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str, category: type[Warning]) -> None:
     """Warn, pointing at the first caller outside this package and scikit-learn."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
@@ -25,16 +26,21 @@ def with_wanted_columns(subspace: Subspace, wanted: ComponentCount, weight: floa
     if _is_too_narrow(subspace, weight):
         warn(
             "The kernel is too narrow: every row is unlike every other, so the components mean "
-            'little. Use a smaller gamma, or gamma="scale".'
+            'little. Use a smaller gamma, or gamma="scale".',
+            NarrowKernelWarning,
         )
     elif found < count:
         spanned = subspace.variances.sum() > (1 - 1e-6) * total or not found
         cause = "The data has" if spanned else "The landmarks span"
-        warn(f"{cause} rank {found} in feature space, so {count - found} of {count} columns are 0.")
+        warn(
+            f"{cause} rank {found} in feature space, so {count - found} of {count} columns are 0.",
+            RankWarning,
+        )
     elif isinstance(wanted, float) and subspace.variances.sum() < (wanted - 1e-9) * total:
         warn(
             f"The landmarks span {subspace.variances.sum() / total:.1%} of the variance, short "
-            f"of n_components={wanted}. Use more landmarks."
+            f"of n_components={wanted}. Use more landmarks.",
+            ApproximationWarning,
         )
     return subspace.resized(count)
 

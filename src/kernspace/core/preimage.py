@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from kernspace.core import kernels
-from kernspace.core.arrays import Array, at_least, beside, dense, namespace, squared_norms, to_host
+from kernspace.core.arrays import (
+    Array,
+    at_least,
+    dense,
+    namespace,
+    squared_norms,
+    to_device_of,
+    to_host,
+)
 from kernspace.core.subspace import Subspace
 
 _MOST_STEPS = 300
@@ -35,7 +43,7 @@ def pre_images(
 
 
 def _arrived(rows: Array) -> PreImages:
-    return PreImages(rows, beside(np.ones(rows.shape[0], dtype=bool), rows))
+    return PreImages(rows, to_device_of(np.ones(rows.shape[0], dtype=bool), rows))
 
 
 def _along_direction(subspace: Subspace, weights: Array, start: Array | None) -> Array:
@@ -61,7 +69,7 @@ def _within_reach(subspace: Subspace, weights: Array, start: Array) -> Array:
     if not xp.any(stranded):
         return start
     heaviest = to_host(xp.argmax(weights, axis=1))
-    landmarks = beside(dense(to_host(subspace.landmarks)[heaviest]), start)
+    landmarks = to_device_of(dense(to_host(subspace.landmarks)[heaviest]), start)
     return xp.where(stranded[:, None], landmarks, start)
 
 
@@ -114,5 +122,5 @@ def _descend(subspace: Subspace, weights: Array, rows: Array, most_steps: int) -
     converged = np.ones(count, dtype=bool)
     converged[places] = to_host(squared_norms(step) * stride**2 <= 1e4 * tolerance)
     all_places, all_rows = zip(*finished, (places, rows), strict=True)
-    order = beside(np.argsort(np.concatenate(all_places)), rows)
-    return PreImages(xp.take(xp.concat(all_rows), order, axis=0), beside(converged, rows))
+    order = to_device_of(np.argsort(np.concatenate(all_places)), rows)
+    return PreImages(xp.take(xp.concat(all_rows), order, axis=0), to_device_of(converged, rows))

@@ -7,8 +7,7 @@ import numpy as np
 
 from kernspace.core import kernels
 from kernspace.core.arrays import Array
-from kernspace.core.parts import Part
-from kernspace.core.rows import Rows
+from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
 
 KERNELS = ("rbf", "linear", "poly", "laplacian", "cosine")
@@ -16,14 +15,14 @@ _WITH_WIDTH = ("rbf", "laplacian", "poly", "sigmoid")
 
 
 @dataclass(frozen=True)
-class KernelRecipe(Part):
+class KernelRecipe:
     kernel: str | Callable[[Array, Array], Array] = "rbf"
     gamma: float | str | None = "scale"
     degree: float = 3
     coef0: float = 1.0
     standardize: bool = False
     center: bool = True
-    sharpness: float = 1.0
+    gamma_factor: float = 1.0
     """Multiplies the gamma that "scale" gives, for estimators that want another width."""
 
     @property
@@ -36,7 +35,7 @@ class KernelRecipe(Part):
         # Centred linear results do not depend on the origin, but their rounding does.
         return self.kernel == "linear" and self.center
 
-    def fit(self, rows: Rows) -> tuple[Scaler, kernels.Kernel]:
+    def fit(self, rows: RowSource) -> tuple[Scaler, kernels.Kernel]:
         """Settle on `rows`, with a pass over them only if something depends on it."""
         if self.follows_scale:
             return self.settle(rows.reduce(Spread.of, label="Measuring"))
@@ -64,7 +63,7 @@ class KernelRecipe(Part):
             size = np.sqrt(spread.variance).sum()
         else:
             size = (spread.variance + spread.mean**2).sum()
-        return float(self.sharpness / size) if size > 1e-300 else 1.0
+        return float(self.gamma_factor / size) if size > 1e-300 else 1.0
 
     def _kernel(self, gamma: float) -> kernels.Kernel:
         if callable(self.kernel):

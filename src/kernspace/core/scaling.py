@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array, beside, dense, to_host
-from kernspace.core.parts import Part
+from kernspace.core.arrays import Array, dense, to_device_of, to_host
+from kernspace.core.moments import pooled
 
 
 @dataclass(frozen=True, eq=False)
-class Spread(Part):
+class Spread:
     """The weighted mean and variance of each column. Spreads of separate rows add."""
 
     weight: float
@@ -27,7 +27,7 @@ class Spread(Part):
             return cls(weight, mean, np.maximum(shares @ rows.multiply(rows) - mean**2, 0.0))
         # Measured from one of the rows, offsets cannot cancel and a constant column gives 0.
         origin = rows[int(shares.argmax()), :]
-        shares = beside(shares, rows)
+        shares = to_device_of(shares, rows)
         shifted = rows - origin
         mean = shares @ shifted
         shifted *= shifted
@@ -38,9 +38,11 @@ class Spread(Part):
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight = self.weight + other.weight
-        share, gap = other.weight / weight, other.mean - self.mean
-        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
-        return Spread(weight, self.mean + share * gap, variance)
+        # With shares for weights, the scatter is the variance, and large values cannot overflow.
+        shares = [
+            (x.weight / weight, x.mean, x.weight / weight * x.variance) for x in (self, other)
+        ]
+        return Spread(weight, *pooled(*shares)[1:])
 
     @property
     def deviation(self) -> np.ndarray:
@@ -50,7 +52,7 @@ class Spread(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Scaler(Part):
+class Scaler:
     """(x - shift) / scale, or a shift alone, or nothing at all."""
 
     shift: np.ndarray | None = None
@@ -64,16 +66,16 @@ class Scaler(Part):
     def __call__(self, rows: Array) -> Array:
         if self.shift is None:
             return rows
-        rows = dense(rows) - beside(self.shift, rows)
+        rows = dense(rows) - to_device_of(self.shift, rows)
         if self.scale is not None:
-            rows /= beside(self.scale, rows)
+            rows /= to_device_of(self.scale, rows)
         return rows
 
     def undo(self, rows: Array) -> Array:
         if self.shift is None:
             return rows
-        rows = dense(rows) if self.scale is None else dense(rows) * beside(self.scale, rows)
-        return rows + beside(self.shift, rows)
+        rows = dense(rows) if self.scale is None else dense(rows) * to_device_of(self.scale, rows)
+        return rows + to_device_of(self.shift, rows)
 
     def of_spread(self, spread: Spread) -> Spread:
         """The spread that the rows have once scaled."""

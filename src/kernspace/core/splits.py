@@ -1,8 +1,14 @@
-"""Held-out splits."""
+"""Splitting rows into blocks, folds and held-out sets."""
 
 from collections.abc import Iterator
 
 import numpy as np
+
+
+def even_spans(length: int, longest: int) -> list[slice]:
+    """Consecutive slices of nearly equal length that cover range(length)."""
+    count = -(-length // longest)
+    return [slice(i * length // count, (i + 1) * length // count) for i in range(count)]
 
 
 def contiguous_folds(

@@ -9,8 +9,6 @@ from kernspace.core.arrays import (
     at_least,
     dense,
     namespace,
-    on_host,
-    part_beside,
     squared_norms,
 )
 from kernspace.core.basis import Basis, Expansion
@@ -73,9 +71,6 @@ class Subspace(Expansion):
     @property
     def variance_shares(self) -> np.ndarray:
         return self.variances / (self.total_variance or 1.0)
-
-    def beside(self, rows: Array) -> "Subspace":
-        return self if on_host(rows) else part_beside(self, rows)
 
     def scores(self, rows: Array) -> Array:
         return self.similarities(rows) @ self.coefficients - self.mean_scores

@@ -7,8 +7,7 @@ import numpy as np
 
 from kernspace.core.basis import Expansion
 from kernspace.core.kernels import RBF
-from kernspace.core.parts import Part
-from kernspace.core.streaming.solver import OnlinePlan, OnlineSolver
+from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 
 FRAMES_PER_LESSON = 3
 BACKGROUND_VIEWS = 4  # per frame
@@ -23,7 +22,7 @@ _BACKGROUND_WEIGHT, _FIRST_WEIGHT, _RECENT_WEIGHT = 0.5, 0.25, 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance(Part):
+class Appearance:
     first: np.ndarray
     """The view that the user chose."""
     target: OnlineSolver

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernspace.core.parts import Part
+from kernspace.streaming.buffer import EMPTY, Buffer
 from kernspace.tracking.appearance import BACKGROUND_VIEWS, FRAMES_PER_LESSON, Appearance
 from kernspace.tracking.search import REACH, Match, Search, off_centre
 from kernspace.tracking.views import Grid, Pose
@@ -26,7 +26,7 @@ _OTHER_SCALES = (1.0, 0.8, 1.25, 0.64, 1.56)  # tried in turn while the object i
 
 
 @dataclass(frozen=True, eq=False)
-class Track(Part):
+class Track:
     grid: Grid
     appearance: Appearance
     pose: Pose
@@ -39,8 +39,8 @@ class Track(Part):
     confidence: float = 1.0
     """That of the latest frame's best match."""
     velocity: tuple[float, float] = (0.0, 0.0)
-    waiting: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
-    """For each frame since the last lesson, the object's view and some beside it."""
+    waiting: Buffer = EMPTY
+    """A row for each frame that is not learned yet: the object's view, then some around it."""
     n_frames: int = 1
 
     @classmethod
@@ -104,16 +104,17 @@ class Track(Part):
 
     def _lost(self) -> "Track":
         """The views that wait to be learned may show the object's cover, so they are dropped."""
-        return replace(self, recent=None, velocity=(0.0, 0.0), waiting=())
+        return replace(self, recent=None, velocity=(0.0, 0.0), waiting=EMPTY)
 
     def _following(self, frame: np.ndarray, match: Match, patience: int) -> "Track":
         """Move to the match, and learn once `patience` frames are waiting."""
         pose, view, appearance = match.pose, self.grid.view(frame, match.pose), self.appearance
         rng = np.random.default_rng(self.n_frames)
         surroundings = rng.choice(match.surroundings, BACKGROUND_VIEWS, replace=False)
-        waiting = (*self.waiting, (view, surroundings))
-        if len(waiting) >= patience:
-            appearance, waiting = appearance.learn(*map(np.vstack, zip(*waiting, strict=True))), ()
+        waiting = self.waiting.with_rows(np.vstack([view, surroundings])[None])
+        if waiting.n_rows >= patience:
+            views = waiting.joined()
+            appearance, waiting = appearance.learn(views[:, 0], np.concatenate(views[:, 1:])), EMPTY
         is_sure = match.confidence > _SURE
         is_familiar = is_sure and match.resemblance > _FAMILIAR
         recent = view if self.recent is None else view + self.recent

@@ -1,16 +1,16 @@
 """The public tracker."""
 
-from os import PathLike
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kernspace.core.threads import serial_blas
-from kernspace.io import model_file
+from kernspace.persistence.saveable import Saveable
 from kernspace.tracking.boxes import Box
 from kernspace.tracking.checks import checked_box, checked_frame
+from kernspace.tracking.schema import TRACKER
 from kernspace.tracking.track import Track
 from kernspace.tracking.views import Grid, Pose
 
@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
     """Whether the object was nowhere to be seen."""
 
 
-class Tracker:
+class Tracker(Saveable):
     """Follow one object through a video, from a box around it in the first frame.
 
     Two kernel subspaces are learned as the video plays, one of the object and one of its
@@ -56,6 +56,8 @@ class Tracker:
     >>> round(box.x), round(box.y), lost
     (56, 40, False)
     """
+
+    _schema = TRACKER
 
     def __init__(self, frame: ArrayLike, box: ArrayLike) -> None:
         frame = checked_frame(frame)
@@ -90,6 +92,6 @@ class Tracker:
             self._track = track = self._track.advanced(frame)
         return Sighting(self.box, min(max(track.confidence, 0.0), 1.0), track.is_lost)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the tracker to a file, from which `kernspace.load` goes on with the next frame."""
-        model_file.save(self, Path(path))
+    @classmethod
+    def _unfitted(cls, params: Mapping[str, Any]) -> Self:
+        return cls.__new__(cls)  # it has no parameters, and the constructor would start a track

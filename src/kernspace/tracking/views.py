@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from kernspace.core.parts import Part
 from kernspace.tracking.boxes import Box
 
 _CONTEXT = 1.15  # a view is this much wider than the box, so that it holds the outline
@@ -23,7 +22,7 @@ _TAPER = 0.4
 
 
 @dataclass(frozen=True)
-class Pose(Part):
+class Pose:
     """Where the object is, and how it has grown and turned since the first frame."""
 
     x: float
@@ -43,7 +42,7 @@ class Pose(Part):
 
 
 @dataclass(frozen=True)
-class Grid(Part):
+class Grid:
     """The cells into which a box of this first size is divided."""
 
     width: float

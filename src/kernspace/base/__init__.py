@@ -1,0 +1,1 @@
+"""What all estimators share: reading input, checking parameters, and saving."""

@@ -1,0 +1,103 @@
+"""What all classifiers share: reading labels, and turning class scores into answers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from kernspace.base.estimator import Estimator
+from kernspace.core.arrays import Array, look_up, namespace, to_device_of, to_host
+from kernspace.rows.blocks import Rows
+
+ClassScores = Callable[[Array], Array]
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Subclasses supply `classes_` and `_scoring`."""
+
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> Array:
+        """Rows x classes, highest for the predicted one. Two classes give one difference."""
+        return self._map_scores(X, _difference if len(self._known_classes) == 2 else _unchanged)
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row."""
+        return look_up(self._known_classes, self._map_scores(X, _best))
+
+    def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
+        """The rows as the model sees them, block -> class scores, and that work's width."""
+        raise NotImplementedError
+
+    @property
+    def _known_classes(self) -> np.ndarray:
+        self._require_fitted()
+        return self.classes_
+
+    def _map_scores(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        rows, scores, width = self._scoring(self._rows(X))
+        return rows.map(partial(_finished, finish, scores), width=width)
+
+
+def read_labels(y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in order, and each row's position among them."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        given, y = y, column_or_1d(np.asarray(to_host(y)), warn=True)
+        if y.dtype.kind == "U" and isinstance(given, list | tuple):
+            _read_objects(np.array(given, dtype=object).ravel())  # NumPy has made NaN into "nan"
+    if n_rows is not None and len(y) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but y has {len(y):,} labels.")
+    if y.dtype.kind == "O":
+        return _read_objects(y)
+    if y.dtype.kind == "f":
+        for row in np.flatnonzero(~np.isfinite(y))[:1]:
+            raise ValueError(f"Input y contains NaN or infinity at row {row}: it needs a label.")
+    classes, codes = np.unique(y, return_inverse=True)
+    if y.dtype.kind not in "biuU":
+        check_classification_targets(classes[:1].repeat(2) if len(classes) < 2 else y)
+    return classes, codes.astype(np.int32)
+
+
+def _read_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Hashing is many times faster than sorting Python strings."""
+    labels = y.tolist()
+    distinct = set(labels)
+    if not all(isinstance(label, str) for label in distinct):
+        if all(isinstance(label, int | np.integer) for label in distinct):
+            return read_labels(np.array(labels))
+        kind = str if any(isinstance(label, str) for label in distinct) else int | np.integer
+        row = next(at for at, label in enumerate(labels) if not isinstance(label, kind))
+        raise ValueError(
+            f"Unknown label type: y has {labels[row]!r} at row {row}, "
+            "but labels must be all text or all integers, with none missing."
+        )
+    positions = {label: at for at, label in enumerate(sorted(distinct))}
+    codes = np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
+    return np.array(list(positions), dtype=object), codes
+
+
+def on_input_device(function: Callable[[Array], np.ndarray]) -> Callable[[Array], Array]:
+    """For work that is done in host memory: its result goes back to the block's device."""
+    return partial(_finished, _unchanged, function)
+
+
+def _finished(finish: Callable[[Array], Array], scores: ClassScores, block: Array) -> Array:
+    return finish(to_device_of(scores(block), block))
+
+
+def _best(scores: Array) -> Array:
+    return namespace(scores).argmax(scores, axis=1)
+
+
+def _difference(scores: Array) -> Array:
+    return scores[:, 1] - scores[:, 0]
+
+
+def _unchanged(scores: Array) -> Array:
+    return scores

@@ -1,0 +1,174 @@
+"""What all estimators share: reading input, all-or-nothing fitting, and saving."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from kernspace.base import checks
+from kernspace.core.arrays import Array, is_lazy, namespace, on_device, to_host
+from kernspace.core.kernels import Kernel
+from kernspace.persistence.saveable import Saveable
+from kernspace.rows.blocks import Rows
+from kernspace.rows.disk import array_rows
+
+E = TypeVar("E", bound="Estimator")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def atomic(method: Callable[Concatenate[E, P], R]) -> Callable[Concatenate[E, P], R]:
+    """If the method raises, the estimator gets its attributes back.
+
+    That restores the whole model, since fitted state is replaced and never changed in place.
+    """
+
+    @wraps(method)
+    def guarded(self: E, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        before = self.__dict__.copy()
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
+
+
+class Estimator(Saveable, BaseEstimator):
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    @property
+    def gamma_(self) -> float | None:
+        """The gamma in use, or None for a kernel without one."""
+        self._require_fitted()
+        return getattr(self._kernel, "gamma", None)
+
+    @property
+    def _kernel(self) -> Kernel:
+        raise NotImplementedError
+
+    def _saved_params(self) -> dict[str, Any]:
+        self._require_fitted()
+        return self.get_params(deep=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _rows(self, X: Any, *, reset: bool = False) -> Rows:
+        """X as rows. With `reset` its columns become the model's; otherwise they must match."""
+        if not reset:
+            self._require_fitted()
+        n_jobs = checks.n_jobs(self.__dict__.get("n_jobs"))
+        if isinstance(X, Rows):
+            self._match_columns(X.n_columns, X.names, reset)
+            return X.threaded(n_jobs)
+        if self._is_plain(X, reset):
+            self._match_columns(X.shape[1], None, reset)
+            return array_rows(X, self._names, n_jobs)
+        if on_device(X):
+            names = None if reset else self._names
+        else:
+            # Only the names are checked here: scikit-learn would load all of a Dask collection.
+            named = getattr(X, "_meta", X) if is_lazy(X) else X
+            validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
+            names = self._names
+        rows = as_rows(X, names)
+        self._match_columns(rows.n_columns, names, reset)
+        return rows.threaded(n_jobs)
+
+    @property
+    def _names(self) -> Any:
+        return self.__dict__.get("feature_names_in_")
+
+    def _is_plain(self, X: Any, reset: bool) -> bool:
+        """Whether X can skip scikit-learn's validation, which costs more than scoring a row."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size > 0
+            and X.dtype.kind in "fiu"
+            and (reset or self._names is None)
+        )
+
+    def _match_columns(self, count: int, names: Any, reset: bool) -> None:
+        if reset:
+            self.n_features_in_ = count
+            self.__dict__.pop("feature_names_in_", None)
+            if names is not None:
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif count != self.n_features_in_:
+            raise ValueError(
+                f"X has {count} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+
+def as_rows(X: Any, names: Sequence[str] | None = None) -> Rows:
+    """X as rows, wherever it lies. Its values are checked later, block by block."""
+    if not is_lazy(X):
+        return array_rows(as_table(X), names)
+    from kernspace.rows.dask_rows import DaskFrameRows, DaskRows
+
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D Dask array or DataFrame, got a {X.ndim}D one.")
+    if not hasattr(X, "columns"):
+        return DaskRows(X, names)
+    _refuse_text_columns(X)
+    return DaskFrameRows(X, names)
+
+
+def as_table(X: Any) -> Array:
+    """X as a two-dimensional numeric array, whose values have not been checked."""
+    if on_device(X):
+        return _device_table(X)
+    X = to_host(X)
+    if hasattr(X, "columns"):
+        _refuse_text_columns(X)
+    return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+
+
+def _refuse_text_columns(frame: Any) -> None:
+    for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
+        if str(dtype).lower().startswith(("str", "date", "time", "duration")):
+            raise ValueError(f"Column {name!r} holds {dtype}, not numbers: drop or encode it.")
+
+
+def _device_table(X: Array) -> Array:
+    if X.ndim != 2 or not min(X.shape):
+        raise ValueError(f"Expected a 2D array with rows and columns, got shape {tuple(X.shape)}.")
+    if namespace(X).isdtype(X.dtype, "complex floating"):
+        raise ValueError("Complex data not supported.")
+    # PyTorch would keep every block for a backward pass.
+    return X.detach() if getattr(X, "requires_grad", False) else X
+
+
+def framed_like(source: Any, values: Array, columns: Any) -> Any:
+    """`values` as the kind of data frame that `source` is, with its index; else unchanged."""
+    if not hasattr(source, "columns"):
+        return values
+    names = [f"x{j}" for j in range(values.shape[1])] if columns is None else list(columns)
+    if is_lazy(source):
+        return values.rename(columns=dict(enumerate(names)))
+    library = sys.modules.get(type(source).__module__.partition(".")[0])
+    if library is None or not isinstance(source, getattr(library, "DataFrame", ())):
+        return values
+    if hasattr(source, "index"):
+        return library.DataFrame(values, index=source.index, columns=names)
+    return library.DataFrame(values, schema=names, orient="row")

@@ -1,0 +1,114 @@
+"""Batch kernel PCA."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from kernspace.base import checks
+from kernspace.base.components import PrincipalComponents
+from kernspace.base.estimator import as_table, atomic
+from kernspace.batch.parameters import BatchParameters, batch_plan
+from kernspace.batch.schema import KERNEL_PCA
+from kernspace.batch.solver import BatchFit
+from kernspace.core.arrays import Array, to_host
+from kernspace.core.scaling import Scaler
+from kernspace.core.subspace import Subspace
+
+
+class KernelPCA(BatchParameters, PrincipalComponents):
+    """Kernel principal component analysis of a table of any length.
+
+    Small tables are solved exactly. Larger ones take one pass, in which every row counts, on
+    a basis of landmarks; memory does not grow with the rows.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        A count, a fraction of the variance in feature space, or None for all there are.
+    solver : {"auto", "exact", "subset"}
+        "exact" holds the n x n Gram matrix. "auto" is exact up to 1,000 rows, and up to
+        5,000 if a small basis will not do, unless the landmarks or their number are given.
+    n_landmarks : int or "auto"
+        "auto" grows the basis, to at most 2,000 landmarks, until the components capture 99%
+        of the variance that exact ones would.
+    landmarks : {"kmeans", "pivoted", "forward", "ransac", "random"} or array
+        How to choose them; or the landmarks themselves, as rows or as row numbers. For
+        callable and precomputed kernels, "kmeans" falls back to "pivoted".
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine", "sigmoid", "precomputed"} or callable
+        A callable takes two blocks of rows and returns the value of every pair.
+    gamma : float, "scale" or None
+        "scale" follows the data: for RBF, 1 / (2 x the sum of the column variances).
+        None is 1 / columns.
+    degree, coef0 : float
+        As in scikit-learn, for the polynomial and sigmoid kernels.
+    center : bool
+        Whether to subtract the mean in feature space.
+    standardize : bool
+        Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    random_state : int, generator or None
+        Seeds the choice of landmarks.
+    n_jobs : int or None
+        Threads. None takes as many as BLAS is allowed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100_000, 5))
+    >>> KernelPCA(n_components=3).fit_transform(X).shape
+    (100000, 3)
+    """
+
+    _schema = KERNEL_PCA
+    _batch: BatchFit
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the components of X. A weight of 2 counts as the row twice."""
+        plan, rows = batch_plan(self), self._rows(X, reset=True)
+        if not isinstance(self.landmarks, str):
+            plan = replace(plan, landmarks=self._landmark_array())
+        self._batch = plan.fit(rows.weighted(checks.sample_weights(sample_weight, rows.n_rows)))
+        return self
+
+    @property
+    def solver_(self) -> str:
+        """The solver that was used."""
+        self._require_fitted()
+        return self._batch.solver
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The number of training rows."""
+        self._require_fitted()
+        return self._batch.n_rows
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    @property
+    def _scaler(self) -> Scaler:  # type: ignore[override]
+        return self._batch.scaler
+
+    @property
+    def _subspace(self) -> Subspace:  # type: ignore[override]
+        return self._batch.subspace
+
+    @property
+    def _weight(self) -> float:  # type: ignore[override]
+        return self._batch.weight
+
+    def _landmark_array(self) -> Array:
+        given = to_host(self.landmarks)
+        if np.ndim(given) == 1 and np.asarray(given).dtype.kind in "iu":
+            return np.asarray(given)
+        if self.kernel == "precomputed":
+            raise ValueError("With a precomputed kernel, give the landmarks as row numbers.")
+        if self._names is not None and set(getattr(given, "columns", ())) == set(self._names):
+            given = given[list(self._names)]
+        try:
+            return as_table(given)
+        except ValueError as error:
+            raise ValueError(f"landmarks: {error}") from None

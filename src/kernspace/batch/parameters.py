@@ -1,0 +1,46 @@
+"""The parameters of `KernelPCA`, apart from the estimator.
+
+Importing scikit-learn takes longer than fitting a million rows, so `kernspace fit` goes from
+these straight to the solver.
+"""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from kernspace.base import checks
+from kernspace.batch.solver import BatchPlan
+from kernspace.core.arrays import Array
+from kernspace.core.landmarks import METHODS
+from kernspace.core.recipe import KERNELS
+
+
+@dataclass(eq=False, repr=False)
+class BatchParameters:
+    n_components: int | float | None = 2
+    _: KW_ONLY
+    solver: str = "auto"
+    n_landmarks: int | str = "auto"
+    landmarks: Any = "kmeans"
+    kernel: str | Callable[[Array, Array], Array] = "rbf"
+    gamma: float | str | None = "scale"
+    degree: float = 3
+    coef0: float = 1
+    center: bool = True
+    standardize: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+
+def batch_plan(parameters: BatchParameters) -> BatchPlan:
+    """Check the parameters, and say what they ask of the solver."""
+    if isinstance(parameters.landmarks, str):
+        checks.one_of("landmarks, if not an array,", parameters.landmarks, METHODS)
+    return BatchPlan(
+        checks.kernel_recipe(parameters, (*KERNELS, "sigmoid", "precomputed")),
+        checks.component_count(parameters.n_components),
+        checks.one_of("solver", parameters.solver, ("auto", "exact", "subset")),
+        checks.whole_or_auto("n_landmarks", parameters.n_landmarks),
+        parameters.landmarks,
+        checks.seed(parameters.random_state),
+    )

@@ -1,0 +1,183 @@
+"""Batch kernel PCA from start to end: which solver, on which basis."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kernspace.batch.exact import exact_subspace, signed_variances
+from kernspace.batch.growth import PROMISED_SHARE, grow_basis
+from kernspace.batch.subset import basis_moments
+from kernspace.core import kernels
+from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.basis import Basis
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.landmarks import choose_basis
+from kernspace.core.memory import require_room
+from kernspace.core.moments import Moments
+from kernspace.core.notices import warn, with_wanted_columns
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler
+from kernspace.core.subspace import Subspace, largest_entries
+from kernspace.core.threads import serial_blas
+from kernspace.exceptions import ApproximationWarning, IndefiniteKernelWarning
+from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.projection import map_subspace
+
+_CHEAP_EXACT_ROWS = 1000
+_AFFORDABLE_EXACT_ROWS = 5000
+_MOST_AUTO_LANDMARKS = 2000
+_ROWS_TO_TEST_DEFINITENESS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class BatchFit:
+    scaler: Scaler
+    subspace: Subspace
+    solver: str
+    n_rows: int
+    weight: float
+    summary: tuple[Basis, Moments] | None = None
+    """What a stream needs in order to go on from a subset fit."""
+    row_weights: np.ndarray | None = None
+    """The sample weights of an exact fit, whose landmarks are its rows, for the same purpose."""
+
+    def scores(self, rows: Rows) -> Array:
+        return map_subspace(rows.scaled(self.scaler), self.subspace, Subspace.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class BatchPlan:
+    recipe: KernelRecipe
+    n_components: ComponentCount
+    solver: str
+    n_landmarks: int | None
+    """None grows the basis as far as it takes."""
+    landmarks: str | Array
+    """A method, row numbers, or rows."""
+    seed: int
+
+    def fit(self, rows: Rows) -> BatchFit:
+        self._require_room(rows)  # before any pass over the rows
+        if self.recipe.kernel == "precomputed":
+            fit = self.solve(*_numbered_rows(rows, self.recipe))
+            subspace = replace(fit.subspace, kernel=kernels.Precomputed())
+            return replace(fit, subspace=subspace, summary=None)
+        scaler, kernel = self.recipe.fit(rows)
+        return self.solve(rows.scaled(scaler), kernel)
+
+    def solve(self, rows: Rows, kernel: kernels.Kernel) -> BatchFit:
+        """Fit rows that are scaled already, with a kernel that is settled."""
+        self._require_room(rows)
+        wanted, center, weights = self.n_components, self.recipe.center, rows.weights
+        with serial_blas:
+            hidden = self._negative_variance(rows, kernel)
+            basis = None if self.solver == "exact" else self._basis(rows, kernel)
+        if basis is None:
+            subspace, summary = exact_subspace(rows, kernel, wanted, center, hidden), None
+        else:
+            with serial_blas:
+                summary = basis, basis_moments(rows, basis)
+                subspace = Subspace.of(*summary, wanted, center, hidden)
+                subspace = subspace.signed(largest_entries(subspace.scores(basis.landmarks)))
+        n_counted = rows.n_rows if weights is None else int(np.count_nonzero(weights))
+        return BatchFit(
+            rows.scaler,
+            with_wanted_columns(subspace, wanted, n_counted),
+            solver="subset" if summary else "exact",
+            n_rows=rows.n_rows,
+            weight=float(rows.n_rows if weights is None else weights.sum()),
+            summary=summary,
+            row_weights=None if summary else weights,
+        )
+
+    def _require_room(self, rows: Rows) -> None:
+        if self.solver == "exact":
+            is_few = isinstance(self.n_components, int) and 10 * self.n_components < rows.n_rows
+            require_room(
+                rows.n_rows, 1.2 if is_few else 4, "rows", 'Use solver="subset" or "auto".'
+            )
+
+    def _basis(self, rows: Rows, kernel: kernels.Kernel) -> Basis | None:
+        """The basis for the subset solver, or None where the exact solver is the better one."""
+        if not isinstance(self.landmarks, str):
+            return Basis.of(kernel, _given_landmarks(self.landmarks, rows))
+        wanted, rng = self.n_components, np.random.default_rng(self.seed)
+        if self.n_landmarks is not None:
+            count = min(self.n_landmarks, rows.n_rows)
+            _require_room_for_basis(count)
+            return choose_basis(rows, kernel, count, rng, self.landmarks)
+
+        may_be_exact = self.solver == "auto" and rows.n_rows <= _AFFORDABLE_EXACT_ROWS
+        if may_be_exact and rows.n_rows <= _CHEAP_EXACT_ROWS:
+            return None
+        if isinstance(kernel, kernels.Linear) and rows.n_columns <= min(rows.n_rows // 2, 2000):
+            return Basis.of_axes(rows.n_columns)
+        rank = wanted if isinstance(wanted, int) else 0
+        most = rows.n_rows // 8 if may_be_exact else max(_MOST_AUTO_LANDMARKS, 2 * rank)
+        if may_be_exact and (wanted is None or 3 * rank > most):
+            return None
+        _require_room_for_basis(min(most, rows.n_rows))
+        basis, share = grow_basis(
+            rows, kernel, wanted, self.recipe.center, rng, self.landmarks, most
+        )
+        if share < PROMISED_SHARE and most < rows.n_rows:
+            if may_be_exact:
+                return None
+            warn(
+                f"The basis stopped at its cap of {most} landmarks, where the components capture "
+                f"about {share:.1%} of what exact ones would. Set n_landmarks higher, or use a "
+                "smaller gamma.",
+                ApproximationWarning,
+            )
+        return basis
+
+    def _negative_variance(self, rows: Rows, kernel: kernels.Kernel) -> float:
+        """The variance in an indefinite kernel's negative eigenvalues, which is dropped."""
+        if kernel.is_definite:
+            return 0.0
+        sample = rows.sample(_ROWS_TO_TEST_DEFINITENESS, np.random.default_rng(0))
+        positive, negative = signed_variances(kernel, sample, self.recipe.center)
+        if negative <= 1e-5 * positive + 1e-13:
+            return 0.0
+        warn(
+            f"The kernel is not positive semidefinite on these rows. Its negative part, "
+            f"{negative / (positive + negative):.2%} of the spectrum, was dropped.",
+            IndefiniteKernelWarning,
+        )
+        return negative
+
+
+def _given_landmarks(given: Array, rows: Rows) -> Array:
+    _require_room_for_basis(given.shape[0])
+    if given.ndim == 1:
+        if not ((given >= 0) & (given < rows.n_rows)).all():
+            raise ValueError(f"Row numbers in landmarks must be from 0 to {rows.n_rows - 1}.")
+        return rows.take(given)
+    if given.shape[1] != rows.n_columns:
+        raise ValueError(f"landmarks has {given.shape[1]} columns, but X has {rows.n_columns}.")
+    try:
+        return ArrayRows(given).scaled(rows.scaler).take(np.arange(given.shape[0]))
+    except ValueError as error:
+        raise ValueError(f"landmarks: {error}") from None
+
+
+def _require_room_for_basis(count: int) -> None:
+    require_room(count, 10, "landmarks", "Use fewer.")
+
+
+def _numbered_rows(gram: Rows, recipe: KernelRecipe) -> tuple[Rows, kernels.Kernel]:
+    """A precomputed problem as an ordinary one: a row is its number, the kernel a look-up."""
+    if gram.n_rows != gram.n_columns:
+        raise ValueError(
+            f"A precomputed kernel must be square, not {gram.n_rows} x {gram.n_columns}."
+        )
+    if recipe.standardize:
+        raise ValueError("standardize=True does not apply to a precomputed kernel.")
+    numbers = np.arange(gram.n_rows, dtype=np.float64)[:, None]
+    look_up = partial(_look_up, dense(to_host(gram.whole())))
+    return ArrayRows(numbers, n_jobs=gram.n_jobs).weighted(gram.weights), kernels.Custom(look_up)
+
+
+def _look_up(gram: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return gram[np.ix_(columns[:, 0].astype(int), rows[:, 0].astype(int))].T

@@ -1,1 +1,0 @@
-"""The published Hebbian learners: GHA, KHA and SubKHA."""

@@ -1,1 +1,0 @@
-"""Class subspaces, Fisher's discriminant, joint kernel PCA and the subspace map."""

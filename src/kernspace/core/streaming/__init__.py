@@ -1,1 +1,0 @@
-"""Learning from a stream: buffering, settling, and a basis that moves."""

@@ -1,0 +1,17 @@
+"""Counts, lists and column names as messages show them."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def column_label(column: int, names: Sequence[str] | None) -> str:
+    """A column's quoted name, or its number if the table has no names."""
+    return str(column) if names is None else repr(names[column])

@@ -1,0 +1,197 @@
+"""Denoising an image with local subspaces of its own patches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kernspace.core import progress
+from kernspace.core.eigen import leading_eigenpairs
+from kernspace.core.groups import GroupMoments, members
+from kernspace.core.splits import even_spans
+from kernspace.core.subspace_map import SubspaceMap, first_winners, lattice
+from kernspace.core.threads import parallel_map, serial_blas, share_out
+from kernspace.denoising.cleaner import within_noise
+from kernspace.denoising.linear_model import noise_floor, signal_variances
+from kernspace.denoising.overlaps import overlap_added, with_margin
+
+_MOST_UNITS, _RANK, _EPOCHS = 32, 8, 2
+_EPOCH_PATCHES, _FINAL_PATCHES = 1200, 3000  # for each unit
+_SIDE_PER_UNIT = 16  # patches along the side of a square image
+_NOISE_PATCHES = 6000
+_TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
+_TILE = 160
+_BLOCK_PATCHES = 1024
+_SINGLE_PRECISION_RANGE = 500  # in units of noise; past it, float32 squares lose the noise
+
+
+@dataclass(frozen=True, eq=False)
+class LikeliestUnit:
+    """Finds the unit of a map under which a patch is likeliest, in units of noise.
+
+    Distance from the subspace alone would hand flat patches to whichever unit fits their noise.
+    """
+
+    softened: SubspaceMap
+    """With each direction shortened, so that the distance along it still counts a little."""
+    thickness: np.ndarray
+    """Each unit's variance off its subspace."""
+    penalties: np.ndarray
+
+    @classmethod
+    def of(cls, units: SubspaceMap, moments: GroupMoments, precision: np.dtype) -> "LikeliestUnit":
+        others = units.means.shape[1] - units.rank
+        totals = np.trace(moments.covariances(), axis1=1, axis2=2)
+        thickness = np.maximum((totals - units.variances.sum(axis=1)) / others, 1.0)[:, None]
+        variances = np.maximum(units.variances, thickness)
+        directions = units.directions * np.sqrt(1 - thickness / variances)[:, :, None]
+        volumes = np.log(variances).sum(axis=1) + others * np.log(thickness[:, 0])
+        penalties = volumes - 2 * np.log(moments.weights + 1e-100)
+        means, directions, thickness, penalties = (
+            x.astype(precision) for x in (units.means, directions, thickness[:, 0], penalties)
+        )
+        return cls(SubspaceMap(means, directions, variances), thickness, penalties)
+
+    def __call__(self, patches: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        def likeliest(span: slice) -> np.ndarray:
+            costs = self.softened.errors(patches[span])
+            costs /= self.thickness
+            costs += self.penalties
+            return costs.argmin(axis=1).astype(np.uint8)
+
+        spans = even_spans(len(patches), _BLOCK_PATCHES)
+        return np.concatenate(parallel_map(likeliest, spans, n_jobs))
+
+
+@dataclass(frozen=True, eq=False)
+class PatchFilter:
+    """For each unit, the linear filter that shrinks every direction by its share of noise."""
+
+    unit_of: LikeliestUnit
+    means: np.ndarray
+    removals: np.ndarray
+    """Units x values x values: from a centred patch to the move that cleans it."""
+    weights: np.ndarray
+    """A unit that lets less noise through has more say where patches overlap."""
+
+    @classmethod
+    def learn(
+        cls, patches: np.ndarray, count: int, rng: np.random.Generator, n_jobs: int | None
+    ) -> "PatchFilter":
+        """`count` units, from shuffled patches whose noise has variance 1."""
+        few, size = patches[: _EPOCH_PATCHES * count], patches.shape[1]
+        won = first_winners(_textures(few[: len(few) // 4 + 1]), lattice((1, count)), rng)
+        units, rank = None, min(_RANK, size // 2)
+        with progress.task("Learning", _EPOCHS) as advance:
+            for epoch in range(_EPOCHS):
+                moments = GroupMoments.of(few[: len(won)], won, count).filled()
+                units = SubspaceMap.of(moments, rank, units, n_jobs=1)
+                unit_of = LikeliestUnit.of(units, moments, patches.dtype)
+                won = unit_of(few if epoch < _EPOCHS - 1 else patches, n_jobs)
+                advance(1)
+        moments = GroupMoments.of(patches, won, count).filled()
+        whole = SubspaceMap.of(moments, size, n_jobs=n_jobs)
+        ratios = size / np.maximum(moments.weights, 1)[:, None]
+        signal = signal_variances(whole.variances, 1.0, ratios)
+        gains = signal / (signal + 1)
+        removals = (whole.directions.mT * gains[:, None]) @ whole.directions - np.eye(size)
+        parts = whole.means, removals, (1 + np.vecdot(gains, gains)) ** -0.5
+        return cls(unit_of, *(part.astype(patches.dtype) for part in parts))
+
+    def moves(self, tile: np.ndarray, side: int, stride: int) -> np.ndarray:
+        """How far to move each pixel: the weighted mean over the patches that cover it."""
+        windows = patch_grid(tile, side)[::stride, ::stride]
+        down, across = windows.shape[:2]
+        patches = np.ascontiguousarray(windows).reshape(down * across, -1)
+        won = self.unit_of(patches)
+        for unit, positions in members(won):
+            moves = (patches[positions] - self.means[unit]) @ self.removals[unit]
+            patches[positions] = within_noise(moves, 1.0) * self.weights[unit]
+
+        weights = self.weights[won].reshape(down, across, 1, 1, 1)
+        cover = assembled(np.broadcast_to(weights, (down, across, side, side, 1)), stride)
+        return assembled(patches.reshape(windows.shape), stride) / cover
+
+
+def _textures(patches: np.ndarray) -> np.ndarray:
+    """How strongly each patch varies along the main axes, whatever its brightness and sign.
+
+    Grouping by the patches themselves would spend the units on shades of grey.
+    """
+    details = patches - patches.mean(axis=1, keepdims=True)
+    _, axes = leading_eigenpairs(details.T @ details, _TEXTURE_AXES)
+    return np.log((details @ axes) ** 2 + _TEXTURE_FLOOR)
+
+
+def assembled(patches: np.ndarray, stride: int) -> np.ndarray:
+    """The sum of a grid of patches, each in its place: first down, then across."""
+    columns = overlap_added(patches.swapaxes(1, 2), stride)
+    return overlap_added(np.moveaxis(columns, 0, 2), stride).swapaxes(0, 1)
+
+
+def patch_grid(image: np.ndarray, side: int) -> np.ndarray:
+    """A view of shape (down, across, side, side, channels)."""
+    return np.moveaxis(sliding_window_view(image, (side, side), axis=(0, 1)), 2, -1)
+
+
+def random_patches(
+    image: np.ndarray, side: int, count: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Up to `count` patches in random order, in blocks of shape (patches, side, side, channels)."""
+    grid = patch_grid(image, side)
+    total = grid.shape[0] * grid.shape[1]
+    places = rng.choice(total, min(count, total), replace=False)
+    for span in even_spans(len(places), _BLOCK_PATCHES):
+        yield grid[np.divmod(places[span], grid.shape[1])]
+
+
+@serial_blas
+def image_noise(image: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    """The standard deviation of each channel's white noise."""
+    patches = np.concatenate([*random_patches(image, side, _NOISE_PATCHES, rng)], dtype=np.float64)
+    return np.array([noise_floor(x) for x in patches.reshape(len(patches), side**2, -1).T.mT])
+
+
+@serial_blas
+def denoised_image(
+    image: np.ndarray,
+    noise: np.ndarray,
+    side: int,
+    stride: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """An image of the same shape (height, width, channels) and type, made a tile at a time."""
+    low, high = float(image.min()), float(image.max())
+    precision = np.float32 if high - low < _SINGLE_PRECISION_RANGE * noise.min() else np.float64
+
+    def in_noise_units(pixels: np.ndarray) -> np.ndarray:
+        lines = pixels.reshape(len(pixels), -1)  # NumPy is slow along an axis of three channels
+        centred = np.subtract(lines, (low + high) / 2, dtype=np.float64)
+        centred *= np.tile(1 / noise, lines.shape[1] // len(noise))
+        return centred.astype(precision, copy=False).reshape(pixels.shape)
+
+    # Learning takes no longer than cleaning does: fewer patches get fewer units.
+    n_units = int(np.clip(np.sqrt(image[..., 0].size) / (_SIDE_PER_UNIT * stride), 1, _MOST_UNITS))
+    blocks = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
+    sample = np.concatenate([in_noise_units(block) for block in blocks])
+    patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), n_units, rng, n_jobs)
+    del sample
+    result = np.empty(image.shape, image.dtype)
+
+    def clean(tiles: Iterator[tuple[slice, ...]]) -> None:
+        for tile in tiles:
+            outer, inner = zip(*(with_margin(x, side - 1) for x in tile), strict=True)
+            pixels = in_noise_units(image[outer])
+            short = [(0, -(length - side) % stride) for length in pixels.shape[:2]]
+            moves = patch_filter.moves(np.pad(pixels, [*short, (0, 0)], "reflect"), side, stride)
+            cleaned = np.clip(image[tile] + moves[inner] * noise, low, high)
+            result[tile] = cleaned if image.dtype.kind == "f" else np.rint(cleaned)
+            advance(1)
+
+    tiles = list(product(*(even_spans(length, _TILE) for length in image.shape[:2])))
+    with progress.task("Denoising", len(tiles)) as advance:
+        share_out(clean, tiles, n_jobs)
+    return result

@@ -1,0 +1,1 @@
+"""The published gradient learners: SubKHA, KHA and GHA."""

@@ -1,0 +1,83 @@
+"""KHA: the Hebbian rule with every training row as a landmark."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from kernspace.batch.exact import signed_variances
+from kernspace.core.basis import Expansion, checked_gram
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.kernels import Kernel
+from kernspace.core.subspace import Subspace
+from kernspace.hebbian.rule import SMALL, HebbianRule, Neurons, leading, loops, orthonormalised
+
+_WARM_ITERATIONS = 3
+_ROWS_TO_TEST_DEFINITENESS = 300
+
+
+class KHASolver:
+    """The centred Gram matrix of some rows, and Hebbian training on it."""
+
+    def __init__(self, kernel: Kernel, rows: np.ndarray, rule: HebbianRule) -> None:
+        if not kernel.is_definite:
+            sample = rows[:: 1 + len(rows) // _ROWS_TO_TEST_DEFINITENESS]
+            positive, negative = signed_variances(kernel, sample, rule.center)
+            if negative > 1e-5 * positive + 1e-13:
+                raise ValueError(
+                    "KHA needs a positive semidefinite kernel, and this one is not. "
+                    "KernelPCA can keep its positive part."
+                )
+        gram = checked_gram(kernel, rows)
+        self.gram = gram if gram.flags.c_contiguous else gram.T
+        self.rule, self.expansion = rule, Expansion(kernel, rows)
+        self.mean = np.full(len(rows), rule.center / len(rows))
+        self.mean_square = float(gram.diagonal().mean())
+        self.with_mean = gram @ self.mean
+        halves = self.with_mean - self.mean @ self.with_mean / 2
+        self.gram -= halves
+        self.gram -= halves[:, None]
+
+    def untrained(self, count: int, rng: np.random.Generator) -> Neurons:
+        """Small random axes; for the automatic rate, rough ones with their variances."""
+        axes = rng.standard_normal((count, len(self.gram)))
+        for _ in range(_WARM_ITERATIONS if self.rule.rate is None else 0):
+            axes = np.linalg.qr(self.gram @ axes.T).Q.T
+        scores = axes @ self.gram
+        lengths = np.abs(np.vecdot(scores, axes))
+        lengths = np.maximum(lengths, 1e-12 * lengths.max() or 1.0)
+        axes = np.ascontiguousarray(axes / np.sqrt(lengths)[:, None])
+        if self.rule.rate is not None:
+            return Neurons.untrained(SMALL * axes)
+        return Neurons(axes, self.mean, np.mean(scores**2, axis=1) / lengths, len(self.gram))
+
+    def train(self, neurons: Neurons, epochs: Iterable[np.ndarray]) -> Neurons:
+        """Each of `epochs` is the row numbers in the order to learn them."""
+        arrays = neurons.unpacked(len(self.gram), nudge=0.0)
+        for order in epochs:
+            loops().kha_pass(self.gram, order, arrays, self.rule.values)
+        return Neurons.packed(arrays, len(self.gram))
+
+    def subspace(self, neurons: Neurons, wanted: ComponentCount) -> Subspace:
+        """The orthonormalised axes, with their exact variances. Raises if they diverged."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = neurons.axes @ self.gram
+            products = scores @ neurons.axes.T
+        lengths = products.diagonal()
+        self.rule.require_stable(lengths)
+        sums = neurons.axes.T - np.outer(self.mean, neurons.axes.sum(axis=1))
+        vectors = np.column_stack([sums, self.mean])
+        products = np.pad(products, (0, 1))
+        products[-1] = products[:, -1] = self.with_mean @ vectors
+        variances = np.mean(scores**2, axis=1) / np.where(lengths > 0, lengths, np.inf)
+        # Rounding in the products grows with the coefficients, however short their sum is.
+        sizes = np.maximum(lengths, 0.01 * self.mean_square * neurons.squared_lengths)
+        found = orthonormalised(
+            self.expansion, vectors, products, sizes, variances, self.mean_square
+        )
+        found = replace(
+            found,
+            variances=np.mean((self.gram @ found.coefficients) ** 2, axis=0),
+            total_variance=max(float(self.gram.diagonal().mean()), 0.0),
+        )
+        return leading(found, wanted)

@@ -1,1 +1,0 @@
-"""Files: tables, models, signals, images and video."""

@@ -1,0 +1,1 @@
+"""Process monitoring. A window is a row joined with its lags."""

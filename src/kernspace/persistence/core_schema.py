@@ -1,0 +1,102 @@
+"""How the parts that all models share are saved."""
+
+from kernspace.core import kernels
+from kernspace.core.basis import Basis
+from kernspace.core.moments import Moments
+from kernspace.core.recipe import KERNELS, KernelRecipe
+from kernspace.core.scaling import Scaler
+from kernspace.core.subspace import Subspace
+from kernspace.persistence.codecs import (
+    FLAG,
+    FRACTION,
+    NON_NEGATIVE,
+    POSITIVE,
+    POSITIVE_COUNT,
+    REAL,
+    At,
+    Choice,
+    Codec,
+    Either,
+    Floats,
+    Function,
+    Integer,
+    Labels,
+    Number,
+    Parameters,
+    Record,
+)
+
+ESTIMATOR = {
+    "n_columns": At("n_features_in_", Integer(1, length_of="columns")),
+    "column_names": At("feature_names_in_", Labels("columns") | None),
+    "set_output": At("_sklearn_output_config", Parameters() | None),
+}
+"""The tags of every scikit-learn estimator."""
+
+INCREMENTAL = ESTIMATOR | {"params_in_use": At("_params_in_use", Parameters())}
+
+N_ROWS = At("n_samples_seen_", POSITIVE_COUNT)
+COMPONENT_COUNT = POSITIVE_COUNT | FRACTION | None
+HALF_LIFE = POSITIVE | None
+_DEGREE = Number(0, 100)
+
+
+def kernel_codec(parameter: str, *others: Codec) -> Codec:
+    """Any kernel that the estimator's `parameter` can give."""
+    return Either(
+        Record("rbf", kernels.RBF, gamma=POSITIVE),
+        Record("laplacian", kernels.Laplacian, gamma=POSITIVE),
+        Record("linear", kernels.Linear),
+        Record("cosine", kernels.Cosine),
+        Record("poly", kernels.Polynomial, gamma=POSITIVE, degree=_DEGREE, coef0=REAL),
+        Record("sigmoid", kernels.Sigmoid, gamma=POSITIVE, coef0=REAL),
+        Record("precomputed", kernels.Precomputed),
+        Record("callable", kernels.Custom, function=Function(parameter)),
+        *others,
+        name="kernel",
+    )
+
+
+KERNEL = kernel_codec("kernel")
+
+RECIPE = Record(
+    "kernel_settings",
+    KernelRecipe,
+    kernel=Choice(*KERNELS) | Function("kernel"),
+    gamma=POSITIVE | Choice("scale") | None,
+    degree=_DEGREE,
+    coef0=REAL,
+    standardize=FLAG,
+    center=FLAG,
+    gamma_factor=POSITIVE,
+)
+
+SCALER = Record("scaler", Scaler, shift=Floats("columns") | None, scale=Floats("columns") | None)
+
+LANDMARKS = Floats("landmarks", "columns", may_be_sparse=True)
+
+BASIS = Record(
+    "basis", Basis, kernel=KERNEL, landmarks=LANDMARKS, whitening=Floats("landmarks", "rank")
+)
+
+MOMENTS = Record(
+    "moments",
+    Moments,
+    weight=POSITIVE,
+    mean=Floats("rank"),
+    scatter=Floats("rank", "rank"),
+    mean_square=REAL,
+)
+
+SUBSPACE = Record(
+    "subspace",
+    Subspace,
+    kernel=KERNEL,
+    landmarks=LANDMARKS,
+    coefficients=Floats("landmarks", "components"),
+    mean=Floats("landmarks"),
+    mean_scores=Floats("components"),
+    mean_norm=REAL,
+    variances=Floats("components"),
+    total_variance=NON_NEGATIVE,
+)

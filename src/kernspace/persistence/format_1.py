@@ -1,0 +1,224 @@
+"""Upgrading format 1, which release 0.1.0 wrote, to the present format.
+
+Format 1 holds each object under the names that its class and attributes had in that release.
+They are only strings here: plain data goes in and comes out, and no model class is involved.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernspace.persistence.plain_data import ArrayReader, FunctionName, from_json
+
+Data = dict[str, Any]
+Upgrade = Callable[[Data], Data]
+
+
+def upgraded(header: Data, read_array: ArrayReader) -> Data:
+    """The `kind`, `version`, `params` and `state` of the model in a format 1 header."""
+    kind, upgrade = _MODELS[header["state"]["model"]]
+    attributes = _named(header["state"]["attributes"], read_array, "kernel")
+    params = {
+        name: value
+        for name, value in attributes.items()
+        if not (name.startswith("_") or name.endswith("_"))
+    }
+    state = {
+        "n_columns": attributes.get("n_features_in_"),
+        "column_names": attributes.get("feature_names_in_"),
+        "set_output": attributes.get("_sklearn_output_config"),
+        "params_in_use": params | (attributes.get("_replaced") or {}),
+    }
+    return {"kind": kind, "version": 1, "params": params, "state": state | upgrade(attributes)}
+
+
+def _named(entries: Data, read_array: ArrayReader, kernel: str) -> Data:
+    # All that belongs to the output kernel lies under a name with "output" in it.
+    return {
+        name: _value(entry, read_array, "output_kernel" if "output" in name else kernel)
+        for name, entry in entries.items()
+    }
+
+
+def _value(entry: Any, read_array: ArrayReader, kernel: str) -> Any:
+    """`kernel` is the parameter to which a function in this entry belongs."""
+    match entry:
+        case list():
+            return [_value(item, read_array, kernel) for item in entry]
+        case {"part": str(name), "fields": dict(fields)}:
+            return _PARTS[name](_named(fields, read_array, kernel))
+        case {"function": str(name)}:
+            return FunctionName(name, kernel)
+        case {"tuple": list(items)}:
+            return tuple(_value(items, read_array, kernel))
+        case {"dict": list(pairs)}:
+            return dict(_value(pairs, read_array, kernel))
+        case {"sparse": list(parts), "shape": shape}:
+            arrays = [{"$array": part["array"]} for part in parts]
+            return from_json({"$sparse": arrays, "shape": shape}, read_array)
+        case dict():  # arrays and floats differ from the present format only by the "$"
+            marked = {key if key == "shape" else f"${key}": item for key, item in entry.items()}
+            return from_json(marked, read_array)
+    return entry
+
+
+def _tagged(**sources: str | Callable[[Data], Any]) -> Upgrade:
+    """Each tag takes the old entry that it names, or what its function makes of all of them."""
+    return lambda old: {
+        tag: old[source] if isinstance(source, str) else source(old)
+        for tag, source in sources.items()
+    }
+
+
+def _record(name: str, /, **changed: str | Callable[[Data], Any]) -> Upgrade:
+    """A record whose tags are the old field names, but for those that are `changed`."""
+    return lambda old: old | _tagged(**changed)(old) | {"type": name}
+
+
+def _tuple(field: str, *tags: str) -> Callable[[Data], Data | None]:
+    return lambda old: old[field] and dict(zip(tags, old[field], strict=True))
+
+
+def _list(field: str) -> Callable[[Data], list[Any]]:
+    return lambda old: list(old[field])
+
+
+def _joined(field: str) -> Callable[[Data], np.ndarray | None]:
+    return lambda old: np.concatenate(old[field]) if old[field] else None
+
+
+def _waiting_views(track: Data) -> np.ndarray | None:
+    return np.stack([np.vstack(views) for views in track["waiting"]]) if track["waiting"] else None
+
+
+_PARTS: dict[str, Upgrade] = {
+    "RBF": _record("rbf"),
+    "Laplacian": _record("laplacian"),
+    "Linear": _record("linear"),
+    "Cosine": _record("cosine"),
+    "Polynomial": _record("poly"),
+    "Sigmoid": _record("sigmoid"),
+    "Precomputed": _record("precomputed"),
+    "Custom": _record("callable"),
+    "KernelRecipe": _record("kernel_settings", gamma_factor="sharpness"),
+    "Scaler": _record("scaler"),
+    "Basis": _record("basis"),
+    "Moments": _record("moments"),
+    "Subspace": _record("subspace"),
+    "BatchFit": _record("batch_fit", summary=_tuple("summary", "basis", "moments")),
+    # Streams
+    "Stream": _record("stream", waiting=_joined("waiting")),
+    "Reservoir": _record("reservoir"),
+    "SettlingLearner": _record(
+        "settling_learner",
+        kernel_settings="recipe",
+        first_rows=_tuple("early", "rows", "weights"),
+        settled=_tuple("watch", "deviations", "reservoir"),
+    ),
+    "OnlinePlan": _record("online_plan"),
+    "OnlineSolver": _record("online_solver"),
+    "HebbianRule": _record("hebbian_rule"),
+    "Neurons": _record("neurons"),
+    "GHAPlan": _record("gha_plan"),
+    "GHASolver": _record("gha_solver"),
+    "SubKHAPlan": _record("subkha_plan"),
+    "SubKHASolver": _record("subkha_solver", residual_moments="misses"),
+    # Monitoring
+    "MonitorPlan": _record("monitor_plan", kernel_settings="recipe"),
+    "Ellipsoid": _record("ellipsoid"),
+    "Detector": _record("detector"),
+    "Follower": _record("drift_follower"),
+    "Stillness": _record("frozen_sensors"),
+    "Run": _record("monitor_run", frozen_sensors="stillness"),
+    # Denoising
+    "LinearModel": _record("linear_model"),
+    "Walls": _record("value_bounds"),
+    "Cleaner": _record("cleaner", bounds="walls"),
+    "Repairer": _record("repairer", heavy_tailed="unruly", outliers="oddities"),
+    # Supervised models
+    "Flexibility": _record("regularisation"),
+    "ClassSummary": _record("class_summary"),
+    "ClassLearner": _record("class_learner"),
+    "Classes": _record("classes", regularisation="flexibility", streams=_list("streams")),
+    "Trial": _record("validation_rows", options=_list("options")),
+    "ClassStreams": _record(
+        "class_streams",
+        kernel_settings="recipe",
+        options=_list("options"),
+        recent=_joined("recent"),
+    ),
+    "Discriminant": _record("discriminant"),
+    "Constant": _record("constant"),
+    "JointSubspace": _record("joint_subspace"),
+    # Subspace maps
+    "SubspaceMap": _record("subspace_map"),
+    "KernelMap": _record("kernel_map", shape=_tuple("shape", "rows", "columns")),
+    # Tracking
+    "Pose": _record("pose"),
+    "Grid": _record("grid"),
+    "Appearance": _record("appearance"),
+    "Track": _record(
+        "track",
+        checkpoint=_tuple("familiar", "appearance", "pose"),
+        velocity=_tuple("velocity", "x", "y"),
+        waiting=_waiting_views,
+    ),
+}
+
+_HEBBIAN = _tagged(stream="_stream", n_repeats=lambda old: old.get("_n_repeats", 0))
+_SOM = {"n_rows": "n_samples_seen_", "scaler": "_scaler", "map": "_map"}
+
+_MODELS: dict[str, tuple[str, Upgrade]] = {
+    "KernelPCA": ("kernel_pca", _tagged(fit="_batch")),
+    "StreamingKernelPCA": ("streaming_kernel_pca", _tagged(stream="_stream")),
+    "SubKHA": ("subkha", _HEBBIAN),
+    "GHA": ("gha", _HEBBIAN),
+    "KHA": (
+        "kha",
+        _tagged(
+            n_rows="n_samples_seen_",
+            scaler="_scaler",
+            subspace="_subspace",
+            coefficients="coefficients_",
+        ),
+    ),
+    "KernelMonitor": (
+        "monitor",
+        _tagged(
+            n_rows="n_samples_seen_", fingerprint="fingerprint_", run="_run", modes=_list("_modes")
+        ),
+    ),
+    "KernelDenoiser": ("denoiser", _tagged(scaler="_scaler", repairer="_repairer")),
+    "KernelSubspaceClassifier": (
+        "subspace_classifier",
+        _tagged(classes="classes_", class_numbers="_numbers", streams="_state"),
+    ),
+    "KernelFDA": (
+        "fisher",
+        _tagged(
+            n_rows="n_samples_seen_",
+            n_components="n_components_",
+            classes="classes_",
+            scaler="_scaler",
+            discriminant="_discriminant",
+        ),
+    ),
+    "JointKernelPCA": (
+        "joint_kernel_pca",
+        _tagged(
+            n_rows="n_samples_seen_",
+            classes=lambda old: old.get("classes_"),
+            outputs="outputs_",
+            scaler="_scaler",
+            output_scaler="_output_scaler",
+            joint="_joint",
+        ),
+    ),
+    "SubspaceSOM": ("subspace_som", _tagged(**_SOM, labels="labels_")),
+    "SubspaceSOMClassifier": (
+        "subspace_som_classifier",
+        _tagged(**_SOM, classes="classes_", unit_classes="_unit_codes"),
+    ),
+    "Tracker": ("tracker", _tagged(frame=_tuple("_shape", "height", "width"), track="_track")),
+}

@@ -1,0 +1,23 @@
+"""matplotlib figures. Each function takes an Axes, or makes one, and returns it."""
+
+from kernspace.batch.figures import scores, spectrum
+from kernspace.denoising.figures import denoised_image, denoised_rows, denoised_signal
+from kernspace.monitoring.figures import blame, control_chart
+from kernspace.streaming.figures import contours, error_over_time
+from kernspace.supervised.figures import clusters, confusion, decision_regions, unit_map
+
+__all__ = [
+    "blame",
+    "clusters",
+    "confusion",
+    "contours",
+    "control_chart",
+    "decision_regions",
+    "denoised_image",
+    "denoised_rows",
+    "denoised_signal",
+    "error_over_time",
+    "scores",
+    "spectrum",
+    "unit_map",
+]

@@ -1,0 +1,251 @@
+"""Walking an input in blocks. Every pass over data goes through `Rows`."""
+
+import functools
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core import progress
+from kernspace.core.arrays import (
+    Array,
+    dense,
+    is_accelerated,
+    namespace,
+    on_host,
+    take_rows,
+    to_device_of,
+    to_host,
+)
+from kernspace.core.scaling import Scaler
+from kernspace.core.splits import even_spans
+from kernspace.core.threads import share_out
+from kernspace.rows.values import all_usable, describe_bad_value
+
+T = TypeVar("T")
+
+_HOST_BLOCK_VALUES = 2**19  # 4 MB: still in cache, yet long enough that threads rarely meet
+_DEVICE_BLOCK_VALUES = 2**26  # 512 MB: the arithmetic outlasts the launches and the waits
+_WIDEST_DENSE_BLOCK = 256  # sparse rows up to this width are faster as dense blocks
+
+
+class Rows(ABC):
+    """A table that is read a block at a time. Blocks arrive checked, scaled and as float64."""
+
+    n_rows: int
+    n_columns: int
+    values: Array
+    """All rows as they were given. Only for methods that cannot work in blocks."""
+    names: Sequence[str] | None = None
+    weights: np.ndarray | None = None
+    scaler = Scaler()
+    n_jobs: int | None = None
+    destination: Array | None = None
+    """Any array on the device to which blocks are sent from host memory."""
+    block_scale = 1
+    """Multiplies the size of a block in host memory."""
+    allows_gaps = False
+    is_checked = True
+    is_lazy = False
+    """Whether `map` leaves its work to be done later."""
+
+    @abstractmethod
+    def take(self, indices: np.ndarray) -> Array:
+        """The rows at `indices`, in host memory."""
+
+    @abstractmethod
+    def reduce(
+        self,
+        summarise: Callable[..., T],
+        *along: Array,
+        width: int = 0,
+        merge: Callable[[T, T], T] = operator.add,
+        label: str = "Learning",
+    ) -> T:
+        """Merge `summarise(block, weights, *along)` over all blocks.
+
+        `along` are arrays with an entry per row, such as labels. `width` is the number of
+        values that `summarise` works out per row, and sets the size of a block.
+        """
+
+    @abstractmethod
+    def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
+        """Join `function(block)` over all blocks, as float32 if the input is.
+
+        It must give one result per row. A Dask input gives a lazy collection of its kind.
+        """
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Array]:
+        """The blocks one after another, for work that depends on their order."""
+
+    def blocks_with(self, values: np.ndarray) -> Iterator[tuple[Array, np.ndarray]]:
+        """Each block, with its rows' entries in `values`."""
+        for block in self.blocks():
+            yield block, values[: block.shape[0]]
+            values = values[block.shape[0] :]
+
+    def whole(self) -> Array:
+        """All rows as one block."""
+        return self._sent(self.take(np.arange(self.n_rows)))
+
+    def scaled(self, scaler: Scaler) -> Self:
+        return self._with(scaler=scaler)
+
+    def weighted(self, weights: np.ndarray | None) -> Self:
+        return self._with(weights=weights)
+
+    def threaded(self, n_jobs: int | None) -> Self:
+        return self._with(n_jobs=n_jobs)
+
+    def with_gaps(self) -> Self:
+        """These rows with NaN let through, as the mark of a missing value."""
+        return self._with(allows_gaps=True)
+
+    def unchecked(self) -> Self:
+        """These rows with every bad value let through, for a live feed that must go on."""
+        return self._with(is_checked=False)
+
+    def computed_on(self, destination: Array | None) -> Self:
+        """Work on each block where `destination` lies. The results of `map` come back."""
+        return self._with(destination=destination)
+
+    def _sent(self, block: Array) -> Array:
+        return block if self.destination is None else to_device_of(block, self.destination)
+
+    def _with(self, **changes: Any) -> Self:
+        rows = object.__new__(type(self))  # several times faster than copy.copy
+        rows.__dict__.update(self.__dict__, **changes)
+        return rows
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Up to `count` rows from all over the input, drawn by weight."""
+        if self.weights is not None:
+            shares = self.weights / self.weights.sum()
+            return self.take(np.sort(rng.choice(self.n_rows, count, p=shares)))
+        if count >= self.n_rows:
+            return self.take(np.arange(self.n_rows))
+        return self.take(np.sort(rng.choice(self.n_rows, count, replace=False, shuffle=False)))
+
+    def prepare(self, block: Array, positions: Sequence[int] | np.ndarray) -> Array:
+        """A raw block made ready for a kernel. `positions` name its rows in an error."""
+        if isinstance(block, np.ndarray):
+            block = np.asarray(block, dtype=np.float64)
+        elif sparse.issparse(block):
+            block = block.astype(np.float64, copy=False)
+            block = dense(block) if self.n_columns <= _WIDEST_DENSE_BLOCK else block
+        else:
+            xp = namespace(block)
+            block = xp.astype(block, xp.float64, copy=False)
+        if self.is_checked and not all_usable(block):
+            problem = describe_bad_value(block, positions, self.names, self.allows_gaps)
+            if problem:
+                raise ValueError(problem)
+        return self.scaler(block)
+
+
+class ArrayRows(Rows):
+    """Rows of a NumPy, sparse or device array."""
+
+    first_row = 0
+    """Its place within a longer table, by which a bad value is reported."""
+
+    def __init__(
+        self, values: Array, names: Sequence[str] | None = None, n_jobs: int | None = None
+    ) -> None:
+        is_dense = isinstance(values, np.ndarray) or not sparse.issparse(values)
+        self.values = values if is_dense else sparse.csr_array(values)
+        self.n_rows, self.n_columns = values.shape
+        self.names = names
+        self.n_jobs = n_jobs
+
+    def take(self, indices: np.ndarray) -> Array:
+        return to_host(
+            self.prepare(take_rows(self.values, indices), np.add(indices, self.first_row))
+        )
+
+    def whole(self) -> Array:
+        return self._prepared(self.values, 0)
+
+    def reduce(
+        self,
+        summarise: Callable[..., T],
+        *along: Array,
+        width: int = 0,
+        merge: Callable[[T, T], T] = operator.add,
+        label: str = "Learning",
+    ) -> T:
+        def summaries(spans: Iterator[slice]) -> Iterator[T]:
+            for span in spans:
+                weights = None if self.weights is None else self.weights[span]
+                yield summarise(self._block(span), weights, *(array[span] for array in along))
+                advance(span.stop - span.start)
+
+        with progress.task(label, self.n_rows) as advance:
+            # Merging costs about width^2, so a block needs enough rows to outweigh that.
+            spans = self._spans(width, fewest_rows=min(2 * width, 2048))
+            shares = self._share_out(lambda x: functools.reduce(merge, summaries(x)), spans)
+        return functools.reduce(merge, shares)
+
+    def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
+        if self.n_rows == 1 or len(spans := self._spans(width, min(width // 4, 256))) == 1:
+            return self._as_given(function(self.whole()))
+        probe = self._as_given(function(self._block(slice(0, 1))))
+        shape = (self.n_rows, *probe.shape[1:])
+        result = namespace(probe).empty(shape, dtype=probe.dtype, device=probe.device)
+
+        def fill(spans: Iterator[slice]) -> None:
+            for span in spans:
+                result[span, ...] = self._as_given(function(self._block(span)))
+                advance(span.stop - span.start)
+
+        with progress.task("Applying", self.n_rows) as advance:
+            self._share_out(fill, spans)
+        return result
+
+    def blocks(self) -> Iterator[Array]:
+        spans = self._spans(0, fewest_rows=1)
+        if len(spans) == 1:
+            yield self.whole()
+            return
+        with progress.task("Learning", self.n_rows) as advance:
+            for span in spans:
+                yield self._block(span)
+                advance(span.stop - span.start)
+
+    def _as_given(self, result: Array) -> Array:
+        """A result in the place and the precision of the input."""
+        if self.destination is not None:
+            result = to_host(result)
+        xp = namespace(result)
+        if self.values.dtype == xp.float32 and result.dtype == xp.float64:
+            return xp.astype(result, xp.float32)
+        return result
+
+    def _block(self, span: slice) -> Array:
+        return self._prepared(self.values[span, :], span.start)
+
+    def _prepared(self, block: Array, start: int) -> Array:
+        start += self.first_row
+        return self.prepare(self._sent(block), range(start, start + block.shape[0]))
+
+    @property
+    def _place(self) -> Array:
+        return self.values if self.destination is None else self.destination
+
+    def _spans(self, width: int, fewest_rows: int) -> list[slice]:
+        budget = _HOST_BLOCK_VALUES * self.block_scale
+        if is_accelerated(self._place):
+            budget = _DEVICE_BLOCK_VALUES
+        per_row = self.n_columns
+        if per_row > _WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
+            per_row = min(per_row, max(_WIDEST_DENSE_BLOCK, per_row // 64))
+        size = max(budget // (per_row + width), min(fewest_rows, 16 * budget // per_row), 1)
+        return even_spans(self.n_rows, size)
+
+    def _share_out(self, work: Callable[[Iterator[slice]], T], spans: list[slice]) -> list[T]:
+        worthwhile = on_host(self._place) and len(spans) > 1
+        return share_out(work, spans, self.n_jobs if worthwhile else 1)

@@ -1,0 +1,14 @@
+"""Applying a subspace to all rows of a table."""
+
+from collections.abc import Callable
+
+from kernspace.core.arrays import Array, to_device_of
+from kernspace.core.subspace import Subspace
+from kernspace.rows.blocks import Rows
+
+
+def map_subspace(
+    rows: Rows, subspace: Subspace, method: Callable[[Subspace, Array], Array]
+) -> Array:
+    """`method(subspace, block)` for all blocks, each on the device where it lies."""
+    return rows.map(lambda x: method(to_device_of(subspace, x), x), width=subspace.n_landmarks)

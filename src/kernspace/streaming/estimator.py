@@ -1,0 +1,130 @@
+"""Kernel PCA of a stream."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from kernspace.base import checks
+from kernspace.batch.estimator import KernelPCA
+from kernspace.core.arrays import Array, dense
+from kernspace.core.memory import require_room
+from kernspace.core.threads import serial_blas
+from kernspace.streaming.buffer import Stream
+from kernspace.streaming.online import OnlineComponents
+from kernspace.streaming.schema import STREAMING_KERNEL_PCA
+from kernspace.streaming.settling import SettlingLearner, score_agreement
+from kernspace.streaming.solver import OnlinePlan
+
+_INHERITED = ("kernel", "gamma", "degree", "coef0", "center", "standardize")
+
+
+class StreamingKernelPCA(OnlineComponents):
+    """Kernel PCA of an endless, drifting stream, in fixed memory and with no learning rate.
+
+    The same rows give the same model however they are batched, and reading the model never
+    changes what it learns.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        A count, a fraction of the variance in feature space, or None for all there are.
+        With the last two, the number of columns follows the stream.
+    n_landmarks : int
+        The budget. Memory and the time per row grow with its square.
+    half_life : float or None
+        The age, in rows, at which a row counts half. None never forgets.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable
+        A callable takes two blocks of rows, and must be positive semidefinite.
+    gamma : float, "scale" or None
+        As for `KernelPCA`. "scale" and `standardize` settle on the first few hundred rows
+        that move, and again only if the stream becomes ten times wider than those.
+    degree, coef0, center, standardize, random_state
+        As for `KernelPCA`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> model = StreamingKernelPCA(n_components=2, half_life=1000)
+    >>> for batch in np.random.default_rng(0).normal(size=(50, 100, 3)):
+    ...     scores, error = model.update(batch)
+    >>> model.n_samples_seen_
+    5000
+    """
+
+    _schema = STREAMING_KERNEL_PCA
+
+    def __init__(
+        self,
+        n_components: int | float | None = 2,
+        *,
+        n_landmarks: int = 200,
+        half_life: float | None = None,
+        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        center: bool = True,
+        standardize: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_landmarks = n_landmarks
+        self.half_life = half_life
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.center = center
+        self.standardize = standardize
+        self.random_state = random_state
+
+    @classmethod
+    def from_batch(
+        cls, model: KernelPCA, *, n_landmarks: int | None = None, half_life: float | None = None
+    ) -> Self:
+        """A stream that goes on from a fitted `KernelPCA`, with its kernel, scaling and signs.
+
+        The budget defaults to 200 landmarks, or to the batch model's basis if that is larger.
+        """
+        if not isinstance(model, KernelPCA):
+            raise TypeError(f"from_batch takes a fitted KernelPCA, not a {type(model).__name__}.")
+        batch, summary = model._fitted, model._batch.summary
+        if n_landmarks is None:
+            n_landmarks = max(200, batch.n_landmarks if summary else 0)
+        stream = cls(
+            model.n_components,
+            n_landmarks=n_landmarks,
+            half_life=half_life,
+            random_state=model.random_state,
+            **{name: getattr(model, name) for name in _INHERITED},
+        )
+        learner, landmarks = stream._new_learner(), dense(batch.landmarks)
+        with serial_blas:
+            if summary:
+                solver = learner.plan.resume(replace(summary[0], landmarks=landmarks), summary[1])
+            else:
+                weights = model._batch.row_weights
+                weights = np.ones(len(landmarks)) if weights is None else weights
+                solver = learner.plan.start(batch.kernel, landmarks, weights)
+            scores = solver.live_subspace.scores(landmarks)
+            solver = solver.signed(score_agreement(batch.scores(landmarks), scores))
+        stream._adopt_params()
+        stream._match_columns(model.n_features_in_, model._names, reset=True)
+        stream._stream = Stream(
+            replace(learner, scaler=model._scaler, solver=solver, n_seen=model.n_samples_seen_)
+        )
+        return stream
+
+    def _new_learner(self) -> SettlingLearner:
+        recipe = checks.kernel_recipe(self)
+        plan = OnlinePlan(
+            checks.component_count(self.n_components),
+            checks.whole("n_landmarks", self.n_landmarks),
+            checks.half_life(self.half_life),
+            recipe.center,
+            checks.seed(self.random_state),
+        )
+        require_room(plan.n_landmarks, 10, "landmarks", "Use fewer.")
+        return SettlingLearner(recipe, plan)

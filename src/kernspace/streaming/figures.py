@@ -1,0 +1,111 @@
+"""Figures for following a model through a stream."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kernspace.base import checks
+from kernspace.base.axes import axes_or_new, literal
+from kernspace.core.arrays import dense, to_host
+from kernspace.rows.blocks import ArrayRows
+
+__all__ = ["contours", "error_over_time"]
+
+_GRID = 120
+_MOST_DOTS = 2000
+_MOST_POINTS = 2000
+
+
+def contours(
+    model: Any,
+    X: Any,
+    component: int = 0,
+    columns: tuple[int | str, int | str] = (0, 1),
+    limits: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One component's scores over a plane, with the rows of X as dots and landmarks as crosses.
+
+    Parameters
+    ----------
+    model : a fitted principal-component estimator
+    X : table
+        The rows to show; at most 2,000 are drawn.
+    component : int
+        Counted from 0.
+    columns : two numbers or names
+        The columns along the axes. Any others are held at their medians.
+    limits : ((left, right), (bottom, top)) or None
+        The extent of the plane; None fits it to the rows.
+    ax : Axes or None
+    """
+    table = model._rows(X)
+    rows = dense(to_host(table.sample(_MOST_DOTS, np.random.default_rng(0))))
+    if checks.whole("component", component, least=0) >= model.n_components_:
+        raise ValueError(f"component counts from 0, and the model has {model.n_components_}.")
+    names = list(getattr(model, "feature_names_in_", range(table.n_columns)))
+    pair: list[Any] = [names.index(x) if x in names else x for x in columns]
+    if len(set(pair)) != 2 or not set(pair) <= set(range(len(names))):
+        raise ValueError(f"columns must be two of the model's {len(names)}, not {columns!r}.")
+
+    low, high = rows[:, pair].min(axis=0), rows[:, pair].max(axis=0)
+    margin = np.where(high > low, 0.1 * (high - low), 1.0)
+    corners = (low - margin, high + margin) if limits is None else np.transpose(limits)
+    across, up = np.linspace(corners[0], corners[1], _GRID).T
+    grid = np.tile(np.median(rows, axis=0), (_GRID**2, 1))
+    grid[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    scores = model.transform(ArrayRows(grid))
+    heights = np.asarray(scores)[:, component].reshape(_GRID, _GRID)
+
+    ax, reach = axes_or_new(ax), float(np.abs(heights).max()) or 1.0
+    levels = np.linspace(-reach, reach, 16)
+    ax.contourf(across, up, heights, levels, cmap="RdBu_r", alpha=0.6)
+    ax.contour(across, up, heights, levels, colors="white", linewidths=0.5, linestyles="solid")
+    ax.scatter(rows[:, pair[0]], rows[:, pair[1]], s=5, lw=0, color="0.25", alpha=0.5, label="rows")
+    if "kernel" in model.get_params():
+        x, y = dense(model.landmarks_)[:, pair].T
+        size = np.clip(4000 / len(x), 6, 45)
+        ax.scatter(x, y, s=size, marker="+", lw=size**0.5 / 8, color="darkgreen", label="landmarks")
+    xlabel, ylabel = (f"column {j}" if names[j] == j else literal(names[j]) for j in pair)
+    ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]], xlabel=xlabel, ylabel=ylabel)
+    ax.set_title(f"Component {component + 1}")
+    return ax
+
+
+def error_over_time(
+    error: Any, window: int | None = None, label: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The moving average of each row's error. Draw on one Axes again to compare models.
+
+    Parameters
+    ----------
+    error : array of shape (rows,)
+        Such as `model.update(X).error`. Rows with NaN are left out of the average, and a
+        window that is mostly NaN leaves a gap.
+    window : int or None
+        How many of the latest rows each point averages; None is 2% of them all.
+    label : str or None
+        The curve's name in the legend.
+    ax : Axes or None
+    """
+    error = np.asarray(error, dtype=np.float64)
+    if error.ndim != 1 or not len(error):
+        raise ValueError(f"error must hold one value per row, but has shape {error.shape}.")
+    window = -(-len(error) // 50) if window is None else checks.whole("window", window)
+    window, known = min(window, len(error)), np.isfinite(error)
+    step = max(1, min(len(error) // _MOST_POINTS, window))
+    ends = np.arange(window, len(error) + 1, step)
+
+    def windowed(values: np.ndarray) -> np.ndarray:
+        return sliding_window_view(values, window)[::step].sum(axis=1)
+
+    counts = windowed(known)
+    means = windowed(np.where(known, error, 0.0)) / np.where(2 * counts >= window, counts, np.nan)
+    ax = axes_or_new(ax)
+    ax.plot(ends, means, lw=1.2, label=None if label is None else literal(label))
+    ax.set(xlabel="row", ylabel=f"error, averaged over {window:,} rows", title="Error over time")
+    if label is not None:
+        ax.legend(frameon=False)
+    return ax

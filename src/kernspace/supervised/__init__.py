@@ -1,0 +1,1 @@
+"""Learning from labels: class subspaces, Fisher's discriminant and joint kernel PCA."""

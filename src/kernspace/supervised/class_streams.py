@@ -1,0 +1,249 @@
+"""Class subspaces that go on learning: a stream per class, under one kernel and one clock."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kernspace.core.arrays import dense
+from kernspace.core.basis import require_finite
+from kernspace.core.caching import cached
+from kernspace.core.eigen import ComponentCount
+from kernspace.core.groups import members
+from kernspace.core.kernels import Kernel
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.subspace import Subspace
+from kernspace.core.threads import parallel_map
+from kernspace.streaming.buffer import EMPTY, Buffer, Stream
+from kernspace.streaming.settling import has_outgrown
+from kernspace.streaming.solver import OnlinePlan, OnlineSolver
+from kernspace.supervised.class_subspaces import (
+    ClassSubspaces,
+    ClassSummary,
+    Flexibility,
+    best_flexibility,
+)
+
+_ROWS_TO_SETTLE = 1024
+_ROWS_TO_CHOOSE = 64
+_PERIODS = (64, 512)  # the fewest and the most rows between two reviews of a settled stream
+
+
+@dataclass(frozen=True, eq=False)
+class ClassLearner:
+    """One class. A row's first column is its time on the clock that all classes share."""
+
+    plan: OnlinePlan
+    n_components: ComponentCount
+    kernel: Kernel
+    summary: ClassSummary | OnlineSolver | None = None
+    time: float = 0.0
+
+    @property
+    def block_rows(self) -> int:
+        return self._solver.block_rows if self.summary else 1
+
+    @cached
+    def subspace(self) -> Subspace:
+        assert self.summary
+        basis, moments = self.summary.basis, self.summary.moments
+        return Subspace.of(basis, moments, self.n_components, self.plan.center)
+
+    @property
+    def weight(self) -> float:
+        return self.summary.moments.weight if self.summary else 0.0
+
+    def learn(self, block: np.ndarray) -> "ClassLearner":
+        times, rows = block[:, 0], np.ascontiguousarray(block[:, 1:])
+        fading = np.exp2(
+            (np.append(times, self.time) - times[-1]) / (self.plan.half_life or np.inf)
+        )
+        if self.summary is None:
+            solver = self.plan.start(self.kernel, rows, fading[:-1])
+        else:
+            solver = self._solver.learn_weighted(rows, float(fading[-1]), fading[:-1])
+        return replace(self, summary=solver, time=float(times[-1]))
+
+    @cached
+    def _solver(self) -> OnlineSolver:
+        assert self.summary
+        if isinstance(self.summary, OnlineSolver):
+            return self.summary
+        basis = replace(self.summary.basis, landmarks=dense(self.summary.basis.landmarks))
+        return self.plan.resume(basis, self.summary.moments)
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """All classes at one moment, in the order in which they first came."""
+
+    scaler: Scaler
+    kernel: Kernel
+    flexibility: Flexibility
+    streams: tuple[Stream[ClassLearner], ...] = ()
+
+    def solved(self, n_jobs: int | None = 1) -> ClassSubspaces:
+        if "_subspaces" not in vars(self):
+            parallel_map(lambda stream: stream.current.subspace, self.streams, n_jobs)
+        return self._subspaces
+
+    @cached_property
+    def _subspaces(self) -> ClassSubspaces:
+        learners = [stream.current for stream in self.streams]
+        return ClassSubspaces(
+            [x.subspace for x in learners], [x.weight for x in learners], self.flexibility.ridge
+        )
+
+    def new_learner(self, plan: OnlinePlan) -> ClassLearner:
+        return ClassLearner(plan, self.flexibility.n_components, self.kernel)
+
+    def fed(self, plan: OnlinePlan, records: np.ndarray) -> "Classes":
+        """After these records: a class number, a time, and then the row as it was given."""
+        timed = np.column_stack([records[:, 1], self.scaler(records[:, 2:])])
+        with np.errstate(over="ignore", invalid="ignore"):
+            require_finite(float(self.kernel.diagonal(timed[:, 1:]).sum()))
+        streams = list(self.streams)
+        for number, positions in members(records[:, 0].astype(int)):
+            if number == len(streams):
+                streams.append(Stream(self.new_learner(plan)))
+            streams[number] = streams[number].fed(timed[positions])
+        return replace(self, streams=tuple(streams))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Classes, and the records that came next: rows that were held out by time."""
+
+    classes: Classes
+    records: np.ndarray
+    options: tuple[Flexibility, ...]
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it can speak for all classes. A run of one class would only flatter that one."""
+        n_present = len(np.unique(self.records[:, 0]))
+        enough = max(len(self.classes.streams) / 2, 2)
+        return len(self.records) >= _ROWS_TO_CHOOSE and n_present >= enough
+
+    @property
+    def flexibility(self) -> Flexibility:
+        return self._verdict[0] if self.is_broad and self.options[1:] else self.options[0]
+
+    @property
+    def temperature(self) -> float:
+        return self._verdict[1]
+
+    @cached_property
+    def _verdict(self) -> tuple[Flexibility, float]:
+        rows, numbers = self.classes.scaler(self.records[:, 2:]), self.records[:, 0].astype(int)
+        options = self.options if self.is_broad else self.options[:1]
+        return best_flexibility(self.classes.solved(), options, rows, numbers, n_jobs=1)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStreams:
+    """The classifier's whole state.
+
+    At fixed row counts it reviews the rows since the last review: to settle the scaling and
+    the kernel, and as a trial of the flexibility and the temperature.
+    So the caller's batches change nothing.
+    """
+
+    recipe: KernelRecipe
+    plan: OnlinePlan
+    classes: Classes
+    options: tuple[Flexibility, ...]
+    """What trials choose from. The classes are solved for the first, which has most components."""
+    calibration: Trial | float | None = None
+    n_seen: int = 0
+    settled: np.ndarray | None = None
+    """The deviations that it has settled on; None while it keeps all its rows."""
+    recent: Buffer = EMPTY
+    reviewed: Classes | None = None
+    reviewed_at: int = 0
+
+    @property
+    def temperature(self) -> float:
+        trial = self.calibration
+        return trial.temperature if isinstance(trial, Trial) else trial or 1.0
+
+    @property
+    def flexibility(self) -> Flexibility:
+        trial = self.calibration
+        return trial.flexibility if isinstance(trial, Trial) else self.options[0]
+
+    @cached_property
+    def subspaces(self) -> ClassSubspaces:
+        return self.classes.solved().limited(self.flexibility)
+
+    def fed(self, rows: np.ndarray, numbers: np.ndarray) -> "ClassStreams":
+        records = np.column_stack([numbers, self.n_seen + np.arange(len(rows)), rows])
+        state = self
+        while len(records):
+            room = max(state._next_review - state.n_seen, 1)
+            piece, records = records[:room].copy(), records[room:]
+            state = replace(
+                state, recent=state.recent.with_rows(piece), n_seen=state.n_seen + len(piece)
+            )
+            state = state._reviewed(piece) if len(piece) == room else state._learned(piece)
+        return state
+
+    def replanned(self, plan: OnlinePlan) -> "ClassStreams":
+        """With another half-life from here on."""
+        streams = tuple(Stream(replace(x.current, plan=plan)) for x in self.classes.streams)
+        return replace(self, plan=plan, classes=replace(self.classes, streams=streams))
+
+    @property
+    def _next_review(self) -> int:
+        period = int(np.clip(self.plan.half_life or np.inf, *_PERIODS))
+        doubling = self.settled is None and self.reviewed_at < _ROWS_TO_SETTLE
+        return self.reviewed_at + (max(self.reviewed_at, 1) if doubling else period)
+
+    def _learned(self, records: np.ndarray) -> "ClassStreams":
+        return replace(self, classes=self.classes.fed(self.plan, records))
+
+    def _reviewed(self, last: np.ndarray) -> "ClassStreams":
+        recent = self.recent.joined()
+        if self.settled is None:
+            state = self._settled_on(recent)
+        else:
+            state = replace(self._learned(last), recent=EMPTY)
+            standardize = self.recipe.standardize
+            if self.recipe.follows_scale and has_outgrown(recent[:, 2:], self.settled, standardize):
+                state = state._rescaled(recent[:, 2:])
+        if self.reviewed and len(self.reviewed.streams) > 1:
+            is_fair = (recent[:, 1] >= self.reviewed_at) & (
+                recent[:, 0] < len(self.reviewed.streams)
+            )
+            trial, old = Trial(self.reviewed, recent[is_fair], self.options), self.calibration
+            is_old_sound = old.is_broad if isinstance(old, Trial) else old is not None
+            if trial.is_broad or (is_fair.any() and not is_old_sound):
+                state = replace(state, calibration=trial)
+        return replace(state, reviewed=state.classes, reviewed_at=self.n_seen)
+
+    def _settled_on(self, records: np.ndarray) -> "ClassStreams":
+        """Learn all records afresh, under the scaling and the kernel that they suggest."""
+        spread = Spread.of(records[:, 2:])
+        classes = Classes(*self.recipe.settle(spread), self.classes.flexibility)
+        state = replace(self, classes=classes)._learned(records)
+        if len(records) < _ROWS_TO_SETTLE:
+            return state
+        return replace(state, settled=spread.deviation, recent=EMPTY)
+
+    def _rescaled(self, rows: np.ndarray) -> "ClassStreams":
+        """Settle again on far wider rows. Each class's landmarks stand in for its past."""
+        old = [stream.current for stream in self.classes.streams]
+        pasts = [self.classes.scaler.undo(dense(x.subspace.landmarks)) for x in old]
+        spread = Spread.of(np.concatenate([rows, *pasts]))
+        scaler, kernel = self.recipe.settle(spread)
+
+        def restarted(learner: ClassLearner, past: np.ndarray) -> Stream[ClassLearner]:
+            weights = np.full(len(past), learner.weight / len(past))
+            solver = self.plan.start(kernel, scaler(past), weights)
+            return Stream(replace(learner, kernel=kernel, summary=solver))
+
+        classes = Classes(
+            scaler, kernel, self.classes.flexibility, tuple(map(restarted, old, pasts))
+        )
+        return replace(self, classes=classes, settled=spread.deviation)

@@ -1,0 +1,134 @@
+"""Kernel Fisher discriminant analysis."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from kernspace.base import checks
+from kernspace.base.classifier import Classifier, ClassScores, read_labels
+from kernspace.base.estimator import atomic
+from kernspace.base.transformer import FeatureExtractor
+from kernspace.batch.shared_basis import shared_basis
+from kernspace.core.arrays import Array
+from kernspace.core.kernels import Kernel
+from kernspace.core.threads import serial_blas
+from kernspace.rows.blocks import Rows
+from kernspace.supervised.discriminant import Discriminant
+from kernspace.supervised.schema import FISHER
+
+_GAMMA_FACTOR = 1.6
+
+
+class KernelFDA(FeatureExtractor, Classifier):
+    """Kernel Fisher discriminant analysis: the directions that best separate the classes.
+
+    It is a supervised transformer, and a classifier by the nearest class mean. Every row
+    counts, on a basis of landmarks, so memory does not grow with the rows.
+
+    Parameters
+    ----------
+    n_components : int or None
+        The columns of `transform`: at most, and by default, one fewer than the classes.
+        `predict` always uses them all.
+    ridge : float or "auto"
+        Added to the within-class covariance, as a share of the total variance. It lets a class
+        have one row or no spread. "auto" is 0.025 / rows.
+    n_landmarks : int
+        The size of the basis. With no more rows than this, the solution is exact.
+    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
+        As for `KernelPCA`, but "scale" is 1.6 times its gamma.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    n_samples_seen_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> KernelFDA(n_components=2).fit_transform(*load_digits(return_X_y=True)).shape
+    (1797, 2)
+    """
+
+    _schema = FISHER
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ridge: float | str = "auto",
+        n_landmarks: int = 1000,
+        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        standardize: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.n_landmarks = n_landmarks
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @atomic
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the directions that separate the classes `y`."""
+        recipe = checks.kernel_recipe(self, gamma_factor=_GAMMA_FACTOR)
+        rng = np.random.default_rng(checks.seed(self.random_state))
+        rows = self._rows(X, reset=True)
+        self.classes_, codes = read_labels(y, rows.n_rows)
+        self.n_components_ = self._component_count()
+        ridge = 0.025 / rows.n_rows
+        if self.ridge != "auto":
+            ridge = checks.number('ridge, if not "auto",', self.ridge)
+        with serial_blas:
+            self._scaler, basis = shared_basis(rows, recipe, self.n_landmarks, rng, codes)
+            self._discriminant = Discriminant.of(rows.scaled(self._scaler), codes, basis, ridge)
+        self.n_samples_seen_ = rows.n_rows
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Each row on the most separating directions, shape (rows, components)."""
+        rows, _, width = self._scoring(self._rows(X))
+        return rows.map(partial(_leading, self._discriminant, self.n_components_), width=width)
+
+    @property
+    def explained_variance_ratio_(self) -> np.ndarray:
+        """Each component's share of the separation between the classes."""
+        self._require_fitted()
+        separations = self._discriminant.separations
+        return separations[: self.n_components_] / (separations.sum() or 1.0)
+
+    @property
+    def _kernel(self) -> Kernel:
+        return self._discriminant.kernel
+
+    def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
+        discriminant = self._discriminant
+        return rows.scaled(self._scaler), discriminant.class_scores, discriminant.n_landmarks
+
+    def _component_count(self) -> int:
+        most = len(self.classes_) - 1
+        if not most:
+            raise ValueError("y has only one class, and a discriminant needs at least two.")
+        count = (
+            most if self.n_components is None else checks.whole("n_components", self.n_components)
+        )
+        if count > most:
+            raise ValueError(
+                f"{most + 1} classes allow n_components of at most {most}, not {count}."
+            )
+        return count
+
+
+def _leading(discriminant: Discriminant, count: int, block: Array) -> Array:
+    return discriminant.features(block)[:, :count]

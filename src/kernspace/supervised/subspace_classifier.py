@@ -1,0 +1,299 @@
+"""The kernel subspace classifier."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+
+from kernspace.base import checks
+from kernspace.base.classifier import Classifier, ClassScores, read_labels
+from kernspace.base.estimator import atomic
+from kernspace.base.incremental import Incremental
+from kernspace.core.arrays import Array, dense, namespace, to_device_of, to_host
+from kernspace.core.groups import stratified
+from kernspace.core.kernels import Kernel, Linear
+from kernspace.core.memory import require_room
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.threads import parallel_map, serial_blas
+from kernspace.rows.blocks import Rows
+from kernspace.streaming.buffer import Stream
+from kernspace.streaming.solver import OnlinePlan
+from kernspace.supervised.calibration import probabilities
+from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams
+from kernspace.supervised.class_subspaces import (
+    ClassSummary,
+    Flexibility,
+    best_flexibility,
+    summarise_classes,
+    with_rows,
+)
+from kernspace.supervised.schema import SUBSPACE_CLASSIFIER
+
+_GAMMA_FACTOR = 5.0
+_NEIGHBOURS = 1  # classes differ in fine detail, which means of rows would blur
+_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
+_HELD_SCORES = 2**19  # held-out rows x classes, which each option has to score
+_ROWS_FOR_THREADS = 500  # with fewer, starting threads costs more than solving the classes
+
+
+class KernelSubspaceClassifier(Classifier, Incremental):
+    """A kernel subspace for each class; the one that reconstructs a row best wins.
+
+    Time grows in step with the rows and memory does not. `partial_fit` goes on learning,
+    takes classes that it has never seen, and can forget.
+
+    Parameters
+    ----------
+    n_components : int, float, None or "auto"
+        For each class: a count, a fraction of its variance, or None for all there are.
+        "auto" is chosen on held-out rows, up to half of `n_landmarks`.
+    ridge : float or "auto"
+        A component with this share of a typical class's scatter counts half, so that weak
+        components and rare classes claim less. "auto" is chosen on held-out rows if
+        `n_components` is, and is otherwise 0: the classical subspace method.
+    n_landmarks : int
+        For each class. A class with no more rows than this is solved exactly.
+    half_life : float or None
+        The age, in rows of all classes, at which a row counts half. None never forgets.
+        A class that stops coming keeps its last subspace.
+    center : bool or "auto"
+        Whether a subspace goes through its class's mean, or through the origin. "auto" takes
+        the origin for the RBF and Laplacian kernels, where a mean favours the loose classes.
+    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
+        As for `KernelPCA`, but "scale" is 5 times its gamma.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = KernelSubspaceClassifier().fit(X[y < 9], y[y < 9])
+    >>> model.partial_fit(X[y == 9], y[y == 9]).predict(X[8:10]).tolist()
+    [8, 9]
+    """
+
+    _schema = SUBSPACE_CLASSIFIER
+    _ADJUSTABLE = ("half_life", "n_jobs")
+
+    _state: ClassStreams
+    # For each of classes_, its place in the order of arrival; -1 until it has had a row.
+    _numbers: np.ndarray
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = "auto",
+        *,
+        ridge: float | str = "auto",
+        n_landmarks: int = 416,
+        half_life: float | None = None,
+        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        center: bool | str = "auto",
+        standardize: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.n_landmarks = n_landmarks
+        self.half_life = half_life
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.center = center
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @atomic
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the classes `y`. With a half-life, the rows are taken to be in time order."""
+        self._start()
+        rows = self._rows(X, reset=True)
+        labels, codes = read_labels(y, rows.n_rows)
+        if self.half_life is not None:
+            return self._stream(rows, labels, codes)
+        self.classes_, self._numbers = labels, np.arange(len(labels))
+        with serial_blas:
+            self._state = self._batch_state(rows, codes)
+        return self
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn more rows, of known classes or new ones.
+
+        `classes` is optional: it gives labels their columns before they have had a row.
+        """
+        is_first = not self.__sklearn_is_fitted__()
+        if is_first:
+            self._start()
+        elif self._params_were_adjusted():
+            self._take_up_half_life()
+        rows = self._rows(X, reset=is_first)
+        if classes is not None:
+            self._add_classes(read_labels(classes)[0])
+        return self._stream(rows, *read_labels(y, rows.n_rows))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Rows x classes: probabilities, calibrated by one temperature on held-out rows."""
+        return self._map_scores(X, partial(probabilities, temperature=self.temperature_))
+
+    def reconstruction_error(self, X: Any) -> Array:
+        """Rows x classes: squared distances in feature space. A novel row is far from all."""
+        rows, _, width = self._scoring(self._rows(X))
+        errors = partial(_by_label, self._state.subspaces.errors, self._numbers, np.inf)
+        return rows.map(errors, width=width)
+
+    @property
+    def temperature_(self) -> float:
+        """Probabilities are the softmax of the class scores divided by this."""
+        self._require_fitted()
+        return self._state.temperature
+
+    @property
+    def n_components_(self) -> np.ndarray:
+        """The number of components of each class."""
+        self._require_fitted()
+        counts = [x.n_components for x in self._state.subspaces.subspaces]
+        return np.array([*counts, 0])[self._numbers]
+
+    @property
+    def ridge_(self) -> float:
+        """The ridge in use."""
+        self._require_fitted()
+        return self._state.flexibility.ridge
+
+    @property
+    def _kernel(self) -> Kernel:
+        return self._state.classes.kernel
+
+    @property
+    def n_samples_seen_(self) -> int:
+        self._require_fitted()
+        return self._state.n_seen
+
+    @property
+    def _classes(self) -> Classes:
+        self._require_fitted()
+        return self._state.classes
+
+    def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
+        self._classes.solved(rows.n_jobs if self.n_samples_seen_ >= _ROWS_FOR_THREADS else 1)
+        subspaces = self._state.subspaces
+        scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
+        return rows.scaled(self._classes.scaler), scores, subspaces.width
+
+    def _start(self) -> None:
+        self._adopt_params()
+        options = tuple(self._options())
+        self._state = ClassStreams(
+            *self._settings(), Classes(Scaler(), Linear(), options[0]), options
+        )
+        self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
+
+    def _take_up_half_life(self) -> None:
+        plan = replace(self._state.plan, half_life=checks.half_life(self.half_life))
+        if plan != self._state.plan:
+            self._state = self._state.replanned(plan)
+
+    def _settings(self) -> tuple[KernelRecipe, OnlinePlan]:
+        center = self.kernel not in ("rbf", "laplacian") if self.center == "auto" else self.center
+        common = SimpleNamespace(**vars(self) | {"center": center})
+        recipe = checks.kernel_recipe(common, gamma_factor=_GAMMA_FACTOR)
+        count = checks.whole("n_landmarks", self.n_landmarks)
+        half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
+        # The solvers need track no components: those are worked out when they are read.
+        return recipe, OnlinePlan(1, count, half_life, recipe.center, seed, _NEIGHBOURS)
+
+    def _options(self) -> list[Flexibility]:
+        """What held-out rows choose from. The first has the most components."""
+        ridges: tuple[float, ...] = _RIDGES if self.n_components == "auto" else (0.0,)
+        if self.ridge != "auto":
+            ridges = (checks.number('ridge, if not "auto",', self.ridge, may_be_low=True),)
+        if self.n_components != "auto":
+            return [Flexibility(checks.component_count(self.n_components), ridges[0])]
+        counts = sorted({max(self.n_landmarks // 2 // 4**step, 1) for step in range(4)})[::-1]
+        return [Flexibility(count, ridge) for count in counts for ridge in ridges]
+
+    def _batch_state(self, rows: Rows, codes: np.ndarray) -> ClassStreams:
+        """Learn all but some rows, choose and calibrate on those, and then learn them too."""
+        state, plan, n_rows = self._state, self._state.plan, rows.n_rows
+        require_room(min(plan.n_landmarks, n_rows), 10, "landmarks", "Use fewer.")
+        rng, options = np.random.default_rng(plan.seed), self._options()
+        spread = rows.reduce(Spread.of, label="Measuring")
+        scaler, kernel = state.recipe.settle(spread)
+        rows = rows.scaled(scaler).threaded(rows.n_jobs if n_rows >= _ROWS_FOR_THREADS else 1)
+
+        def classes_of(summaries: list[ClassSummary], chosen: Flexibility) -> Classes:
+            learner = ClassLearner(plan, chosen.n_components, kernel, time=n_rows - 1.0)
+            streams = tuple(Stream(replace(learner, summary=x)) for x in summaries)
+            return Classes(scaler, kernel, chosen, streams)
+
+        affordable = _HELD_SCORES // len(self.classes_)
+        n_held = min(n_rows // 5, max(n_rows // 20, 1000), 10_000, affordable)
+        held = stratified(codes, n_held, rng, spared=1)
+        training = codes.copy()
+        training[held] = -1
+        summaries = summarise_classes(rows, training, kernel, plan.n_landmarks, rng)
+        chosen, temperature = options[0], None
+        if len(held):
+            values, answers = rows.take(held), codes[held]
+            trial = classes_of(summaries, chosen).solved(rows.n_jobs)
+            chosen, temperature = best_flexibility(trial, options, values, answers, rows.n_jobs)
+            summaries = parallel_map(
+                lambda code: with_rows(summaries[code], values[answers == code], plan.n_landmarks),
+                range(len(summaries)),
+                rows.n_jobs,
+            )
+        classes = classes_of(summaries, chosen)
+        classes.solved(rows.n_jobs)
+        return ClassStreams(
+            state.recipe,
+            plan,
+            classes,
+            (chosen,),
+            temperature,
+            n_rows,
+            spread.deviation,
+            reviewed_at=n_rows,
+        )
+
+    def _stream(self, rows: Rows, labels: np.ndarray, codes: np.ndarray) -> Self:
+        self._add_classes(labels)
+        places = np.searchsorted(self.classes_, labels)
+        arrivals = places[np.argsort(np.unique(codes, return_index=True)[1])]
+        new, self._numbers = arrivals[self._numbers[arrivals] < 0], self._numbers.copy()
+        self._numbers[new] = self._numbers.max() + 1 + np.arange(len(new))
+        for block, numbers in rows.blocks_with(self._numbers[places][codes]):
+            self._state = self._state.fed(dense(to_host(block)), numbers)
+        return self
+
+    def _add_classes(self, labels: np.ndarray) -> None:
+        known = self.classes_ if len(self.classes_) else labels[:0]
+        if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"Labels must be all text or all numbers, but the model knows {known[:1].tolist()} "
+                f"and y has {labels[:1].tolist()}."
+            )
+        classes = np.union1d(known, labels)
+        numbers = np.full(len(classes), -1)
+        numbers[np.searchsorted(classes, known)] = self._numbers
+        self.classes_, self._numbers = classes, numbers
+
+
+def _by_label(measure: ClassScores, numbers: np.ndarray, unseen: float, block: Array) -> Array:
+    """`measure` with its columns in the labels' order; `unseen` for a class that has had no row."""
+    values = namespace(block).take(
+        measure(block), to_device_of(np.maximum(numbers, 0), block), axis=1
+    )
+    return values + to_device_of(np.where(numbers < 0, unseen, 0.0), block)

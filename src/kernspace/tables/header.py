@@ -1,0 +1,154 @@
+"""Telling the names of a table's columns from titles, units and the first row of data."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from kernspace.rows.values import LARGEST_VALUE
+from kernspace.tables.cells import Record, any_number, is_missing, is_word
+
+_EVEN_STEPS = 0.02  # how much the steps of a scale may differ
+_LONG_SCALE = 10  # this many numbers are not in order by chance
+
+
+class UndecidedError(ValueError):
+    """The lines so far do not settle the layout. More of them might."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """The first rows of a table, with the width and the numeric columns of its data."""
+
+    rows: list[Record]
+    width: int
+    numeric: list[int]
+
+    def split(self, has_header: bool | None) -> tuple[Record | None, int]:
+        """The header, if there is one, and the position of the first row of data."""
+        rows = self.rows
+        first_clean = next(
+            (at for at, row in enumerate(rows) if self._is_full(row) and self._is_clean(row)),
+            len(rows),
+        )
+        above = [at for at in range(first_clean) if self._is_full(rows[at])]
+        named = [at for at in above if self._words(rows[at]) > self._readings(rows[at])]
+        if named and has_header is not False:
+            at = self._likeliest_names(named)
+            return rows[at], at + 1 + len(list(takewhile(is_units, rows[at + 1 :])))
+
+        at = next((at for at in above if not rows[at].is_comment), first_clean)
+        if at == len(rows):
+            raise UndecidedError("has no full row of numbers in its first lines.")
+        if has_header or (has_header is None and self._are_numbers_names(at)):
+            return rows[at], at + 1
+        if has_header is None:
+            self._require_no_names(at)
+        # A sparse row of numbers is data with gaps, never a title.
+        return None, next((i for i in range(at) if self._is_clean(rows[i])), at)
+
+    def _likeliest_names(self, candidates: list[int]) -> int:
+        """Titles stand apart or are sparser, and units below the names are no fuller."""
+
+        def merit(at: int) -> tuple[bool, int, bool, int]:
+            row = self.rows[at]
+            names = {cell.strip() for cell in row.cells[: self.width] if _has_letter(cell)}
+            below = self.rows[at + 1 : at + 2]
+            is_apart = bool(below) and below[0].line > row.line + "".join(row.cells).count("\n") + 1
+            fit = len(names) - bool("".join(row.cells[self.width :]).strip())
+            return not row.is_comment, fit, not is_apart, at if is_apart or row.is_comment else -at
+
+        return max(candidates, key=merit)
+
+    def _are_numbers_names(self, at: int) -> bool:
+        """Whether a row of numbers is a header: 0, 1, 2, ..., years, or wavelengths."""
+        first, rest = self.rows[at], self.rows[at + 1 :]
+        if not rest:
+            return False
+        label, values = first.cells[0].strip(), _numbers(first.cells)
+        labels = [row.cells[0] for row in rest]
+        heads_digits = len(rest) > 1 and not _has_digit(label) and all(map(_has_digit, labels))
+        is_whole = not any(re.search(r"\d[.,]\d", cell) for cell in first.cells)
+        could_be_tags = is_whole and 0 not in self.numeric
+        if is_word(label) and heads_digits and (could_be_tags or _is_in_order(values)):
+            return True
+        if not is_scale(first) or 2 * sum(map(is_scale, rest)) > len(rest):
+            return False
+        if not label:
+            return all(labels)  # the empty corner above a column of row names
+        if any_number(label) is not None and _is_in_order(_numbers([label, *labels])):
+            return False
+        data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rest])
+        is_outside = (data < values.min()).all() or (data > values.max()).all()
+        return bool(is_outside or (is_whole and ((data % 1).any() or (data < 0).any())))
+
+    def _require_no_names(self, at: int) -> None:
+        row, before = self.rows[at], self.rows[at - 1]
+        if self._words(row):
+            raise UndecidedError(
+                f"mixes words and numbers on line {row.line}, which could be names or data: "
+                "pass --header or --no-header."
+            )
+        is_list = len(before.cells) > 1 and all(map(is_word, before.cells))
+        if at and is_list and before.line == row.line - 1 and not before.is_comment:
+            raise ValueError(too_few_names(before, self.width))
+
+    def _is_full(self, row: Record) -> bool:
+        """Titles and notes are narrower than the table, or padded with empty cells."""
+        is_wide = len(row.cells) >= max(self.width - 1, min(self.width, 2))
+        return is_wide and 2 * row.n_filled > len(self.numeric)
+
+    def _is_clean(self, row: Record) -> bool:
+        return self._readings(row) > 0 and not self._words(row) and not row.is_comment
+
+    def _words(self, row: Record) -> int:
+        return sum(map(is_word, self._numeric_cells(row)))
+
+    def _readings(self, row: Record) -> int:
+        return sum(is_missing(x) or any_number(x) is not None for x in self._numeric_cells(row))
+
+    def _numeric_cells(self, row: Record) -> list[str]:
+        return [row.cells[j] for j in self.numeric if j < len(row.cells)]
+
+
+def too_few_names(header: Record, width: int) -> str:
+    return (
+        f"has {len(header.cells)} names on line {header.line} for {width} columns. "
+        "Mend that line, or pass --no-header."
+    )
+
+
+def is_units(row: Record) -> bool:
+    """Words, dashes, and the unit 1. A time stamp or a NaN marks failed readings instead."""
+    cells = [cell for cell in map(str.strip, row.cells) if cell not in ("", "-")]
+    words = [cell for cell in cells if is_word(cell) and not re.match(r"\d\d", cell)]
+    n_ones = cells.count("1")
+    return len(words) + n_ones == len(cells) and (not n_ones or n_ones < len(words))
+
+
+def is_scale(row: Record) -> bool:
+    """Whether its numbers could label the columns: they are evenly spaced, or many and in order."""
+    values = _numbers(row.cells)
+    if not _is_in_order(values):
+        return values.tolist() == [0, 1]
+    steps = np.abs(np.diff(values))
+    return len(values) >= _LONG_SCALE or bool(np.ptp(steps) <= _EVEN_STEPS * steps[0])
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+    values = np.array([any_number(cell) for cell in cells], dtype=float)
+    return values[np.abs(values) <= LARGEST_VALUE]
+
+
+def _is_in_order(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return len(values) > 2 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _has_letter(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))

@@ -1,0 +1,220 @@
+"""The layout of a delimited text table, decided once from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from kernspace.core.wording import listed
+from kernspace.tables.cells import (
+    Record,
+    any_number,
+    could_be_grouped,
+    is_word,
+    number,
+    proven_decimal,
+    records,
+)
+from kernspace.tables.header import Head, is_scale, is_units, too_few_names
+from kernspace.tables.header import UndecidedError as UndecidedError
+
+MOST_COLUMNS = 50_000
+_DELIMITERS = ("\t", ";", ",", "|")
+_FAILED_READING = re.compile(r"(?i)\s*(err(or)?|bad|fault|fail(ed)?|timeout|ovf|#.*[!?])\s*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    decimals: Sequence[str | None]
+    """The mark of each column; None while the table has shown only whole numbers."""
+    header: list[str] | None
+    above: list[Record]
+    """The titles, header and units."""
+    body: list[Record]
+    """The first rows of data."""
+    notes: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.decimals)
+
+    def column(self, index: int) -> list[str]:
+        return _column(self.body, index)
+
+    @property
+    def may_change(self) -> bool:
+        """Whether the next lines of a feed could still overturn this reading."""
+        first, last = self.body[0], self.body[-1]
+        if self.header:
+            named = (self.column(j) for j, name in enumerate(self.header) if name)
+            return is_units(last) or any(map(_says_nothing, named))
+        could_be_names = not first.cells[0] or len("".join(first.cells)) > len("123")
+        if len(self.body) == 1 and could_be_names and is_scale(first):
+            return True
+        # Lines such as "Serial,1234" come before many a logger's header.
+        keys = {row.cells[0] for row in self.body if _is_setting(row)}
+        return len(keys) == len(self.body) or len(last.cells) != self.width or is_units(last)
+
+
+def find_layout(
+    lines: list[str],
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    has_header: bool | None = None,
+) -> Layout:
+    """Find the reading under which the lines form a numeric table, and the header above it."""
+    delimiter = delimiter or _find_delimiter(lines)
+    rows = list(records(lines, delimiter))
+    if not rows:
+        raise UndecidedError("is empty.")
+    if max(len(row.cells) for row in rows) > MOST_COLUMNS:
+        raise ValueError(f"has more than the {MOST_COLUMNS:,} columns that can be read.")
+    if not (typical := _typical_rows(rows)):
+        raise UndecidedError(f"has no row of numbers up to line {len(lines)}.")
+    width = len(typical[0].cells)
+    numeric = [j for j in range(width) if is_numeric(_column(typical, j))]
+
+    header, start = Head(rows, width, numeric).split(has_header)
+    if not (body := [row for row in rows[start:] if not row.is_comment]):
+        raise UndecidedError("has a header but no rows.")
+    names = None
+    if header:
+        names = _names(header, lines[header.line - 1], typical, delimiter)
+        width = len(names)
+    decimals = [decimal] * width if decimal else _find_decimals(body, width, delimiter)
+    notes = _notes(rows[:start], header, body[0], is_told=has_header is not None)
+    return Layout(delimiter, decimals, names, rows[:start], body, notes)
+
+
+def is_numeric(cells: list[str]) -> bool:
+    """Whether a column is one of numbers, perhaps with stray words, rather than of text."""
+    numbers, words = [], []
+    for cell in cells:
+        if any_number(cell) is not None:
+            numbers.append(cell)
+        elif is_word(cell):
+            words.append(cell)
+    if not numbers:
+        return not words and any(re.search("(?i)nan|inf", cell) for cell in cells)
+    return len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
+
+
+def _column(rows: list[Record], index: int) -> list[str]:
+    return [row.cells[index] for row in rows if index < len(row.cells)]
+
+
+def _count_numbers(row: Record) -> int:
+    return 0 if row.is_comment else sum(any_number(cell) is not None for cell in row.cells)
+
+
+def _is_names(row: Record) -> bool:
+    return not _count_numbers(row) and not any(x.lstrip("-+ ")[:1].isdigit() for x in row.cells)
+
+
+def _says_nothing(cells: list[str]) -> bool:
+    """Whether a column has shown neither a number nor any text."""
+    has_text = any(is_word(cell) and not _FAILED_READING.fullmatch(cell) for cell in cells)
+    return not has_text and not is_numeric(cells)
+
+
+def _is_setting(row: Record) -> bool:
+    is_key = is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
+    return is_key and 2 * _count_numbers(row) <= len(row.cells)
+
+
+def _typical_rows(rows: list[Record]) -> list[Record]:
+    """The rows with numbers, of the width that holds the most of them."""
+    counted = [(row, count) for row in rows if (count := _count_numbers(row))]
+    totals = Counter[int]()
+    # From the end, so that a tie goes to the data and not to what stands above it.
+    for row, count in reversed(counted):
+        totals[len(row.cells)] += count
+    width = max(totals, key=totals.__getitem__, default=0)
+    return [row for row, _ in counted if len(row.cells) == width]
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """The delimiter that gives the columns names, and puts the most characters into numbers."""
+
+    def merit(delimiter: str) -> tuple[bool, int]:
+        if not any(delimiter in line for line in lines):
+            return False, 0
+        rows = [Record(row.line, row.cells[:200]) for row in records(lines, delimiter)]
+        table = _typical_rows(rows)[-20:]
+        width = len(table[0].cells) if table else 0
+        if width < 2 or (delimiter == "," and _are_commas_decimal(rows, table)):
+            return False, 0
+        is_named = any(len(row.cells) == width and _is_names(row) for row in rows)
+        cells = (cell for row in table for cell in row.cells)
+        return is_named, sum(len(cell.strip()) for cell in cells if any_number(cell) is not None)
+
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
+    # Spaces also occur beside the other delimiters, so they are the last resort.
+    return best if merits[best][1] else " " if merit(" ")[1] else ";"
+
+
+def _are_commas_decimal(rows: list[Record], table: list[Record]) -> bool:
+    """Whether rows such as 1,5 stand under a single name, or beside others with spaces between."""
+    lines = [[x for x in ",".join(row.cells).split() if "," in x] for row in table]
+    if not all(x[-1].isdigit() and number(x, ",") is not None for line in lines for x in line):
+        return False
+    name = rows[0].cells
+    is_one_name = len(name) == 1 and len(name[0].split()) <= 2
+    is_named_apart = any(len(row.cells) > 1 and _is_names(row) for row in rows)
+    # Whole numbers are not written -0 or 05.
+    has_zeros = any(re.match(r"-0,|-?\d+,0\d", x) for line in lines for x in line)
+    return not is_named_apart and (is_one_name or has_zeros or max(map(len, lines)) > 1)
+
+
+def _names(header: Record, line: str, typical: list[Record], delimiter: str) -> list[str]:
+    """One for each column, with "" where there is none."""
+    width, names = len(typical[0].cells), [cell.strip() for cell in header.cells]
+    if delimiter == " " and len(names) > width:
+        aligned = re.split(r"\s{2,}|\t", line.lstrip("# ").strip())
+        names = aligned if len(aligned) == width else names
+    names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
+    if len(names) == width - 1 and any(row.cells[-1].strip() for row in typical):
+        labels = _column(typical, 0)
+        if is_numeric(labels) and not all(map(str.isdigit, labels)):
+            raise ValueError(too_few_names(header, width))
+        names.insert(0, "")  # R leaves out the name of its row labels
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return names + [""] * (width - len(names))
+
+
+def _find_decimals(rows: list[Record], width: int, delimiter: str) -> list[str | None]:
+    """Each column's own mark, or else the table's: pasted columns may differ."""
+    columns = [_column(rows, j) for j in range(width)]
+    own = [_commonest(map(proven_decimal, cells)) for cells in columns]
+    if all(own):
+        return own
+    usual = _commonest(mark for mark, x in zip(own, columns, strict=True) if mark and is_numeric(x))
+    if usual is None:
+        for row in rows:
+            for cell in row.cells:
+                if could_be_grouped(cell, delimiter):
+                    raise UndecidedError(
+                        f"has {cell.strip()} on line {row.line}, where the mark could be a decimal "
+                        "or a thousands separator: pass --decimal . or --decimal ,"
+                    )
+    return [mark or usual for mark in own]
+
+
+def _commonest(marks: Iterable[str | None]) -> str | None:
+    votes = Counter(mark for mark in marks if mark)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _notes(above: list[Record], header: Record | None, first: Record, is_told: bool) -> list[str]:
+    notes = []
+    if header is None and not is_told:
+        fields = f"{len(first.cells):,} fields of " * (len(first.cells) > 1)
+        notes.append(f"Line {first.line} is read as {fields}data; pass --header if it holds names.")
+    if header and not is_told and 2 * _count_numbers(header) >= len(header.cells):
+        notes.append(f"Line {header.line} is read as names; pass --no-header if it is data.")
+    if skipped := [str(row.line) for row in above if row is not header]:
+        notes.append(f"Skipped above the data: line {listed(skipped)}.")
+    return notes

@@ -1,0 +1,272 @@
+"""The statistics against dense formulas, their limits, and what they blame."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from truth import KERNELS, dense_kernel_pca
+
+from benchmarks.processes import process, with_bias
+from kernspace import KernelMonitor
+from kernspace.core.splits import contiguous_folds
+from kernspace.monitoring.limits import joint_limits
+
+
+def alarm_rate(monitor, X):
+    return np.mean(monitor.predict(X) < 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*limits are extrapolated")
+@parametrize_with_checks([KernelMonitor()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_t2_is_the_mahalanobis_distance_of_the_row_and_its_lags(rng):
+    X, new = np.split(rng.normal(size=(1040, 3)) @ rng.normal(size=(3, 3)) + 50, [1000])
+    windows, new_windows = (np.hstack([rows[:-1], rows[1:]]) for rows in (X, new))
+    gaps = new_windows - windows.mean(axis=0)
+    expected = (gaps @ np.linalg.inv(np.cov(windows.T, ddof=0)) * gaps).sum(axis=1)
+    t2 = KernelMonitor(lags=1).fit(X).statistics(new).t2
+    np.testing.assert_allclose(t2[1:], expected, rtol=1e-4)
+
+
+def test_spe_is_the_reconstruction_error_of_kernel_pca(rng):
+    X, new = np.split(rng.uniform(size=(650, 2)) * [1, 100], [600])
+    scaled, scaled_new = ((rows - X.mean(axis=0)) / X.std(axis=0) for rows in (X, new))
+    *_, expected = dense_kernel_pca(scaled, scaled_new, 5, gamma=0.3)
+    spe = KernelMonitor(n_components=5, gamma=0.3).fit(X).statistics(new).spe
+    np.testing.assert_allclose(spe, expected, atol=1e-6)
+
+
+def test_smoothing_follows_its_formula(rng):
+    X, new = np.split(rng.normal(size=(540, 3)), [500])
+    monitor = KernelMonitor(smoothing=0.6).fit(X)
+    run = monitor.statistics(new).spe
+    # A row on its own gives 0.6 x the usual level + 0.4 x its value.
+    alone = np.array([monitor.statistics([row]).spe[0] for row in new])
+    np.testing.assert_allclose(np.diff(run[1:] - 0.6 * run[:-1]), np.diff(alone[1:]), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["Gaussian", "skewed", "curved", "multi-mode"])
+@pytest.mark.parametrize("n_columns", [2, 50])
+def test_the_false_alarm_rate_holds_on_fresh_rows(kind, n_columns, rng):
+    draws = [process(kind, n_columns, rng) for _ in range(6)]
+    rates = [alarm_rate(KernelMonitor(0.05).fit(draw(300)), draw(2000)) for draw in draws]
+    assert 0.05 / 1.5 < np.mean(rates) < 0.05 * 1.5
+
+
+@pytest.mark.parametrize("gamma", [0.001, 0.1, 3.0])
+def test_the_rate_holds_at_any_width(gamma, rng):
+    draw = process("curved", 4, rng)
+    rate = alarm_rate(KernelMonitor(0.05, gamma=gamma).fit(draw(2000)), draw(5000))
+    assert 0.05 / 1.5 < rate < 0.05 * 1.5
+
+
+def test_the_rate_holds_with_lags_and_smoothing_on_a_sluggish_process(rng):
+    X = pd.DataFrame(rng.normal(size=(45_000, 4))).ewm(alpha=0.2).mean().to_numpy()[100:]
+    monitor = KernelMonitor(0.02, lags=2, smoothing=0.7).fit(X[:10_000])
+    assert 0.02 / 1.5 < alarm_rate(monitor, X[10_000:]) < 0.02 * 1.5
+
+
+@pytest.mark.parametrize("n_columns", [2, 4])
+def test_the_rate_holds_on_a_plant_that_cycles_through_its_modes(n_columns, rng):
+    rates = []
+    for _ in range(6):
+        schedule = 6 * rng.normal(size=(3, n_columns))[np.arange(2100) // 100 % 3]
+        X, fresh = schedule + rng.normal(size=(2, *schedule.shape))
+        rates.append(alarm_rate(KernelMonitor().fit(X), fresh))
+    assert 0.01 / 1.5 < np.mean(rates) < 0.01 * 1.5
+
+
+def test_every_row_of_a_long_input_counts(rng):
+    X = rng.normal(size=(60_000, 2)) @ [[1, 1], [0, 0.1]]
+    monitor = KernelMonitor(n_landmarks=20).fit(X)
+    gaps = X[:50] - X.mean(axis=0)
+    expected = (gaps @ np.linalg.inv(np.cov(X.T)) * gaps).sum(axis=1)
+    np.testing.assert_allclose(monitor.statistics(X[:50]).t2, expected, rtol=2e-4)
+    assert monitor.t2_limit_ == pytest.approx(stats.chi2.isf(0.01, 2), rel=0.05)
+
+
+@pytest.mark.parametrize("overlap", [0, 1])
+def test_joint_limits_count_a_row_that_passes_both_once(overlap, rng):
+    values = rng.exponential(size=(50_000, 2))[:, [0, 1 - overlap]]
+    limits = joint_limits(values, 0.02, np.array([0.5, 0.5]))
+    np.testing.assert_allclose(limits, -np.log(0.02 if overlap else 0.01), rtol=0.03)
+
+
+def test_folds_hold_every_row_out_once_and_keep_the_gap():
+    folds = list(contiguous_folds(103, 4, gap=2, blocks_per_fold=3))
+    assert sorted(np.concatenate([held_out for _, held_out in folds])) == list(range(103))
+    assert all(np.abs(rest[:, None] - held_out).min() == 3 for rest, held_out in folds)
+
+
+@pytest.mark.parametrize("kind", ["curved", "multi-mode"])
+def test_it_halves_the_misses_of_a_linear_monitor(kind, rng):
+    draw = process(kind, 5, rng)
+    X, normal, faulty = draw(2000), draw(3000), with_bias(draw(1000), rng)
+    monitor = KernelMonitor().fit(X)
+    linear_limit = np.quantile(monitor.statistics(normal).t2, 1 - alarm_rate(monitor, normal))
+    linear_misses = np.mean(monitor.statistics(faulty).t2 <= linear_limit)
+    assert 1 - alarm_rate(monitor, faulty) < linear_misses / 2
+
+
+@pytest.mark.parametrize("settings", [{}, {"lags": 2, "smoothing": 0.95}, {"gamma": 50.0}])
+@pytest.mark.filterwarnings("ignore:.*limits are extrapolated")
+@pytest.mark.parametrize("value", [100, 1e6, -1e149])
+def test_a_far_row_always_alarms(settings, value, rng):
+    monitor = KernelMonitor(**settings).fit(rng.normal(size=(300, 3)))
+    assert monitor.predict([[value] * 3]) == -1
+    assert monitor.contributions([[0, value, 0]]).argmax() == 1
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS, lambda a, b: (1 + a @ b.T) ** 2])
+def test_a_shift_is_detected_and_blamed_on_its_column(kernel, rng):
+    monitor = KernelMonitor(kernel=kernel).fit(rng.normal(size=(300, 3)))
+    normal = rng.normal(size=(300, 3))
+    shifted = normal + np.array([5, 0, 0])
+    assert alarm_rate(monitor, normal) < 0.04
+    assert alarm_rate(monitor, shifted) > 0.9
+    assert np.mean(monitor.contributions(shifted).argmax(axis=1) == 0) > 0.95
+
+
+def test_a_sensor_that_stays_in_range_but_breaks_a_relation_is_blamed(rng):
+    X = rng.normal(size=(1200, 2)) @ rng.normal(size=(2, 8)) + 0.02 * rng.normal(size=(1200, 8))
+    X[1000:, 5] += 0.3 * X[:, 5].std()
+    parts = KernelMonitor(lags=1).fit(X[:1000]).contributions(X[1000:])
+    assert np.mean(parts.argmax(axis=1) == 5) > 0.9
+
+
+def test_a_sensor_that_leaves_a_curve_is_blamed(rng):
+    draw = process("curved", 10, rng)
+    X, faulty = draw(2000), draw(500)
+    faulty[:, 3] += 0.7 * X[:, 3].std()
+    assert np.mean(KernelMonitor().fit(X).contributions(faulty).argmax(axis=1) == 3) > 0.8
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.7])
+def test_contributions_add_up_to_the_statistics_and_keep_names(smoothing, rng):
+    X = pd.DataFrame(rng.normal(size=(400, 3)), range(1000, 1400), ["flow", "level", "heat"])
+    monitor = KernelMonitor(lags=2, smoothing=smoothing).fit(X)
+    parts, (t2, spe, t2_limit, spe_limit, _) = monitor.contributions(X), monitor.statistics(X)
+    assert parts.index.equals(X.index)
+    assert parts.columns.equals(X.columns)
+    np.testing.assert_allclose(parts.sum(axis=1), t2 / t2_limit + spe / spe_limit)
+
+
+def test_padding_raises_no_false_alarms_at_the_start_of_a_run(rng):
+    draw = process("multi-mode", 4, rng)
+    monitor = KernelMonitor(lags=2).fit(draw(2000))
+    assert np.mean([monitor.predict(draw(2)) < 0 for _ in range(200)]) < 0.02
+
+
+@pytest.mark.parametrize("level", [0.0, 0.1, 1e9])
+def test_a_constant_sensor_alarms_when_it_moves_and_not_before(level, rng):
+    X = np.column_stack([rng.normal(size=(900, 2)), np.full(900, level)])
+    monitor = KernelMonitor(lags=1, smoothing=0.5).fit(X[:600])
+    assert alarm_rate(monitor, X[600:].astype(np.float32)) < 0.05
+    X[700:, 2] += 1e-5 * (level or 1)
+    assert alarm_rate(monitor, X[700:]) == 1
+    assert (monitor.contributions(X[700:]).argmax(axis=1) == 2).all()
+
+
+@pytest.mark.parametrize("n_rows", [50, 300])
+@pytest.mark.parametrize("half_life", [None, 100])
+def test_identical_rows_make_any_other_row_an_alarm(n_rows, half_life):
+    monitor = KernelMonitor(0.05, half_life=half_life).fit(np.ones((n_rows, 2)))
+    assert not monitor.update(np.ones((200, 2))).alarm.any()
+    assert monitor.predict([[1, 1], [1, 1.01]]).tolist() == [1, -1]
+
+
+def test_duplicated_columns_alarm_when_they_part(rng):
+    X = rng.normal(size=(3000, 3))[:, [0, 1, 2, 2]]
+    monitor = KernelMonitor(0.05).fit(X[:1000])
+    assert 0.05 / 1.5 < alarm_rate(monitor, X[1000:]) < 0.05 * 1.5
+    X[:, 3] += 0.01
+    assert alarm_rate(monitor, X) == 1
+    assert set(monitor.contributions(X).argmax(axis=1)) <= {2, 3}
+
+
+@pytest.mark.parametrize("n_columns", [80, 600])
+def test_more_columns_than_rows(n_columns, rng):
+    mixing = rng.normal(size=(3, n_columns))
+    X = rng.normal(size=(1400, 3)) @ mixing + 0.1 * rng.normal(size=(1400, n_columns))
+    monitors = [KernelMonitor(0.05).fit(part) for part in np.split(X[:400], 8)]
+    assert 0.01 < np.mean([alarm_rate(monitor, X[400:]) for monitor in monitors]) < 0.075
+    X[:, 7] += 3 * X[:, 7].std()
+    assert alarm_rate(monitors[0], X[400:]) > 0.95
+    assert np.mean(monitors[0].contributions(X[400:]).argmax(axis=1) == 7) > 0.95
+
+
+def test_a_brief_mode_in_training_does_not_blind_it(rng):
+    X = np.column_stack([rng.normal(size=(1000, 2)), np.zeros(1000)])
+    X[420:460, 2] = 1
+    monitor = KernelMonitor().fit(X)
+    assert alarm_rate(monitor, X) < 0.03
+    assert monitor.predict([[6, 0, 0]]) == -1
+
+
+@pytest.mark.parametrize("n_rows", [200, 30_000])
+def test_a_glitch_in_training_is_left_out(n_rows, rng):
+    X = rng.normal(size=(n_rows, 2))
+    X[77, 1] = -9999
+    with pytest.warns(UserWarning, match="Left out 1 of the rows.*row 77, column 1"):
+        monitor = KernelMonitor(lags=1, n_landmarks=20).fit(X)
+    assert monitor.predict([[0, 0], [0, 7]]).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    ("spread", "rows", "value"),
+    [(1, slice(100, 101), 0), (1, slice(100, 160), -9999), (0, slice(7, 9), 32767)],
+)
+def test_a_dropout_or_an_outage_in_training_blinds_no_sensor(spread, rows, value, rng):
+    X = rng.normal(size=(900, 3)) * [1, spread, 1] + [0, 50, 0]
+    X[rows, 1] = value
+    with pytest.warns(UserWarning, match=f"Left out {rows.stop - rows.start} of the rows"):
+        monitor = KernelMonitor(smoothing=0.5).fit(X[:400])
+    assert alarm_rate(monitor, X[400:]) < 0.05
+    assert alarm_rate(monitor, X[400:] + np.array([0, 4, 0])) > 0.95
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_reading_that_only_looks_like_a_placeholder_is_kept(rng):
+    X = np.column_stack([rng.normal(1000, 3, 500).round(), np.full(500, 9999.0)])
+    assert alarm_rate(KernelMonitor().fit(X), X) < 0.03
+
+
+def test_units_offsets_storage_and_threads_change_nothing(rng):
+    draw = process("curved", 4, rng)
+    X, new = draw(600), draw(50)
+    expected = KernelMonitor(lags=1).fit(X).score_samples(new)
+    for change, n_jobs in [(lambda x: x * [1, 1e-6, 1e6, 1] + 3, 1), (sparse.csr_array, 2)]:
+        actual = KernelMonitor(lags=1, n_jobs=n_jobs).fit(change(X)).score_samples(change(new))
+        np.testing.assert_allclose(actual, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("false_alarm_rate", 0),
+        ("false_alarm_rate", 5),
+        ("lags", -1),
+        ("lags", 1000),
+        ("smoothing", 1),
+        ("half_life", 0),
+        ("n_components", 0.9),
+        ("kernel", "precomputed"),
+    ],
+)
+def test_a_bad_parameter_is_named_and_the_model_survives(name, value, rng):
+    X = rng.normal(size=(200, 2))
+    monitor = KernelMonitor().fit(X)
+    before = monitor.score_samples(X)
+    with pytest.raises(ValueError, match=name):
+        monitor.set_params(**{name: value}).fit(X)
+    np.testing.assert_array_equal(monitor.score_samples(X), before)
+
+
+def test_a_rate_that_the_rows_cannot_show_is_extrapolated_with_a_warning(rng):
+    with pytest.warns(UserWarning, match="extrapolated"):
+        monitor = KernelMonitor(1e-4).fit(rng.normal(size=(300, 3)))
+    assert alarm_rate(monitor, rng.normal(size=(20_000, 3))) < 1e-3
