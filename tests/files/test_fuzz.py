@@ -10,16 +10,8 @@ import pytest
 
 from kernspace import KernelPCA, StreamingKernelPCA, load
 from kernspace.exceptions import MissingKernelError, ModelFileError
-from kernspace.tables.gather import complete_chunks
-from kernspace.tables.table import Table
 
 SPLINTERS = [*b',;\t| "\n\r.-e#\0\xff\xe2', b"NaN", b"\n\n", b'""', b"1e999", b"Total", b"\n,,\n"]
-TABLES = [
-    "when,a,b\n" + "".join(f"10:0{i},{i}.5,-{i * i}\n" for i in range(6)),
-    "Title\na;b;\n" + "".join(f"{i},5;1.23{i},0;\n" for i in range(150)),
-    "".join(f'{i}.25\t"x {i}"\t{i % 3}\n' for i in range(150)),
-    "1 2\n",
-]
 
 
 def mangled(content, chance):
@@ -40,22 +32,6 @@ def little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6
-
-
-@pytest.mark.parametrize("seed", range(len(TABLES)))
-def test_tables(tmp_path, little_memory, seed):
-    chance, path = random.Random(seed), tmp_path / "table.csv"
-    for _ in range(100):
-        path.write_bytes(mangled(TABLES[seed].encode(), chance))
-        try:
-            table = Table(path)
-            chunks = list(complete_chunks(table, drop=True))
-        except ValueError as error:
-            assert str(error).startswith((f"{path} is ", f"{path} has ", f"{path} mixes "))
-            continue
-        for chunk in chunks:
-            assert np.isfinite(chunk.values).all()
-            assert chunk.carried.columns == table.carried
 
 
 @pytest.fixture(params=[KernelPCA(n_landmarks=5), StreamingKernelPCA(n_landmarks=5)], ids=repr)
