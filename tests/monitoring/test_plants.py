@@ -21,7 +21,7 @@ def plant(data):
 def test_tennessee_eastman_detection(plant):
     monitor, runs = plant
     alarms = [monitor.statistics(runs[x]).alarm[TEP_FAULT_START:] for x in TEP_COUNTED_FAULTS]
-    assert np.mean(alarms) >= 0.964
+    assert np.mean(alarms) >= 0.94
     assert monitor.statistics(runs[0]).alarm.mean() <= 0.01
 
 

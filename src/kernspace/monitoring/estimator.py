@@ -29,7 +29,7 @@ from kernspace.monitoring.modes import examples_of, mixed
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.run import Run, Verdicts
 from kernspace.monitoring.schema import MONITOR
-from kernspace.monitoring.source import Source
+from kernspace.monitoring.source import TrainingWindows
 from kernspace.monitoring.training import train
 from kernspace.rows.blocks import Rows
 from kernspace.rows.values import all_usable, bad_values, describe_bad_value
@@ -67,29 +67,32 @@ class KernelMonitor(OutlierMixin, Incremental):
 
     Parameters
     ----------
-    false_alarm_rate : float
+    false_alarm_rate : float, default=0.01
         The share of normal rows that may raise an alarm.
-    lags : int
+    lags : int, default=0
         How many earlier rows are judged together with each row.
-    smoothing : float
+    smoothing : float, default=0.0
         From 0 to below 1: new = smoothing x old + (1 - smoothing) x value. More of it finds
         smaller lasting faults, and finds them later.
-    half_life : float or None
+    half_life : float or None, default=None
         `update` learns normal rows, and a row of this age counts half. None never learns.
-    n_components : int or "auto"
+    n_components : int or "auto", default="auto"
         The rank of the kernel PCA. "auto" takes the one that best catches simulated faults.
-    n_landmarks : int
+    n_landmarks : int, default=150
         The most landmarks it may have.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable
-    gamma : float, "scale" or None
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        The kernel of SPE.
+    gamma : float, "scale" or None, default="scale"
         "scale" tries seven widths around the usual one, in the same way as the ranks.
-    degree, coef0 : float
-        As in scikit-learn, for the polynomial kernel.
-    standardize : bool
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    standardize : bool, default=True
         Whether the kernel sees columns of variance 1. T2 never depends on the units.
-    random_state : int, generator or None
+    random_state : int, generator or None, default=0
         Seeds the landmarks and the simulated faults.
-    n_jobs : int or None
+    n_jobs : int or None, default=None
         Threads. None takes as many as BLAS is allowed.
 
     Attributes
@@ -97,8 +100,11 @@ class KernelMonitor(OutlierMixin, Incremental):
     t2_limit_, spe_limit_ : float
         The present limits.
     gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
     n_components_ : int
-    landmarks_ : ndarray of shape (landmarks, columns x (lags + 1))
+        The rank of the kernel PCA.
+    landmarks_ : ndarray of shape (n_landmarks, n_columns * (lags + 1))
+        The landmarks, in the units of X.
     n_samples_seen_ : int
         All rows given to `fit`, `accept` and `update`.
     fingerprint_ : int
@@ -154,7 +160,19 @@ class KernelMonitor(OutlierMixin, Incremental):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn normal operation from X, and start a new run."""
+        """Learn normal operation, and start a new live run.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows of normal operation, in time order.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         plan = self._plan()
         self._adopt_params()
         rows = self._rows(X, reset=True)
@@ -171,6 +189,15 @@ class KernelMonitor(OutlierMixin, Incremental):
 
         The monitor is fitted again: to X, to examples that it keeps from `fit` and from each
         `accept`, and to the rows that it learned last. To drop the old modes instead, call `fit`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows of the new mode, in time order.
+
+        Returns
+        -------
+        self
         """
         rows, plan = self._rows(X), self._fitted_plan()
         following = self._run.following
@@ -182,28 +209,79 @@ class KernelMonitor(OutlierMixin, Incremental):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """+1 for a normal row and -1 for an alarm. X is a run of its own, and may have no gaps."""
+        """Label each row as normal or as an alarm.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own. No value may be missing.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            +1 for a normal row and -1 for an alarm.
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """`score_samples` + 1, which is negative for an alarm."""
+        """How far each row is below the limits.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            `score_samples` + 1, which is negative for an alarm.
+        """
         return self.score_samples(X) - self.offset_
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """Minus the larger of T2 and SPE, each as a multiple of its limit."""
+        """How normal each row is: higher is more normal.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Minus the larger of T2 and SPE, each as a multiple of its limit.
+        """
         return -Statistics.of(self._judge_apart(self._rows(X).blocks(), explain=False)).ratio
 
     def statistics(self, X: Any) -> Statistics:
         """T2, SPE, their limits and the alarm for each row of X, as a run of its own.
 
         The lags of the first rows are padded with the past that suits them best.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        Statistics
+            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
         """
         return Statistics.of(self._judge_apart(_with_gaps(self._rows(X)), explain=False))
 
     def contributions(self, X: Any) -> Any:
-        """Rows x columns: each column's part in the statistics, in multiples of their limits.
+        """Each column's part in the statistics, in multiples of their limits.
 
-        The largest is the column to suspect. X is a run of its own; a data frame gives one back.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_rows, n_columns)
+            The largest in a row is the column to suspect. A data frame gives one back.
         """
         X = to_host(X)
         verdicts = self._judge_apart(_with_gaps(self._rows(X)), explain=True)
@@ -214,17 +292,45 @@ class KernelMonitor(OutlierMixin, Incremental):
 
         Lags and smoothing go on from the previous call, so batches may have any size. A row
         with a missing or bad value gets NaN and a warning, and is not learned.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The next rows of the live run. One row may have shape (n_columns,).
+
+        Returns
+        -------
+        Statistics
+            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
         """
         return Statistics.of(self._judge_live(X, explain=False))
 
     def update_and_explain(self, X: Any) -> tuple[Statistics, Any]:
-        """As `update`, with the `contributions` of the same rows."""
+        """As `update`, with the `contributions` of the same rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The next rows of the live run. One row may have shape (n_columns,).
+
+        Returns
+        -------
+        statistics : Statistics
+            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
+        contributions : ndarray or data frame of shape (n_rows, n_columns)
+            The largest in a row is the column to suspect. A data frame gives one back.
+        """
         X = to_host(X)
         verdicts = self._judge_live(X, explain=True)
         return Statistics.of(verdicts), framed_like(X, verdicts.contributions, self._names)
 
     def reset(self) -> Self:
-        """Start a new live run: clear the lags and the smoothing, and keep what was learned."""
+        """Start a new live run: clear the lags and the smoothing, and keep what was learned.
+
+        Returns
+        -------
+        self
+        """
         self._require_fitted()
         self._run = self._run.restarted()
         return self
@@ -278,7 +384,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         return self._run.detector
 
     def _train(
-        self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: Source | None
+        self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: TrainingWindows | None
     ) -> None:
         trained = train(windows, spread, plan, source, checks.n_jobs(self.n_jobs))
         following = Stream(Follower.start(trained, plan)) if plan.half_life else None
@@ -319,7 +425,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         return run, verdicts, frozen
 
 
-def _source(rows: Rows, plan: MonitorPlan) -> Source:
+def _source(rows: Rows, plan: MonitorPlan) -> TrainingWindows:
     if rows.n_rows < (fewest := 5 + 5 * plan.echo):
         raise ValueError(
             f"A monitor with {plan.lags} lags and smoothing {plan.smoothing:g} needs at least "
@@ -328,7 +434,7 @@ def _source(rows: Rows, plan: MonitorPlan) -> Source:
         )
     width = rows.n_columns * plan.span
     require_room(width, 8, "values in a window", "Use fewer columns or lags.")
-    source = Source(rows, plan)
+    source = TrainingWindows(rows, plan)
     if count := source.n_glitches:
         example = ""
         if source.first_glitch:

@@ -18,7 +18,30 @@ _RANGE = (1e-3, 1e3)  # in limits: one wild reading must not flatten the chart
 
 
 def control_chart(statistics: Any, which: str = "t2", ax: Axes | None = None) -> Axes:
-    """One of a monitor's statistics, "t2" or "spe", with its limit and the rows that pass it."""
+    """Draw one of a monitor's statistics, with its limit and the rows that pass it.
+
+    Parameters
+    ----------
+    statistics : Statistics
+        What `KernelMonitor.statistics` or `update` returned.
+    which : {"t2", "spe"}, default="t2"
+        The statistic to draw.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernspace import KernelMonitor, plot
+    >>> X = np.random.default_rng(0).normal(size=(600, 3))
+    >>> X[550:, 1] += 6
+    >>> monitor, run = KernelMonitor().fit(X[:500]), X[500:]
+    >>> ax = plot.control_chart(monitor.statistics(run))
+    """
     if which not in STATISTICS:
         raise ValueError(f"which must be 't2' or 'spe', not {which!r}.")
     outline = Outline(2)
@@ -33,7 +56,34 @@ def blame(
     most: int = 8,
     ax: Axes | None = None,
 ) -> Axes:
-    """The columns with the most blame for the longest episode of alarms, as in the report."""
+    """Draw the columns with the most blame for the longest episode of alarms.
+
+    Parameters
+    ----------
+    statistics : Statistics
+        What `KernelMonitor.statistics` or `update` returned.
+    contributions : array-like of shape (n_rows, n_columns)
+        The contributions of the same rows.
+    names : sequence of str, default=None
+        The names of the columns. None takes those of a data frame, or else their numbers.
+    most : int, default=8
+        The most columns to show.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernspace import KernelMonitor, plot
+    >>> X = np.random.default_rng(0).normal(size=(600, 3))
+    >>> X[550:, 1] += 6
+    >>> monitor, run = KernelMonitor().fit(X[:500]), X[500:]
+    >>> ax = plot.blame(monitor.statistics(run), monitor.contributions(run))
+    """
     ax = axes_or_new(ax)
     values = np.asarray(contributions)
     columns = list(getattr(contributions, "columns", range(values.shape[1])))

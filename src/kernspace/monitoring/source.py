@@ -16,7 +16,7 @@ _PLACEHOLDERS = (999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 32768, 
 """What loggers write, with either sign, when they have no reading."""
 
 
-class Source:
+class TrainingWindows:
     """One reading of -9999 would blind its sensor for good, so rows with such are left out."""
 
     def __init__(self, rows: Rows, plan: MonitorPlan) -> None:

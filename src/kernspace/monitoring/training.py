@@ -20,7 +20,7 @@ from kernspace.monitoring.detector import Detector, kernel_inputs
 from kernspace.monitoring.hotelling import Ellipsoid, Split, fit_ellipsoids
 from kernspace.monitoring.limits import LEAST_LIMITS, heights, joint_limits, tail_width
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.source import Source
+from kernspace.monitoring.source import TrainingWindows
 from kernspace.monitoring.tuning import choose
 from kernspace.rows.blocks import ArrayRows
 
@@ -43,7 +43,7 @@ def train(
     windows: np.ndarray,
     spread: Spread,
     plan: MonitorPlan,
-    source: Source | None,
+    source: TrainingWindows | None,
     n_jobs: int | None,
 ) -> Trained:
     """`spread` is the sensors'. If the windows are only a sample, `source` is the whole input."""
@@ -109,7 +109,7 @@ def _candidate_kernels(plan: MonitorPlan, spread: Spread) -> tuple[Scaler, list[
 
 
 def _moments_of_all(
-    source: Source, ellipsoid: Ellipsoid, scaler: Scaler, basis: Basis
+    source: TrainingWindows, ellipsoid: Ellipsoid, scaler: Scaler, basis: Basis
 ) -> tuple[Moments, Moments]:
     """One pass over every window, for T2's scores and for the kernel's coordinates."""
     scores = coordinates = ellipsoid.own_moments(0.0)

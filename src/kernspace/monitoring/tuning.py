@@ -32,14 +32,14 @@ _USABLE_SPE = (1e-6, 0.5)  # as a part of k(x, x)
 _ACTIVE_SHARES = (0.5, 0.9)
 
 
-class Choice(NamedTuple):
+class KernelChoice(NamedTuple):
     kernel: Kernel
     rank: int
     shares: np.ndarray
     """How the false alarms are divided between T2 and SPE."""
 
 
-class _Trial(NamedTuple):
+class _SimulatedFaults(NamedTuple):
     """Statistics of held-out windows, some of them made faulty. Windows are the last axis."""
 
     t2: np.ndarray
@@ -67,7 +67,7 @@ def choose(
     kernels: Sequence[Kernel],
     plan: MonitorPlan,
     n_jobs: int | None,
-) -> Choice:
+) -> KernelChoice:
     """The choice that catches the most simulated faults at equal false alarms.
 
     On a process that is linear, T2 catches them all alone. SPE then gets no share of the false
@@ -88,7 +88,9 @@ def choose(
         is_normal = np.arange(len(tested)) < len(normal)
         spe = partial(_spe, landmarks, rows, inputs(tested), is_normal, ranks)
         trials.append((ellipsoid.t2(tested), parallel_map(spe, kernels, n_jobs), is_normal))
-    trial = _Trial(*(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True)))
+    trial = _SimulatedFaults(
+        *(np.concatenate(parts, axis=-1) for parts in zip(*trials, strict=True))
+    )
 
     caught = {share: trial.caught(share) for share in _ACTIVE_SHARES}
     share = max(caught, key=lambda share: caught[share].max())
@@ -97,7 +99,7 @@ def choose(
     kernel, rank = np.unravel_index(merit.argmax(), merit.shape)
     if caught[share][kernel, rank] < trial.caught(0.0).max() + _WORTHWHILE:
         share, kernel, rank = 0.0, np.intp(0), merit[0].argmax()
-    return Choice(kernels[kernel], ranks[rank], np.array([1 - share, share]))
+    return KernelChoice(kernels[kernel], ranks[rank], np.array([1 - share, share]))
 
 
 def _candidate_ranks(plan: MonitorPlan) -> list[int]:
