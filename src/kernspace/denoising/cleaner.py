@@ -16,15 +16,15 @@ _UNCHANGED = np.array([0.0, 1.0, 0.0])
 
 
 @dataclass(frozen=True, eq=False)
-class Walls:
+class ValueBounds:
     """The limits that a column cannot pass, such as black and white; infinite if it has none."""
 
     low: np.ndarray
     high: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> "Walls":
-        """An extreme is a wall if rows pile up against it."""
+    def of(cls, rows: np.ndarray) -> "ValueBounds":
+        """A column's extreme is a bound if many rows have exactly that value."""
         low, high = rows.min(axis=0), rows.max(axis=0)
         pile = min(max(3, len(rows) // 100), len(rows))
         return cls(
@@ -36,7 +36,7 @@ class Walls:
         return np.minimum(np.maximum(rows, self.low), self.high)
 
 
-class Opinions(NamedTuple):
+class BlendParts(NamedTuple):
     """What a blend is made of."""
 
     pre_images: np.ndarray
@@ -47,7 +47,7 @@ class Opinions(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Cleaner:
     linear: LinearModel
-    walls: Walls
+    bounds: ValueBounds
     subspace: Subspace
     """Uncentred: noise then scales all of a row's scores alike, which moves no pre-image."""
     threshold: float
@@ -55,7 +55,7 @@ class Cleaner:
     levels: np.ndarray
     """The sizes of noise at which it was tried, ascending."""
     blends: np.ndarray
-    """Levels x 3: the share of each of the offsets in `Opinions`."""
+    """Levels x 3: the share of each of the offsets in `BlendParts`."""
 
     def __call__(self, rows: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
         """The clean rows. `noise` is the standard deviation: one number, or one for each row."""
@@ -63,16 +63,16 @@ class Cleaner:
         levels = np.concatenate([[0.0], self.levels]) ** 2
         blends = np.vstack([_UNCHANGED, self.blends]).T
         shares = np.stack([np.interp(noise**2, levels, blend) for blend in blends])
-        pre_image, offsets = self.opinions(rows, noise)
-        return self.walls(pre_image + np.einsum("kn,knd->nd", shares, offsets))
+        pre_image, offsets = self.blend_parts(rows, noise)
+        return self.bounds(pre_image + np.einsum("kn,knd->nd", shares, offsets))
 
-    def opinions(self, rows: np.ndarray, noise: np.ndarray) -> Opinions:
-        linear = self.walls(self.linear.estimate(rows, noise[:, None]))
+    def blend_parts(self, rows: np.ndarray, noise: np.ndarray) -> BlendParts:
+        linear = self.bounds(self.linear.estimate(rows, noise[:, None]))
         scores = self.subspace.scores(rows) * self.gains(noise[:, None])
         if isinstance(self.subspace.kernel, LocalKernel):  # every row's image has length 1
             scores /= at_least(np.sqrt(squared_norms(scores)), 1e-300)[:, None]
-        found = self.walls(pre_images(self.subspace, scores, linear, _SEARCH_STEPS).rows)
-        return Opinions(found, np.stack([linear - found, rows - found, self.linear.mean - found]))
+        found = self.bounds(pre_images(self.subspace, scores, linear, _SEARCH_STEPS).rows)
+        return BlendParts(found, np.stack([linear - found, rows - found, self.linear.mean - found]))
 
     def gains(self, noise: np.ndarray | float) -> np.ndarray:
         """The share of each component that is kept. The first is never lost."""

@@ -12,16 +12,11 @@ from kernspace.base.transformer import Transformer
 from kernspace.core.arrays import Array, dense, to_device_of, to_host
 from kernspace.core.kernels import Kernel
 from kernspace.core.memory import require_room
-from kernspace.core.notices import warn
-from kernspace.core.scaling import Scaler, Spread
-from kernspace.core.splits import random_split
 from kernspace.core.threads import serial_blas
 from kernspace.core.wording import column_label
-from kernspace.denoising.noise_trials import Examples, Search
-from kernspace.denoising.outliers import Screened, screened
 from kernspace.denoising.repair import Repairer
 from kernspace.denoising.schema import DENOISER
-from kernspace.exceptions import NoiseEstimateWarning
+from kernspace.denoising.tuning import fit_repairer
 from kernspace.rows.blocks import Rows
 
 _FEWEST_ROWS = 5
@@ -37,28 +32,41 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
 
     Parameters
     ----------
-    noise : float, array of shape (columns,) or None
+    noise : float, array of shape (columns,) or None, default=None
         The noise's standard deviation, in the units of X. None estimates that of the examples,
         and takes more from any row that shows more.
-    n_landmarks : int or "auto"
-        "auto" grows the basis, up to 1024, while the held-out error falls.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable
-    gamma : float, "scale" or None
+    n_landmarks : int or "auto", default="auto"
+        The size of the basis. "auto" grows it, up to 1024, while the held-out error falls.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        As for `KernelPCA`.
+    gamma : float, "scale" or None, default="scale"
         "scale" tries multiples of the width that `KernelPCA` would use.
-    standardize : bool
+    degree : float, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=1
+        The constant term of the "poly" kernel.
+    standardize : bool, default=False
         For columns of mixed units: noise that is not given is taken to be the same share of
         each column's spread, and not the same size.
-    degree, coef0, random_state, n_jobs
-        As for `KernelPCA`.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of examples and landmarks.
+    n_jobs : int or None, default=None
+        The number of threads. None follows the BLAS setting, and -1 uses every core.
 
     Attributes
     ----------
     noise_ : float or array of shape (columns,)
         The noise as given or estimated; an array if it differs between columns.
     gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
     n_components_ : int
         How many components count at that noise.
     landmarks_ : array of shape (landmarks, columns)
+        The rows that span the basis, in the units of X.
+    n_features_in_ : int
+        The number of columns seen by `fit`.
+    feature_names_in_ : array of shape (columns,)
+        Their names, if X had any.
 
     Examples
     --------
@@ -98,31 +106,44 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from examples, which may be noisy and have gaps themselves."""
+        """Learn from examples, which may be noisy and have gaps themselves.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, columns)
+            At least 5 examples. NaN marks a missing cell.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : KernelDenoiser
+            The fitted model.
+        """
         recipe, seed = checks.kernel_recipe(self), checks.seed(self.random_state)
         n_landmarks = self._checked_landmarks()
         rows = self._rows(X, reset=True).with_gaps()
         noise = noise_per_column(self.noise, rows.n_columns)
         rng = np.random.default_rng(seed)
         sample = _sample(rows, rng)
-        self._scaler = _whitening(sample, noise, recipe.standardize)
-        if recipe.kernel == "linear":  # the subspace is uncentred, so it would follow an offset
-            self._scaler = Scaler(np.nanmedian(sample, axis=0), self._scaler.scale)
-        with serial_blas:
-            versions = screened(self._scaler(sample))
-            sample = versions.typical
-            n_held_out = min(len(sample) // 5, max(2**16 // rows.n_columns, 64), 1000)
-            training, held_out = (sample[x] for x in random_split(len(sample), n_held_out, rng))
-            self._repairer = _tuned(
-                Examples.of(training, held_out, seed),
-                Search(training, recipe, n_landmarks, seed, rows.n_jobs),
-                None if noise is None else float(noise.mean()),
-                versions,
-            )
+        self._scaler, self._repairer = fit_repairer(
+            sample, noise, recipe, n_landmarks, seed, rng, rows.n_jobs
+        )
         return self
 
     def transform(self, X: Any) -> Any:
-        """The clean rows, with the shape, names and index of X."""
+        """Remove noise from rows, replace their impulses and fill their gaps.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, columns)
+            Rows like the examples. NaN marks a missing cell.
+
+        Returns
+        -------
+        array or data frame of shape (rows, columns)
+            The clean rows, with the names and index of X.
+        """
         rows = self._rows(X).with_gaps()
         repairer, scaler = self._repairer, self._scaler
 
@@ -135,7 +156,7 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
             return to_device_of(np.where(cleaned == scaled, given, scaler.undo(cleaned)), block)
 
         n_landmarks = repairer.cleaner.subspace.n_landmarks
-        width = 2 * (n_landmarks + rows.n_columns) + len(repairer.oddities)
+        width = 2 * (n_landmarks + rows.n_columns) + len(repairer.outliers)
         return framed_like(X, rows.map(clean, width=width), self._names)
 
     @property
@@ -201,42 +222,3 @@ def _sample(rows: Rows, rng: np.random.Generator) -> np.ndarray:
         name = column_label(column, rows.names)
         raise ValueError(f"Column {name} has no values to learn from: drop it.")
     return sample
-
-
-def _whitening(sample: np.ndarray, noise: np.ndarray | None, standardize: bool) -> Scaler:
-    """A scaling under which the noise has the same size in every column."""
-    if noise is not None:
-        return Scaler(np.zeros(len(noise)), noise / noise.mean()) if np.ptp(noise) else Scaler()
-    if not standardize:
-        return Scaler()
-    # Without the extremes, so that an impulse does not set its column's scale.
-    inner = np.clip(sample, *np.nanquantile(sample, [0.02, 0.98], axis=0))
-    columns = np.where(np.nanmax(inner, axis=0) > np.nanmin(inner, axis=0), inner, sample)
-    filled = np.where(np.isnan(columns), np.nanmedian(columns, axis=0), columns)
-    return Scaler.standardizing(Spread.of(filled))
-
-
-def _tuned(examples: Examples, search: Search, given: float | None, versions: Screened) -> Repairer:
-    spread = examples.linear.spread or given or 1.0
-    own, is_known = examples.shown_noise(), given is not None
-    if given is not None:
-        # Examples either have that noise or, if they show clearly less, are clean.
-        doubt = 0.07 + 3 / np.sqrt(examples.held_out.size)
-        noise, own = given, given if own > (1 - doubt) * given else 0.0
-    elif own > 0.7 * spread and not examples.linear.stands_out(spread):
-        warn(
-            "The columns show no relation to one another, so noise cannot be told from data. "
-            "Rows are left as they are, but for gaps and impulses; give `noise` if you know it.",
-            NoiseEstimateWarning,
-        )
-        noise, own, is_known = 0.0, 0.0, True
-    else:
-        noise = own = min(own, examples.harmless_noise())
-    examples, probe = examples.with_noise(own), max(noise, spread / 2)
-    lowest = max(noise, spread / 64)
-    choice = search.best(examples, [lowest] if is_known else sorted({lowest, probe}))
-    cleaner = examples.untried(search.subspace(choice.sharpness, choice.n_landmarks), choice.power)
-    ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
-    levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
-    cleaner = examples.calibrated(cleaner, list(levels))
-    return Repairer.of(cleaner, noise, is_known, probe, examples, versions)

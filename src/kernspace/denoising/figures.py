@@ -18,7 +18,29 @@ _MOST_CHANNELS, _LONGEST_SIDE = 8, 700
 def denoised_rows(
     before: Any, after: Any, names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Rows before and after: on their two columns, or else on two linear principal axes."""
+    """Rows before and after: on their two columns, or else on two linear principal axes.
+
+    Parameters
+    ----------
+    before, after : array or data frame of shape (rows, columns)
+        The rows as given and as denoised.
+    names : sequence of str or None, default=None
+        The columns' names, for the axis labels.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernspace
+    >>> noisy = np.random.default_rng(0).normal(np.linspace([0, 0], [5, 5], 200), 0.2)
+    >>> ax = denoised_rows(noisy, kernspace.KernelDenoiser(0.2).fit_transform(noisy))
+    """
     ax = axes_or_new(ax)
     before, after = np.asarray(before, dtype=float), np.asarray(after, dtype=float)
     titles = [literal(name) for name in names or ("x0", "x1")]
@@ -46,7 +68,31 @@ def denoised_signal(
     rate: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Up to eight channels of a signal (time, channels), one under another, each to its scale."""
+    """Up to eight channels of a signal before and after, one under another, each to its scale.
+
+    Parameters
+    ----------
+    before, after : array or data frame of shape (time, channels), or (time,)
+        The signal as given and as denoised.
+    names : sequence of str or None, default=None
+        The channels' names. None numbers them.
+    rate : float or None, default=None
+        Samples per second, for an axis in seconds. None counts samples.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernspace
+    >>> noisy = np.random.default_rng(0).normal(np.sin(np.arange(500) / 5), 0.3)
+    >>> ax = denoised_signal(noisy, kernspace.denoise_signal(noisy), rate=100)
+    """
     ax = axes_or_new(ax)
     before, after = (np.asarray(x, dtype=float).reshape(len(x), -1) for x in (before, after))
     count = after.shape[1]
@@ -66,7 +112,29 @@ def denoised_signal(
 
 
 def denoised_image(before: Any, after: Any, ax: Axes | None = None) -> Axes:
-    """An image before and after, side by side. Of a large one the middle, where noise shows."""
+    """An image before and after, side by side.
+
+    Of a large image only the middle is shown, at a scale at which noise can be seen.
+
+    Parameters
+    ----------
+    before, after : array of shape (height, width) or (height, width, channels)
+        The image as given and as denoised.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernspace
+    >>> noisy = np.random.default_rng(0).normal(np.tri(64), 0.1)
+    >>> ax = denoised_image(noisy, kernspace.denoise_image(noisy))
+    """
     ax = axes_or_new(ax)
     before, after = np.atleast_3d(before), np.atleast_3d(after)
     starts = (max(length - _LONGEST_SIDE, 0) // 2 for length in after.shape[:2])

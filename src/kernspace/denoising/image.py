@@ -33,18 +33,29 @@ def denoise_image(
     ----------
     image : array of shape (height, width) or (height, width, channels)
         Integers or floats. With 2 or 4 channels, the last is alpha and is left as it is.
-    noise : float, array of shape (channels,) or None
+    noise : float, array of shape (channels,) or None, default=None
         The noise's standard deviation in the image's own units: 25 in an 8-bit image is
         25 / 255 in one of floats from 0 to 1. None estimates it for each channel.
-    stride : int or None
+    stride : int or None, default=None
         The step between patches: 1 is best, 2 and 3 are quicker. None is 1 up to 2 megapixels,
         and 2 above.
-    random_state, n_jobs
-        As for `KernelPCA`.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of the patches that are learned from.
+    n_jobs : int or None, default=None
+        The number of threads. None follows the BLAS setting, and -1 uses every core.
 
     Returns
     -------
-    array of the same shape and type
+    array
+        The clean image, of the same shape and type.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ramp = np.tile(np.linspace(50, 200, 64), (64, 1))
+    >>> noisy = np.random.default_rng(0).normal(ramp, 10)
+    >>> bool(np.std(denoise_image(noisy) - ramp) < 3)
+    True
     """
     image = _checked(image)
     colours = _colours(image)

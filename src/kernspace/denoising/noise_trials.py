@@ -14,7 +14,7 @@ from kernspace.core.landmarks import choose_basis
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Spread
 from kernspace.core.subspace import Subspace
-from kernspace.denoising.cleaner import Cleaner, Walls
+from kernspace.denoising.cleaner import Cleaner, ValueBounds
 from kernspace.denoising.linear_model import LinearModel
 from kernspace.rows.blocks import ArrayRows
 
@@ -29,7 +29,7 @@ _NEIGHBOURHOODS = 24
 _MOST_CODES = 10
 
 
-class Trial(NamedTuple):
+class NoiseTrial(NamedTuple):
     """Noisy rows, and targets whose own noise is independent of theirs."""
 
     rows: np.ndarray
@@ -41,25 +41,25 @@ class Trial(NamedTuple):
     """Whether it can settle only one share, between the pre-image and the linear estimate."""
 
     @classmethod
-    def of(cls, examples: "Examples", level: float) -> "Trial":
+    def of(cls, examples: "Examples", level: float) -> "NoiseTrial":
         """Raise the held-out rows' own noise to about `level`.
 
         What is added to a row is taken from its target, in the ratio that leaves the two
         uncorrelated (Pang et al. 2021), so no clean rows are needed.
         """
-        rows, own, walls = examples.held_out, examples.noise, examples.walls
+        rows, own, bounds = examples.held_out, examples.noise, examples.bounds
         added = np.sqrt(max(level**2 - own**2, own**2 / 4))
         rows = np.tile(rows, (-(-_FEWEST_TRIAL_VALUES // rows.size), 1))
         draws = np.random.default_rng(examples.seed).standard_normal(rows.shape)
-        carried = own**2 * ((rows > walls.low) & (rows < walls.high))  # none, on a wall
+        carried = own**2 * ((rows > bounds.low) & (rows < bounds.high))  # none, at a bound
         taken = draws * (carried / added)
         noise = np.full(len(rows), np.hypot(own, added))
         excess = float(np.mean(carried + taken**2))
         return cls(rows + added * draws, rows - taken, noise, excess, examples.overlap)
 
     def blend(self, cleaner: Cleaner) -> tuple[np.ndarray, float]:
-        """The least-squares blend of the cleaner's opinions, and its error in units of noise."""
-        pre_images, offsets = cleaner.opinions(self.rows, self.noise)
+        """The least-squares blend of the cleaner's estimates, and its error in units of noise."""
+        pre_images, offsets = cleaner.blend_parts(self.rows, self.noise)
         offsets, missing = offsets.reshape(3, -1), (self.targets - pre_images).ravel()
         gram = offsets @ offsets.T
         # With few columns the offsets can be all but parallel; a ridge keeps the shares small.
@@ -67,7 +67,7 @@ class Trial(NamedTuple):
         shares = np.linalg.lstsq(gram + ridge, offsets @ missing)[0]
         if self.is_small:
             shares = np.array([np.clip(offsets[0] @ missing / (gram + ridge)[0, 0], 0, 1), 0, 0])
-        blended = cleaner.walls(pre_images + (shares @ offsets).reshape(pre_images.shape))
+        blended = cleaner.bounds(pre_images + (shares @ offsets).reshape(pre_images.shape))
         error = np.mean((blended - self.targets) ** 2) - self.excess
         return shares, float(error / self.noise[0] ** 2)
 
@@ -79,7 +79,7 @@ class Examples:
     training: np.ndarray
     held_out: np.ndarray
     linear: LinearModel
-    walls: Walls
+    bounds: ValueBounds
     total_variance: float
     seed: int
     overlap: bool
@@ -91,8 +91,8 @@ class Examples:
     def of(
         cls, training: np.ndarray, held_out: np.ndarray, seed: int, overlap: bool = False
     ) -> "Examples":
-        linear, walls = LinearModel.of(training), Walls.of(training)
-        return cls(training, held_out, linear, walls, float(linear.variances.sum()), seed, overlap)
+        linear, bounds = LinearModel.of(training), ValueBounds.of(training)
+        return cls(training, held_out, linear, bounds, float(linear.variances.sum()), seed, overlap)
 
     def shown_noise(self) -> float:
         """A bound on the examples' own noise: their spread where they are thinnest."""
@@ -121,11 +121,11 @@ class Examples:
         """A cleaner with one of the thresholds, and no blends yet."""
         total = self.total_variance or 1.0
         threshold = 4.0**power * subspace.total_variance / total
-        return Cleaner(self.linear, self.walls, subspace, threshold, np.empty(0), np.empty((0, 3)))
+        return Cleaner(self.linear, self.bounds, subspace, threshold, np.empty(0), np.empty((0, 3)))
 
     def calibrated(self, cleaner: Cleaner, levels: Sequence[float]) -> Cleaner:
         levels = sorted(levels)
-        blends = [Trial.of(self, level).blend(cleaner)[0] for level in levels]
+        blends = [NoiseTrial.of(self, level).blend(cleaner)[0] for level in levels]
         return replace(cleaner, levels=np.array(levels), blends=np.array(blends))
 
     @property
@@ -133,24 +133,24 @@ class Examples:
         """Where the search for a threshold starts: noisy examples give noisy components."""
         return 0 if self.noise else -3
 
-    def error(self, subspace: Subspace, trials: Sequence[Trial], power: int) -> float:
+    def error(self, subspace: Subspace, trials: Sequence[NoiseTrial], power: int) -> float:
         return float(np.mean([trial.blend(self.untried(subspace, power))[1] for trial in trials]))
 
     def best_threshold(
-        self, subspace: Subspace, trials: Sequence[Trial], start: int
+        self, subspace: Subspace, trials: Sequence[NoiseTrial], start: int
     ) -> tuple[int, float]:
         """The power for `untried`, and the error with it."""
         return _downhill(partial(self.error, subspace, trials), start, _THRESHOLDS)
 
 
-class Choice(NamedTuple):
+class CleanerSettings(NamedTuple):
     sharpness: int
     n_landmarks: int
     power: int
     error: float
 
 
-class Search:
+class CleanerSearch:
     """Subspaces of the training rows at any width and size, each worked out once."""
 
     def __init__(
@@ -175,21 +175,25 @@ class Search:
         basis = choose_basis(self.rows, kernel, count, np.random.default_rng(self.seed))
         return Subspace.of(basis, basis_moments(self.rows, basis), None, center=False)
 
-    def best(self, examples: Examples, levels: Sequence[float]) -> Choice:
+    def best(self, examples: Examples, levels: Sequence[float]) -> CleanerSettings:
         """Find the width on a small basis; then grow the basis for as long as that pays."""
-        trials = [Trial.of(examples, level) for level in levels]
+        trials = [NoiseTrial.of(examples, level) for level in levels]
 
-        def best_at(count: int, start: Choice, sharpnesses: range) -> Choice:
+        def best_at(count: int, start: CleanerSettings, sharpnesses: range) -> CleanerSettings:
             def error(sharpness: int) -> float:
                 advance(1)
                 return examples.error(self.subspace(sharpness, count), trials, start.power)
 
             sharpness, _ = _downhill(error, start.sharpness, sharpnesses)
             subspace = self.subspace(sharpness, count)
-            return Choice(sharpness, count, *examples.best_threshold(subspace, trials, start.power))
+            return CleanerSettings(
+                sharpness, count, *examples.best_threshold(subspace, trials, start.power)
+            )
 
         with progress.task("Tuning", None) as advance:
-            best = best_at(self.counts[0], Choice(0, 0, examples.first_power, 0), self.sharpnesses)
+            best = best_at(
+                self.counts[0], CleanerSettings(0, 0, examples.first_power, 0), self.sharpnesses
+            )
             for count in self.counts[1:]:
                 # A larger basis can afford a narrower kernel, and has no use for a wider one.
                 larger = best_at(count, best, range(best.sharpness, self.sharpnesses.stop))

@@ -19,7 +19,7 @@ class Screened(NamedTuple):
     """With every outlier filled too: what a model can be learned from."""
     genuine: np.ndarray
     """Those that can be trusted, with the outliers that are their own."""
-    unruly: np.ndarray
+    heavy_tailed: np.ndarray
     """The columns with outliers that no other column predicts, so nothing says they are wrong."""
 
 
@@ -34,14 +34,14 @@ def screened(rows: np.ndarray) -> Screened:
 
     outliers = doubted & ~gaps
     plausible = outliers & (distances < _ABSURD * reach)
-    unruly = plausible.any(axis=0) & (model.unpredictable() > filled.var(axis=0) / 2)
+    heavy_tailed = plausible.any(axis=0) & (model.unpredictable() > filled.var(axis=0) / 2)
     has_tail = (np.sum(plausible & wild, axis=0) >= _SHORTEST_TAIL) | (high == low)
     struck = _struck_columns(outliers & (high > low)) & (high > low)
-    own = (plausible & unruly) | (~struck & (plausible | (outliers & has_tail)))
+    own = (plausible & heavy_tailed) | (~struck & (plausible | (outliers & has_tail)))
     # Where impulses are about, a row with no outlier of its own may hide one that was missed.
     trusted = own.any(axis=1) if struck.any() else slice(None)
     genuine = np.where(own, rows, filled)[trusted]
-    return Screened(np.where(plausible & unruly, rows, filled), genuine, unruly)
+    return Screened(np.where(plausible & heavy_tailed, rows, filled), genuine, heavy_tailed)
 
 
 def _filled(

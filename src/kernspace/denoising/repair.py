@@ -15,7 +15,7 @@ _STEPS = 16
 _MIXTURE_STEPS = 4
 _PRIOR_ENTRIES = 4  # how many entries' worth of say the expected noise has in a row's own
 _CONVINCING = 4.0  # the log likelihood ratio at which a row has impulses
-_JUDGED_VALUES, _MOST_ODDITIES = 2**17, 1024
+_JUDGED_VALUES, _MOST_OUTLIERS = 2**17, 1024
 _LIKENESS = 0.5  # the most squared distance from an odd example, over that from the guess
 
 
@@ -39,11 +39,11 @@ class Repairer:
     """Each column's mean squared residual at the probe, on held-out rows."""
     widths: np.ndarray
     """The range over which an impulse in each column is taken to fall."""
-    unruly: np.ndarray
+    heavy_tailed: np.ndarray
     """The columns whose outliers are their own, and so no sign of noise."""
     codes: np.ndarray
     """The values of the columns that have only a few. Noise would not land on one exactly."""
-    oddities: np.ndarray
+    outliers: np.ndarray
     """The genuine examples that look damaged. A row like one of them is not."""
     usual_noise: float = 0.0
     """The most noise that an ordinary example shows."""
@@ -58,22 +58,22 @@ class Repairer:
         examples: Examples,
         screened: Screened,
     ) -> "Repairer":
-        rows, unruly = examples.held_out, screened.unruly
-        guess = cleaner(np.where(unruly, cleaner.linear.mean, rows), probe)
+        rows, heavy_tailed = examples.held_out, screened.heavy_tailed
+        guess = cleaner(np.where(heavy_tailed, cleaner.linear.mean, rows), probe)
         misfit = at_least(np.mean((rows - guess) ** 2, axis=0), 1e-6 * probe**2)
         widths = at_least(np.ptp(screened.typical, axis=0), 4 * probe)
         codes = codes_of(np.vstack([screened.typical, screened.genuine]))
-        raw = cls(cleaner, noise, is_known, probe, misfit, widths, unruly, codes, rows[:0])
-        shown = raw._shown_noise(rows, guess, np.broadcast_to(~unruly, rows.shape))
+        raw = cls(cleaner, noise, is_known, probe, misfit, widths, heavy_tailed, codes, rows[:0])
+        shown = raw._shown_noise(rows, guess, np.broadcast_to(~heavy_tailed, rows.shape))
         raw = replace(raw, usual_noise=min(float(np.quantile(shown, 0.99)), 3 * noise))
-        return replace(raw, oddities=raw._odd_ones(screened.genuine))
+        return replace(raw, outliers=raw._odd_ones(screened.genuine))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The clean rows. NaN marks a missing entry."""
         present = ~np.isnan(rows)
         rows = np.where(present, rows, self.cleaner.linear.mean)
         guess, has_impulses, noise = self._diagnosis(rows, present)
-        is_familiar = self._is_like_an_oddity(rows, guess, present)
+        is_familiar = self._is_like_an_outlier(rows, guess, present)
         has_impulses &= ~is_familiar
         damaged = has_impulses | ~present.all(axis=1)
         if damaged.any():
@@ -89,7 +89,7 @@ class Repairer:
 
     def _diagnosis(self, rows: np.ndarray, present: np.ndarray) -> Diagnosis:
         guess = self.cleaner(self._calmed(rows), self.probe)
-        telling = present & ((self._tamed(rows) != rows) | ~self.unruly)
+        telling = present & ((self._tamed(rows) != rows) | ~self.heavy_tailed)
         has_impulses = self._trust(rows, guess, telling)[1] > _CONVINCING
         return Diagnosis(guess, has_impulses, self._noise(rows, guess, telling))
 
@@ -102,19 +102,19 @@ class Repairer:
         _, has_impulses, noise = self._diagnosis(worst, np.ones(worst.shape, bool))
         if has_impulses.mean() > 0.9:  # then impulses are the rule in these examples
             return worst[:0]
-        return worst[has_impulses | (noise > 1.2 * self.noise)][:_MOST_ODDITIES]
+        return worst[has_impulses | (noise > 1.2 * self.noise)][:_MOST_OUTLIERS]
 
-    def _is_like_an_oddity(
+    def _is_like_an_outlier(
         self, rows: np.ndarray, guess: np.ndarray, present: np.ndarray
     ) -> np.ndarray:
         """Whether an odd example matches a row's present entries far better than its guess does."""
-        centred, odd = (x - self.cleaner.linear.mean for x in (rows, self.oddities))
+        centred, odd = (x - self.cleaner.linear.mean for x in (rows, self.outliers))
         gaps = squared_norms(centred)[:, None] - 2 * centred @ odd.T + present @ (odd**2).T
         nearest = gaps.min(axis=1, initial=np.inf)
         return nearest < _LIKENESS * squared_norms(present * (rows - guess))
 
     def _calmed(self, rows: np.ndarray) -> np.ndarray:
-        return np.where(self.unruly, self.cleaner.linear.mean, self._tamed(rows))
+        return np.where(self.heavy_tailed, self.cleaner.linear.mean, self._tamed(rows))
 
     def _tamed(self, rows: np.ndarray) -> np.ndarray:
         """Without huge values, one of which would drag its whole row along."""
@@ -134,12 +134,12 @@ class Repairer:
         for level in np.geomspace(self.probe, max(self.noise, self.probe / 8), _STEPS):
             trust = np.where(has_impulses[:, None], self._trust(rows, guess, present)[0], trust)
             mended = guess + trust * (rows - guess)
-            guess = self.cleaner.walls(self.cleaner.linear.estimate(self._tamed(mended), level))
+            guess = self.cleaner.bounds(self.cleaner.linear.estimate(self._tamed(mended), level))
         for step in range(_STEPS + 1):
             if step <= _STEPS // 2:
                 judged = self._trust(rows, guess, present)[0]
                 trust = np.where(has_impulses[:, None], judged, trust)
-                noise = self._noise(rows, guess, trust * ~self.unruly)
+                noise = self._noise(rows, guess, trust * ~self.heavy_tailed)
                 if self.is_known:  # what was given may have counted the impulses in
                     shown = self._shown_noise(rows, guess, trust)
                     noise = np.where(has_impulses, np.minimum(noise, shown), noise)
@@ -204,11 +204,11 @@ class Repairer:
         return trust, np.sum(ratios * present, axis=1)
 
     def _pinned_sides(self, rows: np.ndarray) -> np.ndarray:
-        """+1 or -1 for an entry on a wall, or tied with others for its row's extreme; else 0."""
+        """+1 or -1 for an entry at a bound, or tied with others for its row's extreme; else 0."""
 
-        def pinned(extreme: np.ndarray, wall: np.ndarray) -> np.ndarray:
+        def pinned(extreme: np.ndarray, bound: np.ndarray) -> np.ndarray:
             tied = rows == extreme[:, None]
-            return (rows == wall) | (tied & (tied.sum(axis=1, keepdims=True) > 2))
+            return (rows == bound) | (tied & (tied.sum(axis=1, keepdims=True) > 2))
 
-        walls = self.cleaner.walls
-        return 1.0 * pinned(rows.max(axis=1), walls.high) - pinned(rows.min(axis=1), walls.low)
+        bounds = self.cleaner.bounds
+        return 1.0 * pinned(rows.max(axis=1), bounds.high) - pinned(rows.min(axis=1), bounds.low)

@@ -1,6 +1,6 @@
 """What the file of a `KernelDenoiser` holds."""
 
-from kernspace.denoising.cleaner import Cleaner, Walls
+from kernspace.denoising.cleaner import Cleaner, ValueBounds
 from kernspace.denoising.linear_model import LinearModel
 from kernspace.denoising.repair import Repairer
 from kernspace.persistence.codecs import (
@@ -28,9 +28,7 @@ _CLEANER = Record(
     "cleaner",
     Cleaner,
     linear=_LINEAR_MODEL,
-    bounds=At(
-        "walls", Record("value_bounds", Walls, low=Floats("columns"), high=Floats("columns"))
-    ),
+    bounds=Record("value_bounds", ValueBounds, low=Floats("columns"), high=Floats("columns")),
     subspace=SUBSPACE,
     threshold=NON_NEGATIVE,
     levels=Floats("levels"),
@@ -45,9 +43,9 @@ _REPAIRER = Record(
     probe=POSITIVE,
     misfit=Floats("columns"),
     widths=Floats("columns"),
-    heavy_tailed=At("unruly", Booleans("columns")),
+    heavy_tailed=Booleans("columns"),
     codes=Floats("codes", "columns"),
-    outliers=At("oddities", Floats("outliers", "columns")),
+    outliers=Floats("outliers", "columns"),
     usual_noise=NON_NEGATIVE,
 )
 

@@ -11,9 +11,15 @@ from kernspace.core.lags import lag_windows
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Spread
 from kernspace.core.splits import contiguous_folds, even_spans
-from kernspace.denoising.cleaner import Walls, within_noise
+from kernspace.denoising.cleaner import ValueBounds, within_noise
 from kernspace.denoising.linear_model import LinearModel, noise_floor
-from kernspace.denoising.noise_trials import Examples, Search, Trial, codes_of, local_thinness
+from kernspace.denoising.noise_trials import (
+    CleanerSearch,
+    Examples,
+    NoiseTrial,
+    codes_of,
+    local_thinness,
+)
 from kernspace.denoising.overlaps import overlap_averaged, with_margin
 from kernspace.streaming.buffer import Stream
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
@@ -102,8 +108,8 @@ class SignalFollower:
             self.regime = self._settled(result, noise, deviation)
         regime = self.regime
         sources = (samples[:, noisy] - regime.origin) / regime.noise[noisy] @ regime.axes
-        cleaned = [track(sources[:, group], own) for group, track in regime.tracks]
-        if self.given is None and not any(track.has_signal for _, track in regime.tracks):
+        cleaned = [group(sources[:, columns], own) for columns, group in regime.groups]
+        if self.given is None and not any(group.has_signal for _, group in regime.groups):
             self.n_shapeless += len(result)
             return result
         result[:, noisy] = np.hstack(cleaned) @ regime.axes.T * regime.noise[noisy] + regime.origin
@@ -115,11 +121,11 @@ class SignalFollower:
         scaled = (samples - origin) / noise[noise > 0]
         _, axes = leading_eigenpairs(scaled.T @ scaled, count)
         level = 1.0 if self.given is not None else self._true_level(scaled @ axes)
-        tracks = [
-            (group, _Track(self.lags, self.plan, level, group.start == 0))
-            for group in even_spans(count, max(_WINDOW_VALUES // self.lags, 1))
+        groups = [
+            (span, _SourceGroup(self.lags, self.plan, level, span.start == 0))
+            for span in even_spans(count, max(_WINDOW_VALUES // self.lags, 1))
         ]
-        return _Regime(noise, deviation, origin, axes, tracks)
+        return _Regime(noise, deviation, origin, axes, groups)
 
     def _true_level(self, sources: np.ndarray) -> float:
         """What looks white in a channel may be shared with others, or be chaos: test both."""
@@ -137,7 +143,7 @@ class _Regime:
     deviation: np.ndarray
     origin: np.ndarray
     axes: np.ndarray
-    tracks: list[tuple[slice, "_Track"]]
+    groups: list[tuple[slice, "_SourceGroup"]]
 
     def holds(self, noise: np.ndarray, deviation: np.ndarray) -> bool:
         noisy = noise > 0
@@ -149,7 +155,7 @@ def _within(now: Array, then: Array, factor: float) -> bool:
     return bool(np.all((now <= factor * then) & (then <= factor * now)))
 
 
-class _Track:
+class _SourceGroup:
     """Follows one group of sources, all with the same noise, with the streaming solver."""
 
     def __init__(self, lags: int, plan: OnlinePlan, noise: float, is_strongest: bool) -> None:
@@ -175,7 +181,7 @@ class _Track:
         cleaner = replace(
             cleaner,
             linear=linear.without(self.noise),
-            walls=Walls.of(windows),
+            bounds=ValueBounds.of(windows),
             subspace=self.stream.current.subspace,
         )
         outer, inner = with_margin(own, self.lags - 1)
@@ -187,14 +193,14 @@ class _Track:
         """The stream after these examples, unless its kernel no longer suits the signal."""
         if self.stream is None:
             return None
-        stream, trial = self.stream.fed(examples.training), Trial.of(examples, self.noise)
+        stream, trial = self.stream.fed(examples.training), NoiseTrial.of(examples, self.noise)
         self.power, error = examples.best_threshold(stream.current.subspace, [trial], self.power)
         return stream if error < self.first_error + _WORSENING else None
 
     def _started(self, examples: Examples) -> Stream[OnlineSolver]:
         """Settle the kernel's width on these examples, and learn them."""
         count = min(self.plan.n_landmarks, _SEARCH_LANDMARKS, len(examples.training) // 4 + 1)
-        search = Search(examples.training, KernelRecipe(), count, self.plan.seed)
+        search = CleanerSearch(examples.training, KernelRecipe(), count, self.plan.seed)
         choice = search.best(examples, [self.noise])
         kernel, self.power = search.subspace(choice.sharpness, count).kernel, choice.power
         self.first_error = choice.error

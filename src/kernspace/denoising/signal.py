@@ -27,7 +27,7 @@ _MOST_LAGS = 1000
 _SEGMENT, _LONGEST_SEGMENT, _HEBBIAN_SEGMENT = 2000, 8000, 250
 
 
-class Record(Protocol):
+class SignalSamples(Protocol):
     """Samples of some channels, which may lie on disk. Every `Rows` is one."""
 
     n_rows: int
@@ -59,26 +59,34 @@ def denoise_signal(
     ----------
     samples : array or data frame of shape (time, channels), or (time,)
         Evenly sampled. It may be memory-mapped.
-    lags : int
+    lags : int, default=20
         The number of consecutive samples in a window.
-    noise : float, array of shape (channels,) or None
+    noise : float, array of shape (channels,) or None, default=None
         The noise's standard deviation. None follows each channel's white floor, and leaves
         a channel without one as it is.
-    solver : {"streaming", "subkha"} or a streaming estimator
+    solver : {"streaming", "subkha"} or a streaming estimator, default="streaming"
         "streaming" shrinks each component by its share of noise, and tunes itself as
         `KernelDenoiser` does. "subkha" is Washizawa's method with his settings: plain pre-images
         from 10 components of `SubKHA`. A copy of an estimator is used in the same way.
-    half_life : float or None
+    half_life : float or None, default=None
         The age, in samples, at which a window counts half. None is 2000, or for "subkha" 693.
-    n_landmarks : int or None
-        None is 200, or for "subkha" 30.
-    random_state
-        As for `KernelPCA`.
+    n_landmarks : int or None, default=None
+        The size of the basis. None is 200, or for "subkha" 30.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks.
 
     Returns
     -------
     array or data frame of the same shape
         float32 stays float32. A result of over 128 MB is mapped from a temporary file.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> wave = np.sin(np.arange(1000) / 5)
+    >>> noisy = np.random.default_rng(0).normal(wave, 0.3)
+    >>> bool(np.std(denoise_signal(noisy) - wave) < 0.15)
+    True
     """
     is_flat = np.ndim(samples) == 1
     table = np.asarray(to_host(samples))[:, None] if is_flat else samples
@@ -104,7 +112,7 @@ def denoise_signal(
 
 
 def denoised_segments(
-    rows: Record,
+    rows: SignalSamples,
     lags: int = 20,
     *,
     noise: Any = None,
@@ -140,7 +148,7 @@ def denoised_segments(
 
 
 def _segments(
-    rows: Record, length: int, margin: int, clean: Callable[[np.ndarray, slice], np.ndarray]
+    rows: SignalSamples, length: int, margin: int, clean: Callable[[np.ndarray, slice], np.ndarray]
 ) -> Iterator[np.ndarray]:
     with progress.task("Denoising", rows.n_rows) as advance:
         for span in even_spans(rows.n_rows, length):
@@ -177,7 +185,7 @@ def _projecting(model: OnlineComponents, lags: int) -> Callable[[np.ndarray, sli
     return clean
 
 
-def _checked_lags(lags: Any, rows: Record) -> int:
+def _checked_lags(lags: Any, rows: SignalSamples) -> int:
     lags = checks.whole("lags", lags)
     if lags > _MOST_LAGS:
         raise ValueError(f"lags must be at most {_MOST_LAGS}, not {lags}: resample the signal.")
