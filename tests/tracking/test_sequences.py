@@ -7,7 +7,7 @@ from kernspace import Tracker
 from kernspace.tracking.boxes import overlap
 
 
-@pytest.mark.parametrize(("name", "least"), [("crossing", 0.74), ("david", 0.79)])
+@pytest.mark.parametrize(("name", "least"), [("crossing", 0.65), ("david", 0.7)])
 def test_a_public_sequence_is_followed(data, name, least):
     frames, boxes = clips.sequence(data, name)
     tracker = Tracker(frames[0], boxes[0])

@@ -7,7 +7,7 @@ import pytest
 import kernspace
 from kernspace import Tracker
 from kernspace.tracking.boxes import centre_error, overlap, precision
-from kernspace.tracking.track import Track
+from kernspace.tracking.track import TrackerState
 
 
 def follow(frames, box):
@@ -142,7 +142,7 @@ def test_a_slow_cover_is_unlearned_when_the_object_comes_out(scene, monkeypatch)
         frames.append(scene.frame(box))
         frames[-1][:, left : left + 50] = cover
     assert overlaps(frames, [box] * len(frames))[-5:].min() > 0.8
-    monkeypatch.setattr(Track, "_familiar_rival", lambda *_: None)
+    monkeypatch.setattr(TrackerState, "_familiar_rival", lambda *_: None)
     assert overlaps(frames, [box] * len(frames))[-1] < 0.5
 
 

@@ -63,7 +63,7 @@ def track(
     true_boxes = read_true_boxes(truth) if truth else {}
     resumed = _resumed(state, box) if state and state.exists() else None
     first_box = None if resumed else _first_box(box, true_boxes)
-    tally = _Tally(_counted_like(first_box, true_boxes))
+    summary = _TrackingSummary(_counted_like(first_box, true_boxes))
     problem: Exception | None = None
 
     with ExitStack() as stack:
@@ -77,8 +77,8 @@ def track(
         advance = stack.enter_context(progress.task("Tracking", clip.n_frames))
         signals = stack.enter_context(deferred_signals())
         while frame is not None:
-            tally.add(sighting, is_given=tracker.n_samples_seen_ == 1)
-            write(tally.n_frames, sighting)
+            summary.add(sighting, is_given=tracker.n_samples_seen_ == 1)
+            write(summary.n_frames, sighting)
             if film:
                 film(annotated(frame, sighting))
             advance(1)
@@ -91,11 +91,11 @@ def track(
             tracker.save(state)
 
     saved = [str(path) for path in (output, video, state) if path and str(path) != "-"]
-    note(tally.summary() + (f" Saved {', '.join(saved)}." if saved else ""))
+    note(summary.outcome() + (f" Saved {', '.join(saved)}." if saved else ""))
     if truth:
-        note(tally.accuracy())
+        note(summary.accuracy())
     if problem:
-        raise ValueError(f"Stopped after frame {tally.n_frames:,}. {problem}")
+        raise ValueError(f"Stopped after frame {summary.n_frames:,}. {problem}")
     exit_if_signalled(signals[0] if signals else 0)
 
 
@@ -166,7 +166,7 @@ def _box_writer(path: Path | None) -> Iterator[Any]:
             flush()
 
 
-class _Tally:
+class _TrackingSummary:
     """What is said about the run at its end."""
 
     def __init__(self, true_boxes: dict[int, Any]) -> None:
@@ -182,7 +182,7 @@ class _Tally:
         if self.n_frames in self._true_boxes and not is_given:
             self._pairs.append((sighting.box, self._true_boxes[self.n_frames]))
 
-    def summary(self) -> str:
+    def outcome(self) -> str:
         rate = self.n_frames / (time.perf_counter() - self._started)
         lost = f"lost in {self._n_lost:,}" if self._n_lost else "never lost"
         frames = counted(self.n_frames, "frame")

@@ -4,7 +4,7 @@ from kernspace.persistence.codecs import POSITIVE_COUNT, REAL, At, Floats, Numbe
 from kernspace.persistence.model_file import ModelSchema
 from kernspace.streaming.schema import ONLINE_SOLVER, buffer_codec
 from kernspace.tracking.appearance import Appearance
-from kernspace.tracking.track import Track
+from kernspace.tracking.track import TrackerState
 from kernspace.tracking.views import Grid, Pose
 
 _PIXELS = Number(-1e9, 1e9)
@@ -23,7 +23,7 @@ _APPEARANCE = Record(
 )
 _TRACK = Record(
     "track",
-    Track,
+    TrackerState,
     grid=_GRID,
     appearance=_APPEARANCE,
     pose=_POSE,

@@ -39,7 +39,7 @@ def off_centre(views: np.ndarray, peak: np.ndarray | int = 0) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Search:
+class FrameSearch:
     frame: np.ndarray
     grid: Grid
     appearance: Appearance

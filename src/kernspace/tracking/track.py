@@ -6,7 +6,7 @@ import numpy as np
 
 from kernspace.streaming.buffer import EMPTY, Buffer
 from kernspace.tracking.appearance import BACKGROUND_VIEWS, FRAMES_PER_LESSON, Appearance
-from kernspace.tracking.search import REACH, Match, Search, off_centre
+from kernspace.tracking.search import REACH, FrameSearch, Match, off_centre
 from kernspace.tracking.views import Grid, Pose
 
 # Levels of confidence.
@@ -26,7 +26,7 @@ _OTHER_SCALES = (1.0, 0.8, 1.25, 0.64, 1.56)  # tried in turn while the object i
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class TrackerState:
     grid: Grid
     appearance: Appearance
     pose: Pose
@@ -44,7 +44,7 @@ class Track:
     n_frames: int = 1
 
     @classmethod
-    def start(cls, grid: Grid, frame: np.ndarray, pose: Pose) -> "Track":
+    def start(cls, grid: Grid, frame: np.ndarray, pose: Pose) -> "TrackerState":
         view, surroundings = grid.view(frame, pose), off_centre(grid.views(frame, pose, REACH))
         appearance = Appearance.of(view, surroundings[::3])
         return cls(grid, appearance, pose, pose, (appearance, pose), view)
@@ -53,7 +53,7 @@ class Track:
     def is_lost(self) -> bool:
         return self.recent is None
 
-    def advanced(self, frame: np.ndarray) -> "Track":
+    def advanced(self, frame: np.ndarray) -> "TrackerState":
         track, match = self, self._best_match(frame)
         if rival := self._familiar_rival(frame, match):
             track, match = replace(self._lost(), appearance=self.familiar[0]), rival
@@ -76,7 +76,7 @@ class Track:
 
     def _best_match(self, frame: np.ndarray) -> Match:
         """Look ever further afield, for as long as the match is poor."""
-        search = Search(frame, self.grid, self.appearance, self.recent)
+        search = FrameSearch(frame, self.grid, self.appearance, self.recent)
         pose, sure = self.pose, self.sure_pose
         if self.is_lost:
             match = search.near(sure.at(pose.centre))
@@ -98,15 +98,15 @@ class Track:
         if match.resemblance > _ESTRANGED or self.n_frames % _FRAMES_PER_CHECK:
             return None
         appearance, pose = self.familiar
-        rival = Search(frame, self.grid, appearance, None).around(pose, _FOUR_BOXES)
+        rival = FrameSearch(frame, self.grid, appearance, None).around(pose, _FOUR_BOXES)
         gain = rival.resemblance - match.resemblance
         return rival if rival.confidence > _DOUBTED and gain > _HOMECOMING else None
 
-    def _lost(self) -> "Track":
+    def _lost(self) -> "TrackerState":
         """The views that wait to be learned may show the object's cover, so they are dropped."""
         return replace(self, recent=None, velocity=(0.0, 0.0), waiting=EMPTY)
 
-    def _following(self, frame: np.ndarray, match: Match, patience: int) -> "Track":
+    def _following(self, frame: np.ndarray, match: Match, patience: int) -> "TrackerState":
         """Move to the match, and learn once `patience` frames are waiting."""
         pose, view, appearance = match.pose, self.grid.view(frame, match.pose), self.appearance
         rng = np.random.default_rng(self.n_frames)

@@ -11,19 +11,36 @@ from kernspace.persistence.saveable import Saveable
 from kernspace.tracking.boxes import Box
 from kernspace.tracking.checks import checked_box, checked_frame
 from kernspace.tracking.schema import TRACKER
-from kernspace.tracking.track import Track
+from kernspace.tracking.track import TrackerState
 from kernspace.tracking.views import Grid, Pose
 
 
 class Sighting(NamedTuple):
-    """What a `Tracker` made of one frame."""
+    """The result of `Tracker.update` for one frame.
+
+    Attributes
+    ----------
+    box : Box
+        (x, y, w, h) in pixels, counted from 0. While the object is lost, the last box that held it.
+    confidence : float
+        From 0, no more like the object than like its surroundings, to 1, just as it was learned.
+    lost : bool
+        Whether the object was nowhere to be seen.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernspace import Tracker
+    >>> frame = np.zeros((120, 160))
+    >>> frame[40:70, 50:80] = 1
+    >>> sighting = Tracker(frame, (50, 40, 30, 30)).update(np.zeros((120, 160)))
+    >>> sighting.lost, sighting.box
+    (True, Box(x=50.0, y=40.0, w=30.0, h=30.0))
+    """
 
     box: Box
-    """(x, y, w, h), counted from 0. While the object is lost, the last box that held it."""
     confidence: float
-    """From 0, no more like the object than like its surroundings, to 1, just as it was learned."""
     lost: bool
-    """Whether the object was nowhere to be seen."""
 
 
 class Tracker(Saveable):
@@ -40,6 +57,13 @@ class Tracker(Saveable):
     box : (x, y, w, h)
         The object's top-left corner, counted from 0, and its size, in pixels. Its centre must be
         in the frame, and each side at least 4 pixels.
+
+    Attributes
+    ----------
+    box : Box
+        Where the object was last seen.
+    n_samples_seen_ : int
+        How many frames the tracker has been shown, the first included.
 
     References
     ----------
@@ -67,7 +91,7 @@ class Tracker(Saveable):
         if not np.ptp(grid.image(frame, pose, 0), axis=(0, 1)).any():
             raise ValueError("The box holds one flat colour, so there is nothing in it to follow.")
         with serial_blas:
-            self._track = Track.start(grid, frame, pose)
+            self._track = TrackerState.start(grid, frame, pose)
 
     @property
     def box(self) -> Box:
@@ -82,10 +106,21 @@ class Tracker(Saveable):
     def update(self, frame: ArrayLike) -> Sighting:
         """Find the object in the next frame, and learn how it looks there.
 
+        Parameters
+        ----------
+        frame : array of shape (height, width) or (height, width, channels)
+            Of the same height and width as the first frame.
+
         Returns
         -------
         Sighting
             A named tuple of `box`, `confidence` and `lost`.
+
+        Raises
+        ------
+        ValueError
+            If the frame has another size, or a NaN or infinity where the tracker looks. The
+            tracker is then unchanged.
         """
         frame = checked_frame(frame, self._shape)
         with serial_blas:
