@@ -1,7 +1,9 @@
 """What every estimator promises, on seeded random problems, with every kernel."""
 
 import pickle
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,9 @@ from sklearn.exceptions import NotFittedError
 from truth import KERNELS
 
 import kernspace
+from kernspace.batch import exact
+from kernspace.core import threads
+from kernspace.rows import blocks
 
 PUBLIC = [getattr(kernspace, name) for name in kernspace.__all__]
 ESTIMATORS = [public for public in PUBLIC if hasattr(public, "fit")]
@@ -85,9 +90,30 @@ def test_storage_changes_results_only_by_rounding(problem):
         assert_close(answers(problem.fitted(stored), stored), expected, 1e-4)
 
 
-def test_threads_change_results_only_by_rounding(problem):
+@pytest.fixture
+def pools(monkeypatch):
+    """The thread pools that get started, once a few rows count as enough to share out."""
+    started = []
+
+    class RecordedPool(ThreadPoolExecutor):
+        def __enter__(self):
+            started.append(self)
+            return self
+
+    monkeypatch.setattr(threads, "ThreadPoolExecutor", RecordedPool)
+    monkeypatch.setattr(blocks, "_HOST_BLOCK_VALUES", 8)
+    monkeypatch.setattr(exact, "_TILE_ROWS", 32)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("kernspace."):
+            for constant in [x for x in vars(module) if x.endswith("_ROWS_FOR_THREADS")]:
+                monkeypatch.setattr(module, constant, 0)
+    return started
+
+
+def test_threads_change_results_only_by_rounding(problem, pools):
     if "n_jobs" in problem.model.get_params():
         model = problem.fitted(problem.X, n_jobs=3)
+        assert pools, "fit ran on one thread"
         assert_close(answers(model, problem.X), answers(problem.model, problem.X), 1e-8)
 
 

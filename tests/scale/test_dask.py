@@ -220,8 +220,8 @@ def test_partitions_that_change_between_passes_are_refused(X):
 
 
 def test_a_long_collection_is_sampled_in_one_pass(X, monkeypatch, rng):
-    monkeypatch.setattr(partitions, "_POOL_ABOVE_ROWS", 1000)
-    monkeypatch.setattr(partitions, "_POOL_ROWS", 600)
+    monkeypatch.setattr(partitions, "_CACHE_SAMPLE_ABOVE_ROWS", 1000)
+    monkeypatch.setattr(partitions, "_CACHED_ROWS", 600)
     passes = []
 
     def counting(graph, keys, **options):

@@ -13,7 +13,7 @@ import kernspace
 from benchmarks.suites import gpu
 from kernspace import KernelPCA
 from kernspace.core import arrays
-from kernspace.core.arrays import to_host
+from kernspace.core.arrays import to_device_of, to_host
 from kernspace.rows import blocks
 
 
@@ -96,7 +96,8 @@ def test_single_precision_is_kept_and_bad_values_are_named(X, put):
 
 def test_the_model_is_sent_to_the_device_once(X, put):
     subspace = KernelPCA(n_landmarks=20).fit(X)._subspace
-    assert subspace.on_device_of(put(X)) is subspace.on_device_of(put(X[:1]))
+    assert to_device_of(subspace, put(X)) is not subspace
+    assert to_device_of(subspace, put(X)) is to_device_of(subspace, put(X[:1]))
 
 
 def test_an_accelerator_gets_larger_blocks(X, put, monkeypatch):

@@ -12,7 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Text from a file must not be able to steer the terminal."""
+    """Replace control characters, so that text from a file cannot send terminal commands."""
     return _CONTROL.sub("?", text)
 
 

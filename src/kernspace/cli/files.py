@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -> None:
-    """Before any work: each output must be writable, and must overwrite nothing in use."""
+    """Raise unless each output is writable, and is neither an input nor another output."""
     from kernspace.persistence.atomic import require_writable
 
     in_use = [path for source in inputs if source for path in paths_of(source)]
@@ -44,7 +44,7 @@ def load_model(path: Path, needs: str, job: str) -> Any:
 
 
 def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
-    """The whole table, as rows that can be passed over again and again."""
+    """The whole table, as rows that can be read more than once."""
     from kernspace.tables.gather import gather
 
     gathered = gather(table, drop=missing is Missing.DROP, carry=carry)

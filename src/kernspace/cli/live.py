@@ -1,4 +1,4 @@
-"""Following a feed: rows as they come, checkpoints on the way, and a clean stop."""
+"""Reading a live feed, with periodic checkpoints and a clean stop on a signal."""
 
 import queue
 import signal
@@ -23,17 +23,17 @@ _POLL_SECONDS = 0.1
 
 
 def follow(
-    table: "Table", answer: Callable[["Chunk"], None], checkpoint: Callable[[], None]
+    table: "Table", process: Callable[["Chunk"], None], checkpoint: Callable[[], None]
 ) -> int:
-    """Call `answer` on each chunk, and `checkpoint` every few seconds and at any kind of end.
+    """Call `process` on each chunk, and `checkpoint` every few seconds and at any kind of end.
 
-    Ctrl-C and SIGTERM wait for the chunk in hand, so that what is saved matches what was
+    Ctrl-C and SIGTERM wait for the current chunk, so that what is saved matches what was
     written. Returns the number of the signal that ended the feed, or 0.
     """
     n_incomplete, unsaved, due = 0, False, time.monotonic() + _CHECKPOINT_SECONDS
     with deferred_signals() as received:
         try:
-            for chunk in _with_idle_ticks(table.chunks()):
+            for chunk in _chunks_or_none(table.chunks()):
                 if received:
                     break
                 if chunk is not None:
@@ -41,7 +41,7 @@ def follow(
                         note(f"Warning: {table.name}, {chunk.problem}. The feed goes on.")
                     n_incomplete += int((~chunk.is_complete).sum())
                     unsaved = True
-                    answer(chunk)
+                    process(chunk)
                 if unsaved and (started := time.monotonic()) > due:
                     unsaved = False
                     checkpoint()
@@ -74,8 +74,8 @@ def deferred_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _with_idle_ticks(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
-    """The chunks, read ahead on a thread, and None whenever the feed is quiet."""
+def _chunks_or_none(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
+    """The chunks, read ahead on a thread, and None whenever none arrives for a moment."""
     arrivals: queue.Queue[Any] = queue.Queue(maxsize=1)
 
     def read() -> None:
@@ -83,7 +83,7 @@ def _with_idle_ticks(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
             for chunk in chunks:
                 arrivals.put(chunk)
             arrivals.put(StopIteration())
-        except BaseException as error:  # a panic in polars too, or the feed would hang
+        except BaseException as error:  # polars panics are not Exceptions, and must be passed on
             arrivals.put(error)
 
     threading.Thread(target=copy_context().run, args=(read,), daemon=True).start()

@@ -133,7 +133,7 @@ class KernelFlags:
         return flags
 
     def parameters(self, **others: Any) -> dict[str, Any]:
-        """As `given`, with the command line's default: tables have mixed units."""
+        """As `given`, but standardizing by default, since tables mix units."""
         return {"standardize": True} | self.given(**others)
 
 

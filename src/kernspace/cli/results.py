@@ -7,8 +7,8 @@ def score_columns(scores: Any) -> dict[str, Any]:
     return {f"pc{j + 1}": scores[:, j] for j in range(scores.shape[1])}
 
 
-def with_gaps(results: Any, is_complete: Any) -> Any:
-    """Results for the complete rows, spread over all rows with NaN between."""
+def with_empty_rows(results: Any, is_complete: Any) -> Any:
+    """The results of the complete rows, with a row of NaN for each incomplete one."""
     import numpy as np
 
     if is_complete.all():

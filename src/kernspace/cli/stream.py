@@ -15,18 +15,18 @@ from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, draw_components, load_model
 from kernspace.cli.live import exit_if_signalled, follow
 from kernspace.cli.options import STDIN, KernelFlags, TableFlags, with_flag_groups
-from kernspace.cli.results import score_columns, with_gaps
+from kernspace.cli.results import score_columns, with_empty_rows
 from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 5000
 
 
-class Solver(StrEnum):
+class SolverName(StrEnum):
     STREAMING = "streaming"
     SUBKHA = "subkha"
 
 
-_ESTIMATORS = {Solver.STREAMING: "StreamingKernelPCA", Solver.SUBKHA: "SubKHA"}
+_ESTIMATORS = {SolverName.STREAMING: "StreamingKernelPCA", SolverName.SUBKHA: "SubKHA"}
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class SubKHAFlags:
         float | None, Option(metavar="D", help="Of subkha: a fixed limit in place of --alpha.")
     ] = None
 
-    def given(self, solver: Solver, half_life: float | None) -> dict[str, Any]:
+    def given(self, solver: SolverName, half_life: float | None) -> dict[str, Any]:
         """The parameters that these flags and the half-life set for this solver."""
         from kernspace.base import checks
 
         flags = {name: value for name, value in vars(self).items() if value is not None}
-        if solver is Solver.STREAMING:
+        if solver is SolverName.STREAMING:
             for name in flags:
                 raise ValueError(f"{_flag(name)} works only with --solver subkha.")
             return {"half_life": half_life}
@@ -85,7 +85,8 @@ def stream(
     n_landmarks: options.Landmarks = None,
     plot: options.Plot = None,
     solver: Annotated[
-        Solver | None, Option(help="subkha is the published Hebbian learner. [default: streaming]")
+        SolverName | None,
+        Option(help="subkha is the published Hebbian learner. [default: streaming]"),
     ] = None,
     kernel_flags: KernelFlags,
     subkha_flags: SubKHAFlags,
@@ -98,58 +99,59 @@ def stream(
     import numpy as np
 
     from kernspace.rows.blocks import ArrayRows
+    from kernspace.streaming.online import warn_of_missing_components
     from kernspace.tables.formats import Chunk
     from kernspace.tables.output import table_writer
 
     check_outputs(state, output, plot, inputs=[data])
-    saved, solver = _saved(state, solver)
+    saved, solver = _saved_model(state, solver)
     flags = {"n_components": n_components, "n_landmarks": n_landmarks}
     flags |= subkha_flags.given(solver, half_life)
     if state and saved:
-        model = _resumed(saved, state, kernel_flags.given(**flags))
+        model = _resumed_model(saved, state, kernel_flags.given(**flags))
     else:
         model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
     table = table_flags.open(data, model=model if saved else None)
     n_before = model.n_samples_seen_ if saved else 0
-    latest: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
+    rows_to_plot: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
 
-    def answer(chunk: Chunk) -> None:
+    def score_and_learn(chunk: Chunk) -> None:
         complete = chunk.is_complete
         rows = chunk.values[complete]
         scores, error = np.empty((0, model.n_components)), np.empty(0)
         if len(rows):
             scores, error = model.update(ArrayRows(rows, table.features))
         if plot:
-            latest.extend(rows[-_PLOTTED_ROWS:].copy())
-        results = score_columns(with_gaps(scores, complete))
-        write(chunk.carried, results | {"error": with_gaps(error, complete)})
+            rows_to_plot.extend(rows[-_PLOTTED_ROWS:].copy())
+        results = score_columns(with_empty_rows(scores, complete))
+        write(chunk.carried, results | {"error": with_empty_rows(error, complete)})
 
     def checkpoint() -> None:
         if state and getattr(model, "n_samples_seen_", 0) > n_before:
             model.save(state)
 
     with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
-        stopped_by = follow(table, answer, checkpoint)
+        stopped_by = follow(table, score_and_learn, checkpoint)
     n_seen = getattr(model, "n_samples_seen_", 0)
     kept = f" Saved {state}." if state and n_seen > n_before else ""
     note(f"The model has learned {counted(n_seen, 'row')}.{kept}")
     if n_seen:
-        model._warn_of_shortfall()
-    if plot and latest:
-        draw_components(plot, model, np.array(latest))
+        warn_of_missing_components(model)
+    if plot and rows_to_plot:
+        draw_components(plot, model, np.array(rows_to_plot))
     exit_if_signalled(stopped_by)
 
 
-def _saved(state: Path | None, asked: Solver | None) -> tuple[Any, Solver]:
+def _saved_model(state: Path | None, asked: SolverName | None) -> tuple[Any, SolverName]:
     """The model to go on from, if there is one, and the solver to use."""
     if state is None or not state.exists():
-        return None, asked or Solver.STREAMING
+        return None, asked or SolverName.STREAMING
     job = "learn components from a stream"
     model = load_model(state, "explained_variance_", job)
     kind = type(model).__name__
     if kind not in ("KernelPCA", "GHA", *_ESTIMATORS.values()):
         raise ValueError(f"{state} holds a {kind}, which cannot {job}.")
-    solver = Solver.SUBKHA if kind in ("SubKHA", "GHA") else Solver.STREAMING
+    solver = SolverName.SUBKHA if kind in ("SubKHA", "GHA") else SolverName.STREAMING
     if asked not in (None, solver):
         raise ValueError(
             f"{state} holds a {kind}. Leave out --solver to go on with it, or choose a new "
@@ -158,7 +160,7 @@ def _saved(state: Path | None, asked: Solver | None) -> tuple[Any, Solver]:
     return model, solver
 
 
-def _resumed(model: Any, state: Path, given: dict[str, Any]) -> Any:
+def _resumed_model(model: Any, state: Path, given: dict[str, Any]) -> Any:
     if isinstance(model, kernspace.KernelPCA):
         own = {name: given[name] for name in given.keys() & {"half_life", "n_landmarks"}}
         model = kernspace.StreamingKernelPCA.from_batch(model, **own)

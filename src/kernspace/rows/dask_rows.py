@@ -12,17 +12,17 @@ import numpy as np
 
 from kernspace.core import progress
 from kernspace.core.arrays import Array, to_device_of
-from kernspace.rows.partitions import PartitionedRows, Visits
+from kernspace.rows.partitions import PartitionArguments, PartitionedRows
 
 T = TypeVar("T")
 
 
 class DaskRows(PartitionedRows):
-    """Nothing is computed until it is needed, so that `map` stays lazy."""
+    """Rows of a Dask array. Nothing is computed until it is needed, so `map` stays lazy."""
 
     is_lazy = True
-    # Workers give freed memory straight back to the system, so every block is paged in anew.
-    # That costs a third of the time, unless blocks are large enough for NumPy's huge pages.
+    # Dask workers return freed memory to the system, so each block causes new page faults.
+    # They take a third of the time, unless blocks are large enough for NumPy's huge pages.
     block_scale = 4
 
     def __init__(self, array: da.Array, names: Sequence[str] | None = None) -> None:
@@ -30,53 +30,61 @@ class DaskRows(PartitionedRows):
             raise ValueError(f"Expected rows and a known number of columns, got {array.shape}.")
         if array.dtype.kind not in "fiub":
             raise ValueError(f"Expected a Dask array of real numbers, got {array.dtype}.")
-        self._source = _Source(array.rechunk({1: -1}) if array.numblocks[1] > 1 else array)
+        self._input = _PartitionedArray(array.rechunk({1: -1}) if array.numblocks[1] > 1 else array)
         self.names, self.n_columns = names, int(array.shape[1])
 
     @property
     def bounds(self) -> np.ndarray:
-        return self._source.bounds
+        return self._input.bounds
 
     def threaded(self, n_jobs: int | None) -> "DaskRows":
-        """Dask runs as many partitions at once as it has threads, so each takes one."""
+        """Dask runs as many partitions at once as it has threads, so each gets one thread."""
         return super().threaded(1)
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
-        array, apply = self._source.array, partial(self._opener.map, function, width)
-        none = _no_results(apply, array)
+        array, apply = self._input.array, partial(self._reader.map, function, width)
+        empty = _empty_result(apply, array)
         starts = None if np.isnan(array.shape[0]) else np.cumsum([0, *array.chunks[0]]).tolist()
         return array.map_blocks(
-            partial(_mapped, apply, starts, none),
-            chunks=(array.chunks[0], *none.shape[1:]),
-            drop_axis=[1] if none.ndim == 1 else [],
-            new_axis=list(range(2, none.ndim)) or None,
-            meta=none,
+            partial(_map_partition, apply, starts, empty),
+            chunks=(array.chunks[0], *empty.shape[1:]),
+            drop_axis=[1] if empty.ndim == 1 else [],
+            new_axis=list(range(2, empty.ndim)) or None,
+            meta=empty,
             name=f"kernspace-{uuid4().hex}",
         )
 
     def blocks(self) -> Iterator[Array]:
         for index, span in self._spans().items():
-            yield from self._opener(self._source.partitions[index].compute(), span.start).blocks()
+            yield from self._reader(self._input.partitions[index].compute(), span.start).blocks()
 
-    def _visit(self, work: Callable[..., T], visits: Visits, label: str) -> Iterator[T]:
-        return iter(computed(dask.delayed(list)(self._tasks(work, visits)), label))
+    def _each_partition(
+        self, work: Callable[..., T], arguments_at: PartitionArguments, label: str
+    ) -> Iterator[T]:
+        return iter(computed(dask.delayed(list)(self._tasks(work, arguments_at)), label))
 
     def _merged(
-        self, work: Callable[..., T], visits: Visits, merge: Callable[[T, T], T], label: str
+        self,
+        work: Callable[..., T],
+        arguments_at: PartitionArguments,
+        merge: Callable[[T, T], T],
+        label: str,
     ) -> T:
         # The tree is fixed beforehand, so the result does not depend on who finishes first.
-        level, merged = self._tasks(work, visits), dask.delayed(merge)
+        level, merged = self._tasks(work, arguments_at), dask.delayed(merge)
         while len(level) > 1:
             odd = level[-1:] * (len(level) % 2)
             level = [*map(merged, level[::2], level[1::2]), *odd]
         return computed(level[0], label)
 
-    def _tasks(self, work: Callable[..., T], visits: Visits) -> list[Any]:
-        # As a key of its own, the work and its landmarks reach each worker once.
+    def _tasks(self, work: Callable[..., T], arguments_at: PartitionArguments) -> list[Any]:
+        # As a task of its own, `work` (which holds the landmarks) is sent to each worker once.
         shared, lengths = dask.delayed(work, traverse=False), np.diff(self.bounds).tolist()
         return [
-            dask.delayed(_visited)(shared, self._source.partitions[at], lengths[at], *arguments)
-            for at, arguments in visits.items()
+            dask.delayed(_run_on_partition)(
+                shared, self._input.partitions[at], lengths[at], *arguments
+            )
+            for at, arguments in arguments_at.items()
         ]
 
 
@@ -90,14 +98,14 @@ class DaskFrameRows(DaskRows):
         super().__init__(frame.map_partitions(self._to_array, meta=meta), names)
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
-        apply, to_array = partial(self._opener.map, function, width), self._to_array
-        none = _no_results(apply, self._source.array)
+        apply, to_array = partial(self._reader.map, function, width), self._to_array
+        empty = _empty_result(apply, self._input.array)
 
         def mapped(frame: Any, partition_info: Any = None) -> Any:
             import pandas as pd
 
             number = partition_info["number"] if partition_info else 0
-            values = _mapped(apply, None, none, to_array(frame), (number,))
+            values = _map_partition(apply, None, empty, to_array(frame), (number,))
             return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, frame.index)
 
         # Dask would name the step by a hash of the pickled model, which need not repeat.
@@ -105,8 +113,8 @@ class DaskFrameRows(DaskRows):
         return self._frame.map_partitions(mapped, meta=mapped(self._frame._meta))
 
 
-class _Source:
-    """What is learned about a collection once, for all scalings and weightings of its rows."""
+class _PartitionedArray:
+    """A Dask array with its partitions and their lengths, cached for all views of its rows."""
 
     def __init__(self, array: da.Array) -> None:
         self.array = array
@@ -126,22 +134,22 @@ class _Source:
         return np.cumsum([0, *lengths])
 
 
-def _no_results(apply: Callable[..., Array], array: da.Array) -> Array:
-    """An empty array with the shape and type of the results, which one made-up row shows."""
+def _empty_result(apply: Callable[..., Array], array: da.Array) -> Array:
+    """An empty array with the shape and type of the results, found by applying to one dummy row."""
     row = to_device_of(np.ones((1, array.shape[1]), array.dtype), da.utils.meta_from_array(array))
     with warnings.catch_warnings(action="ignore"):
         return apply(row, 0)[:0]
 
 
-def _mapped(
+def _map_partition(
     apply: Callable[..., Array],
     starts: list[int] | None,
-    none: Array,
+    empty: Array,
     partition: Array,
     block_id: tuple[int, ...] = (),
 ) -> Array:
     if not partition.shape[0]:
-        return none
+        return empty
     if starts is not None:
         return apply(partition, starts[block_id[0]])
     try:
@@ -150,7 +158,7 @@ def _mapped(
         raise ValueError(f"Partition {block_id[0]}: {error}") from None
 
 
-def _visited(work: Callable[..., T], partition: Array, length: int, *arguments: Any) -> T:
+def _run_on_partition(work: Callable[..., T], partition: Array, length: int, *arguments: Any) -> T:
     if partition.shape[0] != length:
         raise ValueError(
             f"A partition had {length} rows and now has {partition.shape[0]}. "

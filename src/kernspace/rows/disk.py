@@ -16,7 +16,7 @@ from kernspace.core.arrays import Array
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import read_ahead, thread_count
 from kernspace.rows.blocks import ArrayRows, Rows
-from kernspace.rows.partitions import PartitionedRows, Visits
+from kernspace.rows.partitions import PartitionArguments, PartitionedRows
 
 T = TypeVar("T")
 
@@ -31,21 +31,25 @@ class _DiskRows(PartitionedRows):
     @abstractmethod
     def _load(self, indices: Sequence[int]) -> Iterator[np.ndarray]: ...
 
-    def _visit(self, work: Callable[..., T], visits: Visits, label: str) -> Iterator[T]:
-        with progress.task(label, len(visits)) as advance:
-            for partition, arguments in zip(self._load(list(visits)), visits.values(), strict=True):
+    def _each_partition(
+        self, work: Callable[..., T], arguments_at: PartitionArguments, label: str
+    ) -> Iterator[T]:
+        with progress.task(label, len(arguments_at)) as advance:
+            for partition, arguments in zip(
+                self._load(list(arguments_at)), arguments_at.values(), strict=True
+            ):
                 yield work(partition, *arguments)
                 advance(1)
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
-        work = partial(self._opener.map, function, width)
-        return spooled(self._visit(work, self._starts(), "Applying"))
+        work = partial(self._reader.map, function, width)
+        return spooled(self._each_partition(work, self._starts(), "Applying"))
 
 
 class MappedRows(_DiskRows):
-    """Rows of a memory-mapped array. Pages are given back once they have been worked on."""
+    """Rows of a memory-mapped array. Pages are released after use, to keep memory low."""
 
-    rereads_cheaply = True
+    has_random_access = True
 
     def __init__(self, values: np.ndarray, mapping: mmap.mmap, names: Sequence[str] | None) -> None:
         self.values, self._mapping, self.names = np.asarray(values), mapping, names
@@ -55,7 +59,7 @@ class MappedRows(_DiskRows):
     def bounds(self) -> np.ndarray:
         # A view of a few columns touches the pages of all of them.
         row_values = max(self.n_columns, abs(self.values.strides[0]) // self.values.itemsize)
-        size = PARTITION_VALUES * max(thread_count(self.n_jobs) // 2, 1)  # blocks for every thread
+        size = PARTITION_VALUES * max(thread_count(self.n_jobs) // 2, 1)  # a block per thread
         spans = even_spans(len(self.values), max(size // row_values, 1))
         return np.array([0, *(span.stop for span in spans)])
 
@@ -70,14 +74,14 @@ class MappedRows(_DiskRows):
     def _release(self, partition: np.ndarray) -> None:
         origin = byte_bounds(np.frombuffer(self._mapping, np.uint8))[0]
         is_by_column = abs(partition.strides[1]) > abs(partition.strides[0])
-        for stretch in partition.T if is_by_column else [partition]:
-            low, high = (address - origin for address in byte_bounds(stretch))
+        for region in partition.T if is_by_column else [partition]:
+            low, high = (address - origin for address in byte_bounds(region))
             start = max(low - low % mmap.PAGESIZE - _PAGE_GROUP, 0)
             self._mapping.madvise(mmap.MADV_DONTNEED, start, high + _PAGE_GROUP - start)
 
 
 class RereadRows(_DiskRows):
-    """Rows whose partitions are read by functions, each while the one before is worked on."""
+    """Rows that are read again for each pass, by a function per partition, one partition ahead."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Tables that are never whole in memory: each partition is loaded, worked on and let go."""
+"""Tables that are never whole in memory: each partition is loaded, used and freed."""
 
 import functools
 import operator
@@ -16,17 +16,17 @@ from kernspace.rows.blocks import ArrayRows, Rows
 
 T = TypeVar("T")
 
-Visits = Mapping[int, tuple[Any, ...]]
-"""The partitions to visit, in order, each with its own arguments."""
+PartitionArguments = Mapping[int, tuple[Any, ...]]
+"""The numbers of the partitions to work on, in order, each with its own arguments."""
 
-_POOL_ABOVE_ROWS = 2**20
-_POOL_ROWS, _POOL_VALUES = 2**16, 2**22
+_CACHE_SAMPLE_ABOVE_ROWS = 2**20
+_CACHED_ROWS, _CACHED_VALUES = 2**16, 2**22
 
 
 class PartitionedRows(Rows):
     """Subclasses say how long the partitions are, and where the work on one is done."""
 
-    rereads_cheaply = False
+    has_random_access = False
     """Whether a few rows can be had without loading the partitions they are in."""
 
     @property
@@ -35,13 +35,19 @@ class PartitionedRows(Rows):
         """The first row of each partition, and then the number of rows."""
 
     @abstractmethod
-    def _visit(self, work: Callable[..., T], visits: Visits, label: str) -> Iterator[T]:
-        """`work(partition, *arguments)` for each visit, in order."""
+    def _each_partition(
+        self, work: Callable[..., T], arguments_at: PartitionArguments, label: str
+    ) -> Iterator[T]:
+        """`work(partition, *arguments)` for each of these partitions, in order."""
 
     def _merged(
-        self, work: Callable[..., T], visits: Visits, merge: Callable[[T, T], T], label: str
+        self,
+        work: Callable[..., T],
+        arguments_at: PartitionArguments,
+        merge: Callable[[T, T], T],
+        label: str,
     ) -> T:
-        return functools.reduce(merge, self._visit(work, visits, label))
+        return functools.reduce(merge, self._each_partition(work, arguments_at, label))
 
     @property
     def n_rows(self) -> int:  # type: ignore[override]
@@ -52,22 +58,24 @@ class PartitionedRows(Rows):
         if not len(wanted):
             return np.empty((0, self.n_columns))
         cuts = np.searchsorted(wanted, self.bounds)
-        visits = {
+        arguments_at = {
             index: (wanted[cuts[index] : cuts[index + 1]] - span.start,)
             for index, span in self._spans().items()
             if cuts[index] < cuts[index + 1]
         }
-        return self.prepare(stack(*self._visit(_taken, visits, "Sampling"))[order], indices)
+        return self.prepare(
+            stack(*self._each_partition(_taken, arguments_at, "Sampling"))[order], indices
+        )
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Each `take` is a pass, so the samples of a long table come from one larger sample."""
-        size = min(_POOL_ROWS, _POOL_VALUES // self.n_columns)
-        is_costly = self.n_rows > _POOL_ABOVE_ROWS and not self.rereads_cheaply
+        """`take` reads the whole table, so a long one is sampled once and then subsampled."""
+        size = min(_CACHED_ROWS, _CACHED_VALUES // self.n_columns)
+        is_costly = self.n_rows > _CACHE_SAMPLE_ABOVE_ROWS and not self.has_random_access
         if not is_costly or count > size or self.weights is not None:
             return super().sample(count, rng)
-        if "_pool" not in vars(self):
-            self._pool = ArrayRows(super().sample(size, rng)).with_gaps()  # checked already
-        return self._pool.sample(count, rng)
+        if "_cached_sample" not in vars(self):
+            self._cached_sample = ArrayRows(super().sample(size, rng)).with_gaps()  # no recheck
+        return self._cached_sample.sample(count, rng)
 
     def reduce(
         self,
@@ -78,46 +86,46 @@ class PartitionedRows(Rows):
         label: str = "Learning",
     ) -> T:
         per_row = (self.weights, *map(to_host, along))
-        visits = {
+        arguments_at = {
             index: (span.start, *(None if array is None else array[span] for array in per_row))
             for index, span in self._spans().items()
         }
-        work = partial(_summary, self._opener, summarise, width, merge)
-        return self._merged(work, visits, merge, label)
+        work = partial(_summary, self._reader, summarise, width, merge)
+        return self._merged(work, arguments_at, merge, label)
 
     def blocks(self) -> Iterator[Array]:
-        for rows in self._visit(self._opener, self._starts(), "Learning"):
+        for rows in self._each_partition(self._reader, self._starts(), "Learning"):
             with progress.listening(None):
                 blocks = list(rows.blocks())
             yield from blocks
 
     @cached_property
     def values(self) -> Array:
-        return stack(*self._visit(to_host, dict.fromkeys(self._spans(), ()), "Reading"))
+        return stack(*self._each_partition(to_host, dict.fromkeys(self._spans(), ()), "Reading"))
 
     @property
-    def _opener(self) -> "Opener":
+    def _reader(self) -> "PartitionReader":
         checking = ("names", "allows_gaps", "is_checked")
         working = ("scaler", "n_jobs", "destination", "block_scale")
-        return Opener({name: getattr(self, name) for name in (*checking, *working)})
+        return PartitionReader({name: getattr(self, name) for name in (*checking, *working)})
 
     def _spans(self) -> dict[int, slice]:
         """The rows of each partition that has any."""
         spans = map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist())
         return {index: span for index, span in enumerate(spans) if span.stop > span.start}
 
-    def _starts(self) -> Visits:
+    def _starts(self) -> PartitionArguments:
         return {index: (span.start,) for index, span in self._spans().items()}
 
     def _with(self, **changes: Any) -> Self:
         rows = super()._with(**changes)
-        vars(rows).pop("_pool", None)  # it holds rows as they were scaled
+        vars(rows).pop("_cached_sample", None)  # its rows have the old scaling
         return rows
 
 
 @dataclass(frozen=True)
-class Opener:
-    """Turns a partition into rows with the settings of its table. Small enough to send."""
+class PartitionReader:
+    """Wraps a partition as rows with its table's settings. It holds no data."""
 
     settings: dict[str, Any]
 
@@ -136,7 +144,7 @@ def _taken(partition: Array, indices: np.ndarray) -> Array:
 
 
 def _summary(
-    opener: Opener,
+    reader: PartitionReader,
     summarise: Callable[..., T],
     width: int,
     merge: Callable[[T, T], T],
@@ -145,6 +153,6 @@ def _summary(
     weights: np.ndarray | None,
     *along: np.ndarray,
 ) -> T:
-    rows = opener(partition, first_row).weighted(weights)
+    rows = reader(partition, first_row).weighted(weights)
     with progress.listening(None):
         return rows.reduce(summarise, *along, width=width, merge=merge)

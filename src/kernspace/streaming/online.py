@@ -98,11 +98,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
         rows = self._open(X)
         for _ in range(n_epochs):
             self.partial_fit(rows)
-        self._warn_of_shortfall()
-
-    def _warn_of_shortfall(self) -> None:
-        """For the end of a stream: at its start, a low rank is to be expected."""
-        with_wanted_columns(self._solver.subspace, self._solver.plan.n_components, self._weight)
+        warn_of_missing_components(self)
 
     def _feed(self, rows: np.ndarray, preview: Callable[..., object] | None = None) -> None:
         self._stream.learner.vet(rows)
@@ -161,6 +157,11 @@ class OnlineComponents(PrincipalComponents, Incremental):
     def _solver(self) -> Any:
         """The solver that has seen every row, the waiting ones too."""
         return self._stream.current.solver
+
+
+def warn_of_missing_components(model: OnlineComponents) -> None:
+    """Call this at the end of a stream. At its start, a low rank is to be expected."""
+    with_wanted_columns(model._solver.subspace, model._solver.plan.n_components, model._weight)
 
 
 def as_batch(X: Any) -> Any:
