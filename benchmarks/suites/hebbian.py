@@ -138,7 +138,7 @@ def transcription(data):
     )
 
     def by_the_paper(model, X):
-        seeds = model._new_learner().plan.seeds
+        seeds = model._new_learner().plan.initial_rows
         slow = literal.SubKHA(literal.rbf(model.gamma), seeds, **model.get_params())
         for x in X:
             slow.learn(x)

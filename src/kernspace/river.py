@@ -32,8 +32,8 @@ Sample = Mapping[Any, Any]
 Row = tuple[float, ...]
 
 _GAMMA_FACTOR = 0.3  # a wide kernel still tells far rows from very far ones
-_SUSPECT = 3.0  # a novelty that is this many times the average
-_SUSPECTS_PER_LEARNED = 10
+_OUTLIER_ABOVE = 3.0  # times the average novelty
+_OUTLIERS_PER_LEARNED = 10
 _SHORTEST_BLOCK = 32
 
 
@@ -45,16 +45,24 @@ class _DictLearner:
             checks.number("missing", missing, -LARGEST_VALUE, LARGEST_VALUE)
         self.missing = missing
         self._learner, self._block_rows = learner, first_block
-        self._fills: dict[Hashable, float] = {}  # its keys are the columns, in order
-        self._pick: Callable[[Sample], Row] | None = None
+        self._fill_values: dict[Hashable, float] = {}  # its keys are the columns, in order
+        self._values_in_order: Callable[[Sample], Row] | None = None
         self._waiting = EMPTY
 
     def learn_one(self, x: Sample) -> None:
-        """Learn one sample. A value that is not a finite number raises, and changes nothing."""
+        """Learn one sample.
+
+        Parameters
+        ----------
+        x : dict
+            A number for each feature's name. Text or infinity raises, and changes nothing.
+        """
         row = self._complete_row(x)
         if row is None:
             numbers = _numbers(x)
-            self._add_columns({key: numbers[key] for key in numbers.keys() - self._fills.keys()})
+            self._add_columns(
+                {key: numbers[key] for key in numbers.keys() - self._fill_values.keys()}
+            )
             if not numbers:
                 return
             row = self._filled(numbers)
@@ -68,40 +76,44 @@ class _DictLearner:
 
     def _complete_row(self, x: Sample) -> Row | None:
         """The fast path: the known keys and no others, all with good values."""
-        if self._pick is None or len(x) != len(self._fills):
+        if self._values_in_order is None or len(x) != len(self._fill_values):
             return None
         try:
-            row = self._pick(x)
+            row = self._values_in_order(x)
             return row if math.hypot(*row) <= LARGEST_VALUE else None
         except (KeyError, TypeError, OverflowError):
             return None
 
     def _filled(self, numbers: dict[Hashable, float]) -> Row:
-        return tuple(numbers.get(key, fill) for key, fill in self._fills.items())
+        return tuple(numbers.get(key, fill) for key, fill in self._fill_values.items())
 
     def _add_columns(self, first_values: dict[Hashable, float]) -> None:
         if not first_values:
             return
         keys = sorted(first_values, key=repr)
         fills = tuple(first_values[key] if self.missing is None else self.missing for key in keys)
-        self._fills.update(zip(keys, fills, strict=True))
-        self._pick = itemgetter(*self._fills) if len(self._fills) > 1 else None
+        self._fill_values.update(zip(keys, fills, strict=True))
+        self._values_in_order = (
+            itemgetter(*self._fill_values) if len(self._fill_values) > 1 else None
+        )
         values = np.array(fills, np.float64)
         if self._waiting.n_rows:
             self._waiting = EMPTY.with_rows(with_last_columns(self._waiting.joined(), values))
-        self._adopt(widened(self._learner, values))
+        self._set_learner(widened(self._learner, values))
 
     def _learn_block(self, block: np.ndarray) -> None:
         with serial_blas:
-            self._adopt(self._learner.learn(self._worth_learning(block)))
+            self._set_learner(self._learner.learn(self._rows_to_learn(block)))
         self._block_rows = self._learner.block_rows
         if self.missing is None:
-            self._fills = dict(zip(self._fills, block.mean(axis=0).tolist(), strict=True))
+            self._fill_values = dict(
+                zip(self._fill_values, block.mean(axis=0).tolist(), strict=True)
+            )
 
-    def _worth_learning(self, block: np.ndarray) -> np.ndarray:
+    def _rows_to_learn(self, block: np.ndarray) -> np.ndarray:
         return block
 
-    def _adopt(self, learner: Learner) -> None:
+    def _set_learner(self, learner: Learner) -> None:
         self._learner = learner
 
 
@@ -128,13 +140,29 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
 
     Parameters
     ----------
-    n_components, n_landmarks, half_life, kernel, gamma, degree, coef0, center
-        As for `StreamingKernelPCA`.
-    standardize : bool
+    n_components : int, default=2
+        The number of features to make.
+    n_landmarks : int, default=200
+        The most landmarks to keep. Memory and the time per row grow with its square.
+    half_life : float or None, default=None
+        The age, in rows, at which a row counts half. None never forgets.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair. It must be
+        positive semidefinite.
+    gamma : float, "scale" or None, default="scale"
+        A larger gamma is a narrower kernel. "scale" follows the spread of the data, as in
+        `KernelPCA`. None is 1 / columns.
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial kernel.
+    center : bool, default=True
+        Whether to subtract the mean in feature space.
+    standardize : bool, default=True
         Whether to scale the features alike. A scaler in front is then not needed.
-    missing : float or None
+    missing : float or None, default=None
         What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
-    seed : int or None
+    seed : int or None, default=0
         Seeds the choice of landmarks.
 
     Examples
@@ -174,12 +202,29 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         super().__init__(_new_learner(self), missing)
 
     def learn_one(self, x: Sample) -> None:
-        """Learn one sample. A value that is not a finite number raises, and changes nothing."""
+        """Learn one sample.
+
+        Parameters
+        ----------
+        x : dict
+            A number for each feature's name. Text or infinity raises, and changes nothing.
+        """
         self._learner.vet(np.array([self._row(x)], np.float64))
         super().learn_one(x)
 
     def transform_one(self, x: Sample) -> dict[str, float]:
-        """The sample's scores."""
+        """Project one sample on the components, without learning it.
+
+        Parameters
+        ----------
+        x : dict
+            A number for each feature's name.
+
+        Returns
+        -------
+        dict
+            The scores, under the keys `pc1`, `pc2` and so on.
+        """
         row, learner = np.array([self._row(x)], np.float64), self._learner
         if learner.solver is None:
             return dict.fromkeys(self._names, 0.0)
@@ -196,14 +241,22 @@ class KernelPCADetector(_DictLearner, base.AnomalyDetector):
 
     Parameters
     ----------
-    n_components, n_landmarks, half_life
-        As for `StreamingKernelPCA`.
-    gamma : float, "scale" or None
+    n_components : int, default=16
+        The number of components that describe normal samples.
+    n_landmarks : int, default=32
+        The most landmarks to keep. Memory and the time per row grow with its square.
+    half_life : float or None, default=None
+        The age, in rows, at which a row counts half. None never forgets.
+    gamma : float, "scale" or None, default="scale"
         Of the RBF kernel. "scale" is 0.3 times what `StreamingKernelPCA` takes.
-    warm_up : int
+    warm_up : int, default=250
         The score is 0 until this many samples have been learned.
-    standardize, missing, seed
-        As for `KernelPCATransformer`.
+    standardize : bool, default=True
+        Whether to scale the features alike. A scaler in front is then not needed.
+    missing : float or None, default=None
+        What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
+    seed : int or None, default=0
+        Seeds the choice of landmarks.
 
     Examples
     --------
@@ -238,23 +291,34 @@ class KernelPCADetector(_DictLearner, base.AnomalyDetector):
         super().__init__(replace(learner, recipe=recipe), missing, first_block=warm_up)
 
     def score_one(self, x: Sample) -> float:
-        """How anomalous the sample is, from 0 to 1."""
+        """Say how anomalous one sample is, without learning it.
+
+        Parameters
+        ----------
+        x : dict
+            A number for each feature's name.
+
+        Returns
+        -------
+        float
+            From 0 to 1; high is anomalous.
+        """
         row = self._row(x)
         novelty = max(self._novelty.of_row(row), 0.0) if self._novelty else 0.0
         return novelty / (1 + novelty)
 
-    def _worth_learning(self, block: np.ndarray) -> np.ndarray:
+    def _rows_to_learn(self, block: np.ndarray) -> np.ndarray:
         if self._novelty is None:
             return block
-        suspect = self._novelty.of_rows(block) > _SUSPECT
-        return block[~suspect | ((np.cumsum(suspect) - 1) % _SUSPECTS_PER_LEARNED == 0)]
+        outlying = self._novelty.of_rows(block) > _OUTLIER_ABOVE
+        return block[~outlying | ((np.cumsum(outlying) - 1) % _OUTLIERS_PER_LEARNED == 0)]
 
     def _learn_block(self, block: np.ndarray) -> None:
         super()._learn_block(block)
         self._block_rows = max(self._block_rows, _SHORTEST_BLOCK)
 
-    def _adopt(self, learner: Learner) -> None:
-        super()._adopt(learner)
+    def _set_learner(self, learner: Learner) -> None:
+        super()._set_learner(learner)
         if learner.solver:
             self._novelty = Novelty(learner.solver.live_subspace, learner.scaler)
 

@@ -17,7 +17,7 @@ STILL = 1e-300  # a rate that leaves the random start as it is
 def side_by_side(**options):
     model = SubKHA(3, ridge=1e-3, **PAPER | options)
     k = getattr(literal, model.kernel)(model.gamma)
-    return model, literal.SubKHA(k, model._new_learner().plan.seeds, **model.get_params())
+    return model, literal.SubKHA(k, model._new_learner().plan.initial_rows, **model.get_params())
 
 
 @pytest.mark.parametrize(

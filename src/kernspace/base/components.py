@@ -26,17 +26,50 @@ class PrincipalComponents(FeatureExtractor, Estimator):
     _weight: float
 
     def transform(self, X: Any) -> Array:
-        """The scores of each row, shape (rows, components)."""
+        """Project rows on the components.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            The scores of each row. Dask input gives a lazy result.
+        """
         rows = self._scaled_rows(X)
         scores = map_subspace(rows, self._subspace, Subspace.scores)
         return framed_like(X, scores, self.get_feature_names_out()) if rows.is_lazy else scores
 
     def reconstruction_error(self, X: Any) -> Array:
-        """Each row's squared distance from the subspace, in feature space."""
+        """Measure how much of each row the components leave unexplained.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            Each row's squared distance from the subspace, in feature space.
+        """
         return map_subspace(self._input_rows(X), self._subspace, Subspace.errors)
 
     def inverse_transform(self, X: Any) -> Any:
-        """The rows that lie nearest to these scores, in the units of the training data."""
+        """Find the rows whose images in feature space lie nearest to these scores.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_components)
+            Scores, as `transform` returns them.
+
+        Returns
+        -------
+        table of shape (n_samples, n_features)
+            The pre-images, in the units of the training data.
+        """
         self._require_input_space()
         scores = as_rows(X).threaded(self.__dict__.get("n_jobs"))
         if scores.n_columns != self.n_components_:
@@ -48,16 +81,37 @@ class PrincipalComponents(FeatureExtractor, Estimator):
         return framed_like(X, rows, self._names)
 
     def denoise(self, X: Any) -> Any:
-        """Each row moved to the pre-image of its projection on the subspace."""
+        """Move each row to the pre-image of its projection on the subspace.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns that the model was fitted on.
+
+        Returns
+        -------
+        table of shape (n_samples, n_features)
+            The cleaned rows, in the units of X. A data frame keeps its index and names.
+        """
         rows = self._pre_images(
             self._input_rows(X), lambda subspace, x: pre_images(subspace, subspace.scores(x), x)
         )
         return framed_like(X, rows, self._names)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the mean squared error of `inverse_transform(transform(X))`.
+        """Measure how well rows are restored from their scores; higher is better.
 
-        It is measured in the units of X, so that kernels and widths can be compared.
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns that the model was fitted on.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        float
+            Minus the mean squared error of `inverse_transform(transform(X))`, in the units of X.
         """
         rows, fitted, scaler = self._input_rows(X), self._subspace, self._scaler
 
@@ -71,10 +125,18 @@ class PrincipalComponents(FeatureExtractor, Estimator):
         return -total / (rows.n_rows * rows.n_columns)
 
     def sensitivity(self, X: Any) -> np.ndarray:
-        """How much each column drives each component, shape (components, columns).
+        """Measure how much each column drives each component.
 
-        It is the root mean square of d score / d column over X, per standard deviation if the
-        model standardises. For the linear kernel it is the size of PCA's loadings.
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows over which to average.
+
+        Returns
+        -------
+        ndarray of shape (n_components, n_features)
+            The root mean square of d score / d column, per standard deviation if the model
+            standardises. For the linear kernel it is the size of PCA's loadings.
         """
         rows, subspace = self._input_rows(X), self._subspace
         total = rows.reduce(

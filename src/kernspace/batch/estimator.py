@@ -24,32 +24,58 @@ class KernelPCA(BatchParameters, PrincipalComponents):
 
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float or None, default=2
         A count, a fraction of the variance in feature space, or None for all there are.
-    solver : {"auto", "exact", "subset"}
+    solver : {"auto", "exact", "subset"}, default="auto"
         "exact" holds the n x n Gram matrix. "auto" is exact up to 1,000 rows, and up to
         5,000 if a small basis will not do, unless the landmarks or their number are given.
-    n_landmarks : int or "auto"
+    n_landmarks : int or "auto", default="auto"
         "auto" grows the basis, to at most 2,000 landmarks, until the components capture 99%
         of the variance that exact ones would.
-    landmarks : {"kmeans", "pivoted", "forward", "ransac", "random"} or array
+    landmarks : {"kmeans", "pivoted", "forward", "ransac", "random"} or array, default="kmeans"
         How to choose them; or the landmarks themselves, as rows or as row numbers. For
         callable and precomputed kernels, "kmeans" falls back to "pivoted".
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine", "sigmoid", "precomputed"} or callable
+    kernel : str or callable, default="rbf"
+        One of "rbf", "linear", "poly", "laplacian", "cosine", "sigmoid" and "precomputed".
         A callable takes two blocks of rows and returns the value of every pair.
-    gamma : float, "scale" or None
-        "scale" follows the data: for RBF, 1 / (2 x the sum of the column variances).
-        None is 1 / columns.
-    degree, coef0 : float
-        As in scikit-learn, for the polynomial and sigmoid kernels.
-    center : bool
+    gamma : float, "scale" or None, default="scale"
+        A larger gamma is a narrower kernel. "scale" follows the data: for RBF, it is
+        1 / (2 x the sum of the column variances). None is 1 / columns.
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial and sigmoid kernels.
+    center : bool, default=True
         Whether to subtract the mean in feature space.
-    standardize : bool
+    standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
-    random_state : int, generator or None
+    random_state : int, generator or None, default=0
         Seeds the choice of landmarks.
-    n_jobs : int or None
-        Threads. None takes as many as BLAS is allowed.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
+
+    Attributes
+    ----------
+    solver_ : {"exact", "subset"}
+        The solver that was used.
+    n_components_ : int
+        The number of output columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in feature space.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalues of the centred Gram matrix, as in scikit-learn.
+    landmarks_ : ndarray of shape (n_landmarks, n_features)
+        The points in terms of which the components are written, in the units of X.
+    gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
+    n_samples_seen_ : int
+        The number of rows learned.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if they had names.
 
     Examples
     --------
@@ -64,7 +90,23 @@ class KernelPCA(BatchParameters, PrincipalComponents):
 
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the components of X. A weight of 2 counts as the row twice."""
+        """Learn the components of X.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a data frame, a sparse matrix, a mapped file or a Dask collection. With a
+            precomputed kernel it is the Gram matrix, of shape (n_samples, n_samples).
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+        sample_weight : array of shape (n_samples,) or None, default=None
+            A weight of 2 counts as the row twice.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         plan, rows = batch_plan(self), self._rows(X, reset=True)
         if not isinstance(self.landmarks, str):
             plan = replace(plan, landmarks=self._landmark_array())

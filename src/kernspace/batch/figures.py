@@ -14,7 +14,31 @@ _MOST_LEGEND_ENTRIES = 10
 
 
 def scores(model: Any, X: Any, labels: Any = None, ax: Axes | None = None) -> Axes:
-    """The rows of X on the first two components, coloured by `labels` if given."""
+    """Draw the rows of X on the first two components.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `KernelPCA`, or any other model of principal components.
+    X : table of shape (n_samples, n_features)
+        The rows to draw.
+    labels : array of shape (n_samples,) or None, default=None
+        A class for each row, which sets its colour.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernspace import KernelPCA, plot
+    >>> X, species = load_iris(return_X_y=True)
+    >>> ax = plot.scores(KernelPCA().fit(X), X, species)
+    """
     ax = axes_or_new(ax)
     points, shares = np.asarray(model.transform(X)), model.explained_variance_ratio_
     titles = [f"component {j + 1} ({share:.1%})" for j, share in enumerate(shares[:2])]
@@ -46,7 +70,27 @@ def scores(model: Any, X: Any, labels: Any = None, ax: Axes | None = None) -> Ax
 
 
 def spectrum(model: Any, ax: Axes | None = None) -> Axes:
-    """Each component's share of the variance in feature space, and the running total."""
+    """Draw each component's share of the variance in feature space, and the running total.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `KernelPCA`, or any other model of principal components.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernspace import KernelPCA, plot
+    >>> X, species = load_iris(return_X_y=True)
+    >>> ax = plot.spectrum(KernelPCA(n_components=8).fit(X))
+    """
     ax = axes_or_new(ax)
     shares = model.explained_variance_ratio_
     numbers = np.arange(1, len(shares) + 1)

@@ -17,13 +17,48 @@ class GHA(HebbianComponents):
 
     Memory and the time per row grow with columns x components, so it suits very wide rows.
 
+    While a stream runs, `set_params` may change `learning_rate`, `tau`, `forgetting` and
+    `n_epochs`. After a change to any other parameter, only `fit` is accepted.
+
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float or None, default=2
         A count, a fraction of the variance, or None for all there are. The last two train as
         many components as there are columns.
-    learning_rate, tau, forgetting, n_epochs, center, standardize, random_state
-        As for `SubKHA`.
+    learning_rate : float or "auto", default="auto"
+        A number gives the published rule, from a small random start. "auto" starts from
+        the components of the first rows, and gives each component a rate that falls with its
+        variance and with the rows learned; it cannot diverge.
+    tau : float or None, default=None
+        The rate at step t is `learning_rate * tau / (t + tau)`. None keeps it constant.
+    forgetting : float, default=1.0
+        The factor by which each row fades the mean and the variances.
+        1 never forgets; `0.5 ** (1 / h)` gives a half-life of h rows.
+    n_epochs : int, default=1
+        How many times `fit` goes through the rows.
+    center : bool, default=True
+        Whether to subtract the mean.
+    standardize : bool, default=False
+        Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    random_state : int, generator or None, default=0
+        Seeds the starting axes.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The orthonormal axes; of the scaled rows if the model standardises.
+    n_components_ : int
+        The number of output columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance.
+    n_samples_seen_ : int
+        The number of rows learned.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if they had names.
 
     References
     ----------

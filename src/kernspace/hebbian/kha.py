@@ -1,6 +1,6 @@
 """The kernel Hebbian algorithm."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,18 +8,12 @@ import numpy as np
 from kernspace.base import checks
 from kernspace.base.components import PrincipalComponents
 from kernspace.base.estimator import atomic
-from kernspace.core import progress
 from kernspace.core.arrays import Array, dense, to_host
-from kernspace.core.eigen import ComponentCount
 from kernspace.core.memory import require_room
 from kernspace.core.notices import with_wanted_columns
-from kernspace.core.subspace import Subspace, largest_entries
-from kernspace.hebbian.kha_solver import KHASolver
+from kernspace.hebbian.kha_solver import Epochs, KHASolver
 from kernspace.hebbian.online import hebbian_rule
 from kernspace.hebbian.schema import KHA_SCHEMA
-
-_AUTO_STEPS = 20_000
-_FIRST_GUESS = 8  # components tried for a fraction of the variance; doubled until it is reached
 
 
 class KHA(PrincipalComponents):
@@ -30,25 +24,57 @@ class KHA(PrincipalComponents):
 
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float or None, default=2
         A count, a fraction of the variance in feature space, or None for one per row.
-    learning_rate : float or "auto"
-        A number gives the published rule. "auto" starts from a few subspace iterations, and
-        gives each component a rate that falls with its variance and with the steps taken; it
-        cannot diverge.
-    tau : float or None
+    learning_rate : float or "auto", default="auto"
+        A number gives the published rule, from a small random start. "auto" starts from
+        a few subspace iterations, and gives each component a rate that falls with its
+        variance and with the rows learned; it cannot diverge.
+    tau : float or None, default=None
         The rate at step t is `learning_rate * tau / (t + tau)`. None keeps it constant.
-    n_epochs : int or "auto"
+    n_epochs : int or "auto", default="auto"
         How many times to go through the rows; "auto" is enough for 20,000 steps.
-    shuffle : bool
+    shuffle : bool, default=True
         Whether each epoch takes the rows in a fresh random order.
-    kernel, gamma, degree, coef0, center, standardize, random_state
-        As for `StreamingKernelPCA`.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair. It must be
+        positive semidefinite.
+    gamma : float, "scale" or None, default="scale"
+        A larger gamma is a narrower kernel. "scale" follows the spread of the data, as in
+        `KernelPCA`. None is 1 / columns.
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial kernel.
+    center : bool, default=True
+        Whether to subtract the mean in feature space.
+    standardize : bool, default=False
+        Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    random_state : int, generator or None, default=0
+        Seeds the starting axes and the order of the rows.
 
     Attributes
     ----------
-    coefficients_ : ndarray of shape (rows, components)
+    coefficients_ : ndarray of shape (n_samples, n_components)
         The paper's A, before it is made orthonormal.
+    n_components_ : int
+        The number of output columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in feature space.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalues of the centred Gram matrix, as in scikit-learn.
+    landmarks_ : ndarray of shape (n_landmarks, n_features)
+        The points in terms of which the components are written, in the units of X.
+    gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
+    n_samples_seen_ : int
+        The number of rows learned.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if they had names.
 
     References
     ----------
@@ -97,12 +123,25 @@ class KHA(PrincipalComponents):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the components of X."""
+        """Learn the components of X.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The training rows. Memory grows with the square of their number.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         wanted = checks.component_count(self.n_components)
         recipe, rule = checks.kernel_recipe(self), hebbian_rule(self)
-        checks.flag("shuffle", self.shuffle)
-        if self.n_epochs != "auto":
-            checks.whole('n_epochs, if not "auto",', self.n_epochs)
+        schedule = Epochs(
+            checks.whole_or_auto("n_epochs", self.n_epochs), checks.flag("shuffle", self.shuffle)
+        )
         rng = np.random.default_rng(checks.seed(self.random_state))
         rows = self._rows(X, reset=True)
         copies = 1.2 if isinstance(wanted, int) and 40 * wanted < rows.n_rows else 8
@@ -110,7 +149,8 @@ class KHA(PrincipalComponents):
 
         self._scaler, kernel = recipe.fit(rows)
         points = np.array(dense(to_host(rows.scaled(self._scaler).whole())))
-        subspace = self._train(KHASolver(kernel, points, rule), wanted, rng)
+        neurons, subspace = KHASolver(kernel, points, rule).solve(wanted, schedule, rng)
+        self.coefficients_ = neurons.axes.T
         self.n_samples_seen_ = rows.n_rows
         self._subspace = with_wanted_columns(subspace, wanted, self._weight)
         return self
@@ -118,25 +158,3 @@ class KHA(PrincipalComponents):
     @property
     def _weight(self) -> float:  # type: ignore[override]
         return float(self.n_samples_seen_)
-
-    def _train(
-        self, solver: KHASolver, wanted: ComponentCount, rng: np.random.Generator
-    ) -> Subspace:
-        n_rows = len(solver.gram)
-        count = _FIRST_GUESS if isinstance(wanted, float) else wanted or n_rows
-        while True:
-            neurons = solver.untrained(min(count, n_rows), rng)
-            neurons = solver.train(neurons, self._epochs(n_rows, rng))
-            subspace = solver.subspace(neurons, wanted)
-            if not isinstance(wanted, float) or subspace.n_components < count:
-                break
-            count *= 2
-        self.coefficients_ = neurons.axes.T
-        return subspace.signed(largest_entries(solver.gram @ subspace.coefficients))
-
-    def _epochs(self, n_rows: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        count = -(-_AUTO_STEPS // n_rows) if self.n_epochs == "auto" else int(self.n_epochs)
-        with progress.task("Learning", count) as advance:
-            for _ in range(count):
-                yield rng.permutation(n_rows) if self.shuffle else np.arange(n_rows)
-                advance(1)

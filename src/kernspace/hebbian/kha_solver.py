@@ -1,19 +1,46 @@
 """KHA: the Hebbian rule with every training row as a landmark."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernspace.batch.exact import signed_variances
+from kernspace.core import progress
 from kernspace.core.basis import Expansion, checked_gram
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import Kernel
-from kernspace.core.subspace import Subspace
-from kernspace.hebbian.rule import SMALL, HebbianRule, Neurons, leading, loops, orthonormalised
+from kernspace.core.subspace import Subspace, largest_entries
+from kernspace.hebbian.rule import (
+    INITIAL_SCALE,
+    HebbianRule,
+    Neurons,
+    leading,
+    loops,
+    orthonormalised,
+)
 
+_AUTO_STEPS = 20_000
+_FIRST_GUESS = 8  # components tried for a fraction of the variance; doubled until it is reached
 _WARM_ITERATIONS = 3
 _ROWS_TO_TEST_DEFINITENESS = 300
+
+
+@dataclass(frozen=True)
+class Epochs:
+    """How often, and in what order, the rows are learned."""
+
+    count: int | None
+    """None is as many as make `_AUTO_STEPS` steps."""
+    shuffle: bool
+
+    def orders(self, n_rows: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The row numbers of each epoch."""
+        count = self.count or -(-_AUTO_STEPS // n_rows)
+        with progress.task("Learning", count) as advance:
+            for _ in range(count):
+                yield rng.permutation(n_rows) if self.shuffle else np.arange(n_rows)
+                advance(1)
 
 
 class KHASolver:
@@ -33,10 +60,24 @@ class KHASolver:
         self.rule, self.expansion = rule, Expansion(kernel, rows)
         self.mean = np.full(len(rows), rule.center / len(rows))
         self.mean_square = float(gram.diagonal().mean())
-        self.with_mean = gram @ self.mean
-        halves = self.with_mean - self.mean @ self.with_mean / 2
+        self.products_with_mean = gram @ self.mean
+        halves = self.products_with_mean - self.mean @ self.products_with_mean / 2
         self.gram -= halves
         self.gram -= halves[:, None]
+
+    def solve(
+        self, wanted: ComponentCount, epochs: Epochs, rng: np.random.Generator
+    ) -> tuple[Neurons, Subspace]:
+        """Train from scratch. Returns the axes as the rule left them, and their subspace."""
+        n_rows = len(self.gram)
+        count = _FIRST_GUESS if isinstance(wanted, float) else wanted or n_rows
+        while True:
+            neurons = self.untrained(min(count, n_rows), rng)
+            neurons = self.train(neurons, epochs.orders(n_rows, rng))
+            subspace = self.subspace(neurons, wanted)
+            if not isinstance(wanted, float) or subspace.n_components < count:
+                return neurons, subspace.signed(largest_entries(self.gram @ subspace.coefficients))
+            count *= 2
 
     def untrained(self, count: int, rng: np.random.Generator) -> Neurons:
         """Small random axes; for the automatic rate, rough ones with their variances."""
@@ -48,12 +89,12 @@ class KHASolver:
         lengths = np.maximum(lengths, 1e-12 * lengths.max() or 1.0)
         axes = np.ascontiguousarray(axes / np.sqrt(lengths)[:, None])
         if self.rule.rate is not None:
-            return Neurons.untrained(SMALL * axes)
+            return Neurons.untrained(INITIAL_SCALE * axes)
         return Neurons(axes, self.mean, np.mean(scores**2, axis=1) / lengths, len(self.gram))
 
     def train(self, neurons: Neurons, epochs: Iterable[np.ndarray]) -> Neurons:
         """Each of `epochs` is the row numbers in the order to learn them."""
-        arrays = neurons.unpacked(len(self.gram), nudge=0.0)
+        arrays = neurons.unpacked(len(self.gram), offset=0.0)
         for order in epochs:
             loops().kha_pass(self.gram, order, arrays, self.rule.values)
         return Neurons.packed(arrays, len(self.gram))
@@ -68,7 +109,7 @@ class KHASolver:
         sums = neurons.axes.T - np.outer(self.mean, neurons.axes.sum(axis=1))
         vectors = np.column_stack([sums, self.mean])
         products = np.pad(products, (0, 1))
-        products[-1] = products[:, -1] = self.with_mean @ vectors
+        products[-1] = products[:, -1] = self.products_with_mean @ vectors
         variances = np.mean(scores**2, axis=1) / np.where(lengths > 0, lengths, np.inf)
         # Rounding in the products grows with the coefficients, however short their sum is.
         sizes = np.maximum(lengths, 0.01 * self.mean_square * neurons.squared_lengths)

@@ -2,7 +2,7 @@
 
 numba's cache misses edits to a function in another file, so all of them live here.
 
-Axes are stored one to a row. `neurons` is (axes, mean, variances, tally), with `tally` indexed
+Axes are stored one to a row. `neurons` is (axes, mean, variances, totals), with `totals` indexed
 by WEIGHT, MEAN_SQUARE and STEPS; `rule` is (rate, tau, forgetting, center), and a rate of 0 is
 the automatic one.
 """
@@ -32,10 +32,10 @@ def _span(start: int, stop: int) -> range:
 
 
 @_inlined
-def _step(
+def _sanger_step(
     axes: np.ndarray, probe: np.ndarray, target: np.ndarray, rates: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Sanger's rule: U += rate (target y' - U upper(y y')), y = U' probe. Uses up `target`."""
+    """Sanger's rule: U += rate (target y' - U upper(y y')), y = U' probe. Overwrites `target`."""
     count, size = axes.shape
     for j in range(count):
         score = 0.0
@@ -43,23 +43,24 @@ def _step(
             score += axes[j, i] * probe[i]
         scores[j] = score
     for j in range(count):
-        score, push = scores[j], rates[j] * scores[j]
+        score, gain = scores[j], rates[j] * scores[j]
         for i in range(size):
             target[i] -= score * axes[j, i]
-            axes[j, i] += push * target[i]
+            axes[j, i] += gain * target[i]
 
 
 @_inlined
 def _set_rates(
-    rates: np.ndarray, variances: np.ndarray, square: float, tally: np.ndarray, rule: RuleValues
+    rates: np.ndarray, variances: np.ndarray, square: float, totals: np.ndarray, rule: RuleValues
 ) -> None:
     """`square` is the squared length of the row that is about to be learned."""
     rate, tau, _, _ = rule
     for j in range(len(rates)):
         if rate:
-            rates[j] = rate / (1 + tally[STEPS] / tau)
+            rates[j] = rate / (1 + totals[STEPS] / tau)
         else:
-            rates[j] = 1 / max(variances[j] * tally[WEIGHT] / _GAIN, square / _LONGEST_STEP, 1e-300)
+            decayed = variances[j] * totals[WEIGHT] / _GAIN
+            rates[j] = 1 / max(decayed, square / _LONGEST_STEP, 1e-300)
 
 
 @_inlined
@@ -71,20 +72,20 @@ def _learn(
     rates: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Learn one row of orthonormal coordinates, whose k(x, x) is `mean_square`. Uses it up."""
-    axes, mean, variances, tally = neurons
+    """Learn and overwrite one row of orthonormal coordinates, whose k(x, x) is `mean_square`."""
+    axes, mean, variances, totals = neurons
     _, _, forgetting, center = rule
-    tally[WEIGHT] = forgetting * tally[WEIGHT] + 1
-    share, square = 1 / tally[WEIGHT], 0.0
-    tally[MEAN_SQUARE] += share * (mean_square - tally[MEAN_SQUARE])
+    totals[WEIGHT] = forgetting * totals[WEIGHT] + 1
+    share, square = 1 / totals[WEIGHT], 0.0
+    totals[MEAN_SQUARE] += share * (mean_square - totals[MEAN_SQUARE])
     for i in range(len(row)):
         mean[i] += share * (row[i] - mean[i])
         row[i] -= center * mean[i]
         square += row[i] * row[i]
-    _set_rates(rates, variances, square, tally, rule)
-    _step(axes, row, row, rates, scores)
-    tally[STEPS] += 1
-    share = 2 / (tally[WEIGHT] + 1)  # later rows count more, since better axes scored them
+    _set_rates(rates, variances, square, totals, rule)
+    _sanger_step(axes, row, row, rates, scores)
+    totals[STEPS] += 1
+    share = 2 / (totals[WEIGHT] + 1)  # later rows count more, since better axes scored them
     for j in range(len(axes)):
         length = 1e-300
         for i in range(len(row)):
@@ -96,7 +97,7 @@ def _learn(
 def gha_pass(
     rows: np.ndarray, diagonal: np.ndarray, neurons: NeuronArrays, rule: RuleValues
 ) -> None:
-    """Learn the rows, and use them up."""
+    """Learn the rows, whose squared lengths are `diagonal`. Overwrites `rows`."""
     rates, scores = np.empty(len(neurons[0])), np.empty(len(neurons[0]))
     for t in range(len(rows)):
         _learn(rows[t], diagonal[t], neurons, rule, rates, scores)
@@ -105,18 +106,18 @@ def gha_pass(
 @compiled
 def kha_pass(gram: np.ndarray, order: np.ndarray, neurons: NeuronArrays, rule: RuleValues) -> None:
     """Learn the rows of a centred Gram matrix. Each axis is a sum of all of them."""
-    axes, _, variances, tally = neurons
+    axes, _, variances, totals = neurons
     rates, scores, target = np.empty(len(axes)), np.empty(len(axes)), np.empty(len(gram))
     for t in order:
         for i in range(len(target)):
             target[i] = 0.0
         target[t] = 1.0
-        tally[WEIGHT] += 1
-        _set_rates(rates, variances, gram[t, t], tally, rule)
-        _step(axes, gram[t], target, rates, scores)
-        tally[STEPS] += 1
+        totals[WEIGHT] += 1
+        _set_rates(rates, variances, gram[t, t], totals, rule)
+        _sanger_step(axes, gram[t], target, rates, scores)
+        totals[STEPS] += 1
         for j in range(len(axes)):
-            variances[j] += 2 * (scores[j] ** 2 - variances[j]) / (tally[WEIGHT] + 1)
+            variances[j] += 2 * (scores[j] ** 2 - variances[j]) / (totals[WEIGHT] + 1)
 
 
 @compiled
@@ -127,52 +128,59 @@ def subkha_pass(
     factor: np.ndarray,
     members: np.ndarray,
     diagonal: np.ndarray,
-    seeds: np.ndarray,
-    misses: np.ndarray,
+    initial_rows: np.ndarray,
+    residual_moments: np.ndarray,
     neurons: NeuronArrays,
     rule: RuleValues,
     exchange: tuple[int, float, float, float],
 ) -> int:
-    """Washizawa's Algorithm 1 on a run of rows. Returns the number of landmarks after it,
-    or -1 if the kernel proves indefinite.
+    """Washizawa's Algorithm 1 on a run of rows.
 
-    Points are numbered: the run's go up from `start`, `members` are the landmarks', and
-    `diagonal` is k(x, x) by number. `similarities` is k(landmarks and then rows, rows). `factor`
-    is R, with R'R = K + ridge, and `coordinates` is R'^-1 k(landmarks, rows). `seeds` are the
-    first rows of B, and `misses` is the mean and variance of d(x). Whatever has an entry per
-    landmark has room for one more.
+    Returns the number of landmarks after it, or -1 if the kernel proves indefinite. Every array
+    with an entry per landmark has room for one more.
+
+    start : the number of the run's first row, where landmarks and rows are numbered together
+    similarities : k(landmarks and then rows, rows)
+    coordinates : R'^-1 k(landmarks, rows)
+    factor : R, with R'R = K + ridge
+    members : the numbers of the landmarks
+    diagonal : k(x, x), by number
+    initial_rows : the rows of B that the first landmarks start with
+    residual_moments : the running mean and variance of d(x), the squared distance from the span
+    exchange : (n_landmarks, ridge, alpha, threshold), where a negative threshold is none
     """
-    axes, mean, _, tally = neurons
+    axes, mean, _, totals = neurons
     budget, ridge, alpha, threshold = exchange
     size, n_rows = coordinates.shape
     count = first = len(similarities) - n_rows
     rates, scores = np.empty(len(axes)), np.empty(len(axes))
     row, weights = np.empty(size), np.empty_like(axes)
     for t in range(n_rows):
-        own = missed = diagonal[start + t]
+        square = residual = diagonal[start + t]
         for i in range(count):
-            missed -= coordinates[i, t] ** 2
-        pivot = missed + ridge * (own or 1.0)
+            residual -= coordinates[i, t] ** 2
+        pivot = residual + ridge * (square or 1.0)
         if not pivot > 0:
             return -1
-        limit = threshold if threshold >= 0 else misses[0] + alpha * np.sqrt(misses[1])
+        usual, variance = residual_moments[0], residual_moments[1]
+        limit = threshold if threshold >= 0 else usual + alpha * np.sqrt(variance)
         is_full = count == budget
-        if missed > limit or not is_full:
+        if residual > limit or not is_full:
             leaving = _least_used(factor, axes, diagonal, members, weights) if is_full else 0
             _admit(factor, coordinates, similarities[first + t], np.sqrt(pivot), count, t)
             members[count] = start + t
             if is_full:
                 _evict(leaving, factor, coordinates, axes, mean, members, t)
             else:
-                if count < len(seeds):
-                    _plant(seeds[count], own, factor, axes, count)
-                count, missed = count + 1, 0.0
+                if count < len(initial_rows):
+                    _initialize_landmark(initial_rows[count], square, factor, axes, count)
+                count, residual = count + 1, 0.0
         for i in range(size):
             row[i] = coordinates[i, t] if i < count else 0.0
-        _learn(row, own, neurons, rule, rates, scores)
-        share, gap = 1 / tally[WEIGHT], missed - misses[0]
-        misses[0] += share * gap
-        misses[1] = (1 - share) * (misses[1] + share * gap * gap)
+        _learn(row, square, neurons, rule, rates, scores)
+        share, gap = 1 / totals[WEIGHT], residual - usual
+        residual_moments[0] += share * gap
+        residual_moments[1] = (1 - share) * (variance + share * gap * gap)
     return count
 
 
@@ -222,11 +230,13 @@ def _admit(
 
 
 @compiled
-def _plant(seed: np.ndarray, own: float, factor: np.ndarray, axes: np.ndarray, index: int) -> None:
-    """Give a new landmark, whose k(y, y) is `own`, the row seed / sqrt(own) in B."""
+def _initialize_landmark(
+    initial: np.ndarray, square: float, factor: np.ndarray, axes: np.ndarray, index: int
+) -> None:
+    """Give a new landmark y its row of B: initial / sqrt(k(y, y))."""
     for j in range(len(axes)):
         for i in range(index + 1):
-            axes[j, i] += factor[i, index] * seed[j] / np.sqrt(own or 1.0)
+            axes[j, i] += factor[i, index] * initial[j] / np.sqrt(square or 1.0)
 
 
 @compiled
@@ -253,19 +263,19 @@ def _evict(
         length = np.sqrt(factor[i, i] ** 2 + factor[i + 1, i] ** 2)
         cos, sin = factor[i, i] / length, factor[i + 1, i] / length
         for k in _span(i, last):
-            factor[i, k], factor[i + 1, k] = _turned(factor[i, k], factor[i + 1, k], cos, sin)
+            factor[i, k], factor[i + 1, k] = _rotated(factor[i, k], factor[i + 1, k], cos, sin)
         factor[i + 1, i] = 0.0
         for s in _span(t, coordinates.shape[1]):
-            pair = _turned(coordinates[i, s], coordinates[i + 1, s], cos, sin)
+            pair = _rotated(coordinates[i, s], coordinates[i + 1, s], cos, sin)
             coordinates[i, s], coordinates[i + 1, s] = pair
         for j in range(len(axes)):
-            axes[j, i], axes[j, i + 1] = _turned(axes[j, i], axes[j, i + 1], cos, sin)
-        mean[i], mean[i + 1] = _turned(mean[i], mean[i + 1], cos, sin)
+            axes[j, i], axes[j, i + 1] = _rotated(axes[j, i], axes[j, i + 1], cos, sin)
+        mean[i], mean[i + 1] = _rotated(mean[i], mean[i + 1], cos, sin)
     mean[last] = 0.0
     for j in range(len(axes)):
         axes[j, last] = 0.0
 
 
 @_inlined
-def _turned(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+def _rotated(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
     return cos * x + sin * y, cos * y - sin * x

@@ -39,7 +39,20 @@ class HebbianComponents(OnlineComponents):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Start afresh and learn the rows of X, in order, `n_epochs` times."""
+        """Start afresh and learn the rows of X, in order, `n_epochs` times.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows, oldest first.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self._n_repeats = 0
         self._fit(X, checks.whole("n_epochs", self.n_epochs))
         self._n_repeats = self.n_samples_seen_ // self.n_epochs * (self.n_epochs - 1)

@@ -13,13 +13,14 @@ from kernspace.core.eigen import ComponentCount, above_rounding
 from kernspace.core.kernels import Kernel, LocalKernel
 from kernspace.core.subspace import Subspace
 
-SMALL = 0.1
+INITIAL_SCALE = 0.1
 """The size of the random values that axes start from: zero is a fixed point of the rule."""
 
 _WARM_START_ROWS = 256
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 32, 512
-_RUNAWAY = 100.0  # an axis's squared length, which the rule holds near 1 while it is stable
-_DEPENDENT = 1e-8  # an axis with less of its squared length outside the earlier ones is dropped
+_DIVERGED_ABOVE = 100.0  # an axis's squared length, which the rule holds near 1 while it is stable
+# An axis with a smaller share of its squared length outside the earlier axes is dropped.
+_DEPENDENT_BELOW = 1e-8
 
 
 def loops() -> ModuleType:
@@ -37,7 +38,7 @@ class HebbianRule:
 
     @cached_property
     def values(self) -> tuple[float, float, float, bool]:
-        """As the compiled loops take it."""
+        """(rate, tau, forgetting, center) for the compiled loops, which cannot take None."""
         return self.rate or 0.0, self.tau or np.inf, self.forgetting, self.center
 
     def may_diverge(self, kernel: Kernel) -> bool:
@@ -45,7 +46,7 @@ class HebbianRule:
         return self.rate is not None and not (isinstance(kernel, LocalKernel) and self.rate <= 0.5)
 
     def require_stable(self, squared_lengths: np.ndarray) -> None:
-        if not squared_lengths.max() < _RUNAWAY:
+        if not squared_lengths.max() < _DIVERGED_ABOVE:
             raise ValueError(
                 f"The components diverged at learning_rate={self.rate}, so these rows were not "
                 'learned. Use a smaller rate, "auto", or standardize=True.'
@@ -72,22 +73,22 @@ class Neurons:
     def squared_lengths(self) -> np.ndarray:
         return np.einsum("ij,ij->i", self.axes, self.axes)
 
-    def unpacked(self, size: int, nudge: float = 1e-14) -> tuple[np.ndarray, ...]:
+    def unpacked(self, size: int, offset: float = 1e-14) -> tuple[np.ndarray, ...]:
         """Copies for a compiled loop to train, with room for `size` coordinates.
 
-        An axis at right angles to all rows never learns; the nudge gives it a way back.
+        An axis orthogonal to all rows would never move, so `offset` is added to every entry.
         """
         known = len(self.mean)
         axes, mean = np.zeros((len(self.axes), size)), np.zeros(size)
-        axes[:, :known], mean[:known] = self.axes + nudge, self.mean
-        tally = np.array([self.weight, self.mean_square, self.n_steps])
-        return axes, mean, self.variances.copy(), tally
+        axes[:, :known], mean[:known] = self.axes + offset, self.mean
+        totals = np.array([self.weight, self.mean_square, self.n_steps])
+        return axes, mean, self.variances.copy(), totals
 
     @classmethod
     def packed(cls, arrays: tuple[np.ndarray, ...], size: int) -> "Neurons":
-        """What a compiled loop has made of `unpacked` arrays."""
-        axes, mean, variances, tally = arrays
-        weight, mean_square, n_steps = tally.tolist()
+        """The inverse of `unpacked`, for arrays that a compiled loop has trained."""
+        axes, mean, variances, totals = arrays
+        weight, mean_square, n_steps = totals.tolist()
         return cls(axes[:, :size].copy(), mean[:size], variances, weight, mean_square, int(n_steps))
 
     def started(
@@ -129,7 +130,7 @@ class HebbianPlan:
 
 @dataclass(frozen=True, eq=False)
 class HebbianSolver:
-    """Subclasses supply `learn` and `_read`."""
+    """Subclasses supply `learn` and `_expanded_vectors`."""
 
     plan: HebbianPlan
     neurons: Neurons
@@ -140,13 +141,13 @@ class HebbianSolver:
     def learn(self, block: np.ndarray) -> Self:
         raise NotImplementedError
 
-    def _read(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
-        """Landmarks; the axes and then the mean as sums of them; and those vectors' products."""
+    def _expanded_vectors(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
+        """The landmarks, the coefficients of `_vectors` on them, and those vectors' Gram matrix."""
         raise NotImplementedError
 
     @property
-    def _blur(self) -> float:
-        """The relative error in a row's coordinates; a smaller spread is not the data's."""
+    def _coordinate_error(self) -> float:
+        """The relative error in a row's coordinates. A component with less spread is dropped."""
         return 0.0
 
     @property
@@ -163,9 +164,12 @@ class HebbianSolver:
     @cached_property
     def subspace(self) -> Subspace:
         neurons = self.neurons
-        is_real = neurons.variances > self._blur**2 * neurons.mean_square
+        is_resolved = neurons.variances > self._coordinate_error**2 * neurons.mean_square
         subspace = orthonormalised(
-            *self._read(), neurons.squared_lengths, neurons.variances * is_real, neurons.mean_square
+            *self._expanded_vectors(),
+            neurons.squared_lengths,
+            neurons.variances * is_resolved,
+            neurons.mean_square,
         )
         return leading(subspace, self.plan.n_components)
 
@@ -175,7 +179,7 @@ class HebbianSolver:
         return self.subspace.resized(wanted) if isinstance(wanted, int) else self.subspace
 
     def signed(self, agreement: np.ndarray) -> Self:
-        """With the leading axes turned round where `agreement` is negative."""
+        """With the leading axes negated where `agreement` is negative."""
         axes = self.neurons.axes.copy()
         axes[np.flatnonzero(agreement[: len(axes)] < 0)] *= -1
         return replace(self, neurons=replace(self.neurons, axes=axes))
@@ -202,7 +206,7 @@ def orthonormalised(
     for j in np.flatnonzero(above_rounding(variances, mean_square)):
         overlaps = mixing @ gram[j]
         outside = gram[j, j] - overlaps @ overlaps
-        if outside > _DEPENDENT * squared_lengths[j]:
+        if outside > _DEPENDENT_BELOW * squared_lengths[j]:
             mixing[j] = -overlaps @ mixing
             mixing[j, j] = 1.0
             mixing[j] /= np.sqrt(outside)

@@ -72,7 +72,7 @@ _SUBKHA_SOLVER = Record(
     kernel=KERNEL,
     landmarks=Floats("rank", "columns"),
     factor=Floats("rank", "rank"),
-    residual_moments=At("misses", Floats(2)),
+    residual_moments=Floats(2),
 )
 SUBKHA_SCHEMA = ModelSchema(
     "subkha", 1, **_STREAM, stream=settling_stream_codec(_SUBKHA_PLAN, _SUBKHA_SOLVER)

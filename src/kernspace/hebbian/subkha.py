@@ -17,37 +17,79 @@ from kernspace.streaming.settling import SettlingLearner
 class SubKHA(HebbianComponents):
     """The subset kernel Hebbian algorithm: online kernel PCA by gradient steps, in fixed memory.
 
-    Each row becomes a landmark until the budget is full. After that, a row that the landmarks
-    span badly takes the place of the one that the components use least. Choose it to work with
-    the published method; `StreamingKernelPCA` is more accurate and has no rate to set.
+    Each row becomes a landmark until there are `n_landmarks`. After that, a row far from their
+    span takes the place of the one that the components use least. Choose it to work with the
+    published method; `StreamingKernelPCA` is more accurate and has no rate to set.
+
+    While a stream runs, `set_params` may change `learning_rate`, `tau`, `forgetting`, `alpha`,
+    `threshold` and `n_epochs`. After a change to any other parameter, only `fit` is accepted.
 
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float or None, default=2
         A count, a fraction of the variance in feature space, or None for all there are.
         The last two train as many components as there are landmarks.
-    n_landmarks : int
-        The budget. Memory and the time per row grow with its square.
-    learning_rate : float or "auto"
-        A number gives the published rule, from a small random start. "auto" starts from the
-        components of the first rows, and gives each a rate that falls with its variance and
-        with the rows remembered; it cannot diverge. `set_params` can change it mid-stream.
-    tau : float or None
-        The rate at row t is `learning_rate * tau / (t + tau)`. None keeps it constant.
-    forgetting : float
+    n_landmarks : int, default=100
+        The most landmarks to keep. Memory and the time per row grow with its square.
+    learning_rate : float or "auto", default="auto"
+        A number gives the published rule, from a small random start. "auto" starts from
+        the components of the first rows, and gives each component a rate that falls with its
+        variance and with the rows learned; it cannot diverge.
+    tau : float or None, default=None
+        The rate at step t is `learning_rate * tau / (t + tau)`. None keeps it constant.
+    forgetting : float, default=1.0
         The factor by which each row fades the mean, the variances and the adaptive threshold.
         1 never forgets; `0.5 ** (1 / h)` gives a half-life of h rows.
-    alpha : float
-        A row is exchanged in if its squared distance from the landmarks' span is more than
+    alpha : float, default=2.0
+        A row becomes a landmark if its squared distance from the landmarks' span is more than
         `alpha` standard deviations above the running mean of that distance.
-    threshold : float or None
+    threshold : float or None, default=None
         A fixed limit on that distance, in place of `alpha`.
-    n_epochs : int
+    n_epochs : int, default=1
         How many times `fit` goes through the rows.
-    ridge : float
+    ridge : float, default=1e-6
         Added to the diagonal of the landmarks' Gram matrix, as a share of each entry.
-    kernel, gamma, degree, coef0, center, standardize, random_state
-        As for `StreamingKernelPCA`.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair. It must be
+        positive semidefinite.
+    gamma : float, "scale" or None, default="scale"
+        A larger gamma is a narrower kernel. "scale" follows the spread of the data, as in
+        `KernelPCA`. None is 1 / columns.
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial kernel.
+    center : bool, default=True
+        Whether to subtract the mean in feature space.
+    standardize : bool, default=False
+        Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    random_state : int, generator or None, default=0
+        Seeds the starting axes.
+
+    Attributes
+    ----------
+    coefficients_ : ndarray of shape (n_landmarks, n_components)
+        The paper's B, before it is made orthonormal.
+    overlaps_ : ndarray of shape (n_components, n_components)
+        B'KB, which is near the identity once the rule has converged.
+    n_components_ : int
+        The number of output columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in feature space.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalues of the centred Gram matrix, as in scikit-learn.
+    landmarks_ : ndarray of shape (n_landmarks, n_features)
+        The points in terms of which the components are written, in the units of X.
+    gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
+    n_samples_seen_ : int
+        The number of rows learned.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if they had names.
 
     References
     ----------

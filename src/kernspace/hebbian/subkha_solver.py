@@ -14,7 +14,7 @@ from scipy.linalg import blas
 from kernspace.core.basis import Expansion, require_finite
 from kernspace.core.kernels import Kernel
 from kernspace.core.splits import even_spans
-from kernspace.hebbian.rule import SMALL, HebbianPlan, HebbianSolver, Neurons, loops
+from kernspace.hebbian.rule import INITIAL_SCALE, HebbianPlan, HebbianSolver, Neurons, loops
 
 # Any row of a run may become a landmark, so the run's own kernel matrix is worked out too.
 _RUN_ROWS = 120
@@ -29,14 +29,15 @@ class SubKHAPlan(HebbianPlan):
     """What is added to the diagonal of K, as a share of each entry."""
 
     @cached_property
-    def seeds(self) -> np.ndarray:
-        """The first landmarks' rows of B: enough of them that the axes start out independent."""
+    def initial_rows(self) -> np.ndarray:
+        """Random rows of B for the first landmarks, so that the axes start out independent."""
         count = self.n_axes(self.n_landmarks)
-        return np.random.default_rng(self.seed).normal(0, SMALL / count**0.5, (count + 1, count))
+        rng = np.random.default_rng(self.seed)
+        return rng.normal(0, INITIAL_SCALE / count**0.5, (count + 1, count))
 
     def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> "SubKHASolver":
         """A solver that has learned these weighted rows."""
-        neurons = Neurons.untrained(np.empty((self.seeds.shape[1], 0)))
+        neurons = Neurons.untrained(np.empty((self.initial_rows.shape[1], 0)))
         solver = SubKHASolver(self, neurons, kernel, rows[:0], np.empty((0, 0)), np.zeros(2))
         solver = solver.learn(rows)
         coordinates = _whitened(solver.factor, kernel(rows, solver.landmarks).T).T
@@ -51,7 +52,7 @@ class SubKHASolver(HebbianSolver):
     landmarks: np.ndarray
     factor: np.ndarray
     """R, which is upper triangular."""
-    misses: np.ndarray
+    residual_moments: np.ndarray
     """The running mean and variance of d(x), a row's squared distance from the span."""
 
     def learn(self, block: np.ndarray) -> "SubKHASolver":
@@ -63,7 +64,7 @@ class SubKHASolver(HebbianSolver):
         size = min(len(points), plan.n_landmarks) + 1
         factor = np.eye(size)
         factor[:count, :count] = self.factor
-        neurons, misses = self.neurons.unpacked(size), self.misses.copy()
+        neurons, residual_moments = self.neurons.unpacked(size), self.residual_moments.copy()
         threshold = -1.0 if plan.threshold is None else plan.threshold
         settings = (plan.rule.values, (plan.n_landmarks, plan.ridge, plan.alpha, threshold))
 
@@ -74,30 +75,34 @@ class SubKHASolver(HebbianSolver):
             pool = np.concatenate([points[members[:count]], block[span]])
             similarities = np.ascontiguousarray(kernel(block[span], pool).T)
             basis = (_whitened(factor, similarities[:size]), factor, members, diagonal)
-            count = subkha_pass(start, similarities, *basis, plan.seeds, misses, neurons, *settings)
+            count = subkha_pass(
+                start, similarities, *basis, plan.initial_rows, residual_moments, neurons, *settings
+            )
             if count < 0:
                 raise ValueError(
                     "SubKHA needs a positive semidefinite kernel, and on these rows this one is "
                     f"not, even with ridge={plan.ridge:g}. KernelPCA can keep its positive part."
                 )
         trained, landmarks = Neurons.packed(neurons, count), points[members[:count]]
-        return SubKHASolver(plan, trained, kernel, landmarks, factor[:count, :count], misses)
+        return SubKHASolver(
+            plan, trained, kernel, landmarks, factor[:count, :count], residual_moments
+        )
 
     @property
     def overlaps(self) -> np.ndarray:
         """B'KB: the axes' products with one another."""
-        return self._read()[2][:-1, :-1]
+        return self._expanded_vectors()[2][:-1, :-1]
 
     @property
     def coefficients(self) -> np.ndarray:
         """B: each axis as a sum of landmarks."""
-        return self._read()[1][:, :-1]
+        return self._expanded_vectors()[1][:, :-1]
 
     @property
-    def _blur(self) -> float:
+    def _coordinate_error(self) -> float:
         return self.plan.ridge
 
-    def _read(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
+    def _expanded_vectors(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
         vectors = self._vectors()
         sums = blas.dtrsm(1.0, self.factor.T, vectors.T, lower=True, trans_a=True)
         diagonal = self.kernel.diagonal(self.landmarks)

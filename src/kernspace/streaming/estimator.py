@@ -24,24 +24,55 @@ class StreamingKernelPCA(OnlineComponents):
     """Kernel PCA of an endless, drifting stream, in fixed memory and with no learning rate.
 
     The same rows give the same model however they are batched, and reading the model never
-    changes what it learns.
+    changes what it learns. While a stream runs, `set_params` may change `half_life`; after a
+    change to any other parameter, only `fit` is accepted, which starts afresh.
 
     Parameters
     ----------
-    n_components : int, float or None
+    n_components : int, float or None, default=2
         A count, a fraction of the variance in feature space, or None for all there are.
         With the last two, the number of columns follows the stream.
-    n_landmarks : int
-        The budget. Memory and the time per row grow with its square.
-    half_life : float or None
+    n_landmarks : int, default=200
+        The most landmarks to keep. Memory and the time per row grow with its square.
+    half_life : float or None, default=None
         The age, in rows, at which a row counts half. None never forgets.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable
-        A callable takes two blocks of rows, and must be positive semidefinite.
-    gamma : float, "scale" or None
-        As for `KernelPCA`. "scale" and `standardize` settle on the first few hundred rows
-        that move, and again only if the stream becomes ten times wider than those.
-    degree, coef0, center, standardize, random_state
-        As for `KernelPCA`.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair. It must be
+        positive semidefinite.
+    gamma : float, "scale" or None, default="scale"
+        As for `KernelPCA`. "scale" and `standardize` are estimated from the first few hundred
+        rows that vary, and again only if the stream becomes ten times wider than those.
+    degree : float, default=3
+        The power of the polynomial kernel.
+    coef0 : float, default=1
+        The constant term of the polynomial kernel.
+    center : bool, default=True
+        Whether to subtract the mean in feature space.
+    standardize : bool, default=False
+        Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of output columns.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in feature space.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalues of the centred Gram matrix, as in scikit-learn.
+    landmarks_ : ndarray of shape (n_landmarks, n_features)
+        The points in terms of which the components are written, in the units of X.
+    gamma_ : float or None
+        The gamma in use, or None for a kernel without one.
+    n_samples_seen_ : int
+        The number of rows learned.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if they had names.
 
     Examples
     --------
@@ -84,9 +115,21 @@ class StreamingKernelPCA(OnlineComponents):
     def from_batch(
         cls, model: KernelPCA, *, n_landmarks: int | None = None, half_life: float | None = None
     ) -> Self:
-        """A stream that goes on from a fitted `KernelPCA`, with its kernel, scaling and signs.
+        """Start a stream from a fitted `KernelPCA`, with its kernel, scaling and signs.
 
-        The budget defaults to 200 landmarks, or to the batch model's basis if that is larger.
+        Parameters
+        ----------
+        model : KernelPCA
+            The fitted model. It is not changed.
+        n_landmarks : int or None, default=None
+            The most landmarks to keep. None is 200, or the batch model's basis if that is larger.
+        half_life : float or None, default=None
+            The age, in rows, at which a row counts half. None never forgets.
+
+        Returns
+        -------
+        StreamingKernelPCA
+            A model that has learned the batch model's rows.
         """
         if not isinstance(model, KernelPCA):
             raise TypeError(f"from_batch takes a fitted KernelPCA, not a {type(model).__name__}.")

@@ -26,20 +26,34 @@ def contours(
     limits: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One component's scores over a plane, with the rows of X as dots and landmarks as crosses.
+    """Draw one component's scores over a plane, with rows as dots and landmarks as crosses.
 
     Parameters
     ----------
-    model : a fitted principal-component estimator
-    X : table
+    model : estimator
+        A fitted `KernelPCA`, or any other model of principal components.
+    X : table of shape (n_samples, n_features)
         The rows to show; at most 2,000 are drawn.
-    component : int
-        Counted from 0.
-    columns : two numbers or names
-        The columns along the axes. Any others are held at their medians.
-    limits : ((left, right), (bottom, top)) or None
-        The extent of the plane; None fits it to the rows.
-    ax : Axes or None
+    component : int, default=0
+        The component, counted from 0.
+    columns : pair of int or str, default=(0, 1)
+        The columns along the axes, by number or name. Any others are held at their medians.
+    limits : ((left, right), (bottom, top)) or None, default=None
+        The extent of the plane. None fits it to the rows.
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernspace import KernelPCA, plot
+    >>> X, species = load_iris(return_X_y=True)
+    >>> ax = plot.contours(KernelPCA().fit(X), X, component=1, columns=(2, 3))
     """
     table = model._rows(X)
     rows = dense(to_host(table.sample(_MOST_DOTS, np.random.default_rng(0))))
@@ -77,18 +91,31 @@ def contours(
 def error_over_time(
     error: Any, window: int | None = None, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The moving average of each row's error. Draw on one Axes again to compare models.
+    """Draw the moving average of each row's error. Draw on one Axes again to compare models.
 
     Parameters
     ----------
-    error : array of shape (rows,)
+    error : array of shape (n_samples,)
         Such as `model.update(X).error`. Rows with NaN are left out of the average, and a
         window that is mostly NaN leaves a gap.
-    window : int or None
-        How many of the latest rows each point averages; None is 2% of them all.
-    label : str or None
+    window : int or None, default=None
+        How many of the latest rows each point averages. None is 2% of them all.
+    label : str or None, default=None
         The curve's name in the legend.
-    ax : Axes or None
+    ax : Axes or None, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernspace import StreamingKernelPCA, plot
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> ax = plot.error_over_time(StreamingKernelPCA().update(X).error, window=100)
     """
     error = np.asarray(error, dtype=np.float64)
     if error.ndim != 1 or not len(error):

@@ -23,12 +23,12 @@ from kernspace.streaming.settling import SettlingLearner
 
 
 class Update(NamedTuple):
-    """Each row as it was judged before being learned."""
+    """What the model made of each row just before learning it."""
 
     scores: np.ndarray
-    """Shape (rows, components)."""
+    """The scores, shape (n_samples, n_components)."""
     error: np.ndarray
-    """The squared distance from the subspace, shape (rows,)."""
+    """The squared distance from the subspace, shape (n_samples,)."""
 
 
 class OnlineComponents(PrincipalComponents, Incremental):
@@ -44,24 +44,61 @@ class OnlineComponents(PrincipalComponents, Incremental):
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Start afresh and learn the rows of X, in order."""
+        """Start afresh and learn the rows of X, in order.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows, oldest first.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self._fit(X)
         return self
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the rows of X, in order. A bad value refuses the whole batch."""
+        """Go on learning, with the rows of X in order.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The next rows. If any holds NaN or infinity, it raises and none of them is learned.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         for block in self._open(X).blocks():
             self._feed(to_host(dense(block)))
         return self
 
     @atomic
     def update(self, X: Any) -> Update:
-        """Judge each row with the model so far, then learn it. The fast path for live use.
+        """Score each row with the model so far, then learn it. The fast path for live use.
 
-        The judging model is at most one internal block old; until the rows have shown some
-        spread, the results are NaN. A row with a bad value gets NaN and a warning, and is not
-        learned. X may also be a single row, or have no rows.
+        The model that scores is at most one internal block old. A row that holds NaN or infinity
+        gets NaN and a warning, and is not learned.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The next rows. It may also be a single row, or have no rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_components)
+            The scores of each row. They are NaN until the stream has shown some spread.
+        error : ndarray of shape (n_samples,)
+            Each row's squared distance from the subspace, in feature space.
         """
         X = as_batch(X)
         if getattr(X, "shape", ())[:1] == (0,):
