@@ -118,7 +118,7 @@ def test_a_large_binary_table_is_not_copied(X, tmp_path, small_memory):
     X[[5, 2500], 0] = np.nan
     write(tmp_path / "X.parquet", pl.DataFrame(X, NAMES).with_row_index("label"))
     table = Table(tmp_path / "X.parquet", keep=["label"])
-    rows, carried = gather(table, drop=True, carry=["label"])
+    rows, carried = gather(table, missing="drop", carry=["label"])
     assert isinstance(rows, disk.RereadRows)
     assert table.n_incomplete == 2
     np.testing.assert_array_equal(rows.whole(), X[carried["label"]])

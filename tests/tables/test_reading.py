@@ -105,7 +105,7 @@ def read(tmp_path):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         table = Table(path, ReadOptions(**options), expected=model and ModelColumns.of(model))
-        return table, gather(table, drop=drop).rows.whole()
+        return table, gather(table, "drop" if drop else "stop").rows.whole()
 
     return read_content
 

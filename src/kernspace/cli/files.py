@@ -10,14 +10,14 @@ from kernspace import extras
 from kernspace.cli.console import note
 from kernspace.cli.options import Missing, PlaceFlags
 from kernspace.core.wording import counted
-from kernspace.tables.paths import Source, paths_of, would_be_read
+from kernspace.tables.paths import TablePaths, paths_of, would_be_read
 
 if TYPE_CHECKING:
     from kernspace.tables.gather import Gathered
     from kernspace.tables.table import Table
 
 
-def check_outputs(*outputs: Path | None, inputs: Sequence[Source | None] = ()) -> None:
+def check_outputs(*outputs: Path | None, inputs: Sequence[TablePaths | None] = ()) -> None:
     """Raise unless each output is writable, and is neither an input nor another output."""
     from kernspace.persistence.atomic import require_writable
 
@@ -47,7 +47,7 @@ def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Ga
     """The whole table, as rows that can be read more than once."""
     from kernspace.tables.gather import gather
 
-    gathered = gather(table, drop=missing is Missing.DROP, carry=carry)
+    gathered = gather(table, missing.value, carry)
     note_dropped(table)
     return gathered
 
@@ -64,11 +64,12 @@ def read_at(
         return
     extras.require("distributed", "dask")
     from kernspace.tables import cluster
+    from kernspace.tables.gather import gather
 
     with cluster.connected(place.scheduler) as client:
         if not client.nthreads():
             note(f"Waiting for a worker: start one with `dask worker {place.scheduler}`.")
-        gathered = cluster.gather(table, drop=missing is Missing.DROP, carry=carry)
+        gathered = gather(table, missing.value, carry, cluster.ClusterWorkers)
         note_dropped(table)
         yield gathered
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from kernspace.tables.cells import Record, is_word, records
+from kernspace.tables.cells import TextRecord, is_word, records
 from kernspace.tables.layout import Layout
 
 _TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt"
@@ -41,7 +41,7 @@ class Asides:
         self._is_in_footer = False
         return run
 
-    def is_skipped(self, record: Record) -> bool:
+    def is_skipped(self, record: TextRecord) -> bool:
         """Whether it is a comment, or the heading of a file that was joined to the first."""
         cells = _stripped(record)
         if cells in self._above or record.is_comment or list(cells) == self._header:
@@ -53,7 +53,7 @@ class Asides:
             )
         return False
 
-    def is_summary(self, record: Record) -> bool:
+    def is_summary(self, record: TextRecord) -> bool:
         """Totals may stand anywhere, but Average or Max only sum up at the end."""
         label = record.label
         if label in self._categories or not re.match(SUMMARY, label):
@@ -63,10 +63,10 @@ class Asides:
         self._categories.add(label)
         return False
 
-    def _is_remark(self, record: Record) -> bool:
+    def _is_remark(self, record: TextRecord) -> bool:
         is_prose = all(is_word(cell) for cell in record.cells if cell.strip())
         return is_prose and self._layout.width > 1 and not record.label[:1].isdigit()
 
 
-def _stripped(record: Record) -> tuple[str, ...]:
+def _stripped(record: TextRecord) -> tuple[str, ...]:
     return tuple(map(str.strip, record.cells))

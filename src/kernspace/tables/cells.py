@@ -30,7 +30,7 @@ _PLAIN = {
 }
 
 
-class Record(NamedTuple):
+class TextRecord(NamedTuple):
     line: int
     cells: list[str]
 
@@ -97,7 +97,7 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING
 
 
-def records(lines: list[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
+def records(lines: list[str], delimiter: str, first_line: int = 1) -> Iterator[TextRecord]:
     """The records that are not empty. A space as delimiter means any run of white space."""
     if delimiter == " ":
         lines = [" ".join(line.split()) for line in lines]
@@ -111,13 +111,13 @@ def records(lines: list[str], delimiter: str, first_line: int = 1) -> Iterator[R
                 if delimiter == " " and cells[:1] == ["#"]:
                     cells[:2] = [" ".join(cells[:2])]
                 if "".join(cells).strip():
-                    yield Record(first_line + start + done, cells)
+                    yield TextRecord(first_line + start + done, cells)
                 done = reader.line_num
             return
         except csv.Error:
             # A stray quote spoils its own line, and must not swallow those after it.
             cells = lines[start + done].split(delimiter)
-            yield Record(first_line + start + done, [_unquoted(cell) for cell in cells])
+            yield TextRecord(first_line + start + done, [_unquoted(cell) for cell in cells])
             start += done + 1
 
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import partial
 
 import dask
 import dask.array as da
@@ -13,7 +12,7 @@ from distributed import Client, KilledWorker
 from distributed.utils import silence_logging_cmgr
 
 from kernspace.rows.dask_rows import DaskRows, computed
-from kernspace.tables.gather import Gathered, read_piece, summed_up, tallies_unread
+from kernspace.tables.gather import PieceReader, PieceSummary
 from kernspace.tables.table import Table
 
 _CONNECT_SECONDS = 10
@@ -38,22 +37,22 @@ def connected(address: str) -> Iterator[Client]:
             raise ConnectionError(f"The scheduler at {address} has gone away.") from None
 
 
-def gather(table: Table, *, drop: bool = False, carry: Sequence[str] = ()) -> Gathered:
+class ClusterWorkers:
     """Binary files are read again for each pass. Text is parsed once, and kept on the cluster."""
-    for file in table.files:
-        if not file.path.is_file():
-            raise ValueError(f"Workers cannot read {file.name}: --scheduler needs files.")
-    pieces = table.pieces()
-    reads = [dask.delayed(partial(read_piece, x, drop, carry), name="read")() for x in pieces]
-    if not table.is_binary:
-        reads = list(dask.persist(*reads))
-    if table.is_binary and not (drop or carry):
-        tallies = tallies_unread(pieces)
-    else:
-        tallies = computed(dask.delayed(list)([read[1] for read in reads]), "Reading")
-    lengths, carried = summed_up(table, tallies)
-    partitions = [
-        da.from_delayed(read[0], (length, len(table.features)), np.float64)
-        for read, length in zip(reads, lengths, strict=True)
-    ]
-    return Gathered(DaskRows(da.concatenate(partitions), table.features), carried)
+
+    def __init__(self, readers: Sequence[PieceReader], table: Table) -> None:
+        for file in table.files:
+            if not file.path.is_file():
+                raise ValueError(f"Workers cannot read {file.name}: --scheduler needs files.")
+        reads = [dask.delayed(read, name="read")() for read in readers]
+        self._reads = reads if table.is_binary else list(dask.persist(*reads))
+
+    def summaries(self) -> list[PieceSummary]:
+        return computed(dask.delayed(list)([read[1] for read in self._reads]), "Reading")
+
+    def rows(self, lengths: Sequence[int], names: Sequence[str]) -> DaskRows:
+        partitions = [
+            da.from_delayed(read[0], (length, len(names)), np.float64)
+            for read, length in zip(self._reads, lengths, strict=True)
+        ]
+        return DaskRows(da.concatenate(partitions), names)

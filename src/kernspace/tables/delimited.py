@@ -12,7 +12,7 @@ import polars as pl
 from kernspace.core.threads import read_ahead
 from kernspace.rows.values import LARGEST_VALUE, all_usable, bad_values
 from kernspace.tables.asides import SUMMARY, Asides
-from kernspace.tables.cells import Record, could_be_grouped, number, proven_decimal, records
+from kernspace.tables.cells import TextRecord, could_be_grouped, number, proven_decimal, records
 from kernspace.tables.columns import Column, unique_names
 from kernspace.tables.formats import FIRST_ROWS, Chunk
 from kernspace.tables.layout import Layout, UndecidedError, find_layout, is_numeric
@@ -166,11 +166,13 @@ class DelimitedReader:
         frame = pl.DataFrame(texts if carried else None, schema, orient="row")
         return Chunk(np.array(rows, dtype=np.float64).reshape(-1, len(features)), frame, problem)
 
-    def _records(self, lines: list[str], line: int) -> Iterator[Record]:
+    def _records(self, lines: list[str], line: int) -> Iterator[TextRecord]:
         found = records(lines, self._layout.delimiter, line)
         return (record for record in found if not self._asides.is_skipped(record))
 
-    def _values(self, record: Record, features: Sequence[int]) -> tuple[list[float], str | None]:
+    def _values(
+        self, record: TextRecord, features: Sequence[int]
+    ) -> tuple[list[float], str | None]:
         """A record's features, and what is wrong with it."""
         cells, width, unread = record.cells, self._layout.width, [np.nan] * len(features)
         if len(cells) < max(max(features) + 1, self._n_required) or "".join(cells[width:]).strip():

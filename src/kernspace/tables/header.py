@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from kernspace.rows.values import LARGEST_VALUE
-from kernspace.tables.cells import Record, any_number, is_missing, is_word
+from kernspace.tables.cells import TextRecord, any_number, is_missing, is_word
 
 _EVEN_STEPS = 0.02  # how much the steps of a scale may differ
 _LONG_SCALE = 10  # this many numbers are not in order by chance
@@ -21,11 +21,11 @@ class UndecidedError(ValueError):
 class Head:
     """The first rows of a table, with the width and the numeric columns of its data."""
 
-    rows: list[Record]
+    rows: list[TextRecord]
     width: int
     numeric: list[int]
 
-    def split(self, has_header: bool | None) -> tuple[Record | None, int]:
+    def split(self, has_header: bool | None) -> tuple[TextRecord | None, int]:
         """The header, if there is one, and the position of the first row of data."""
         rows = self.rows
         first_clean = next(
@@ -94,32 +94,32 @@ class Head:
         if at and is_list and before.line == row.line - 1 and not before.is_comment:
             raise ValueError(too_few_names(before, self.width))
 
-    def _is_full(self, row: Record) -> bool:
+    def _is_full(self, row: TextRecord) -> bool:
         """Titles and notes are narrower than the table, or padded with empty cells."""
         is_wide = len(row.cells) >= max(self.width - 1, min(self.width, 2))
         return is_wide and 2 * row.n_filled > len(self.numeric)
 
-    def _is_clean(self, row: Record) -> bool:
+    def _is_clean(self, row: TextRecord) -> bool:
         return self._readings(row) > 0 and not self._words(row) and not row.is_comment
 
-    def _words(self, row: Record) -> int:
+    def _words(self, row: TextRecord) -> int:
         return sum(map(is_word, self._numeric_cells(row)))
 
-    def _readings(self, row: Record) -> int:
+    def _readings(self, row: TextRecord) -> int:
         return sum(is_missing(x) or any_number(x) is not None for x in self._numeric_cells(row))
 
-    def _numeric_cells(self, row: Record) -> list[str]:
+    def _numeric_cells(self, row: TextRecord) -> list[str]:
         return [row.cells[j] for j in self.numeric if j < len(row.cells)]
 
 
-def too_few_names(header: Record, width: int) -> str:
+def too_few_names(header: TextRecord, width: int) -> str:
     return (
         f"has {len(header.cells)} names on line {header.line} for {width} columns. "
         "Mend that line, or pass --no-header."
     )
 
 
-def is_units(row: Record) -> bool:
+def is_units(row: TextRecord) -> bool:
     """Words, dashes, and the unit 1. A time stamp or a NaN marks failed readings instead."""
     cells = [cell for cell in map(str.strip, row.cells) if cell not in ("", "-")]
     words = [cell for cell in cells if is_word(cell) and not re.match(r"\d\d", cell)]
@@ -127,7 +127,7 @@ def is_units(row: Record) -> bool:
     return len(words) + n_ones == len(cells) and (not n_ones or n_ones < len(words))
 
 
-def is_scale(row: Record) -> bool:
+def is_scale(row: TextRecord) -> bool:
     """Whether its numbers could label the columns: they are evenly spaced, or many and in order."""
     values = _numbers(row.cells)
     if not _is_in_order(values):

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kernspace.rows.disk import spooled
+from kernspace.tables.formats import Chunk
+from kernspace.tables.gather import spooled_values
 from kernspace.tables.table import Table
 
 
@@ -32,18 +33,13 @@ def holding(table: Table) -> Iterator[HeldTable]:
     """Read all of a table. What would not stay small waits in temporary files."""
     held = HeldTable()
 
-    def blocks(folder: Path) -> Iterator[np.ndarray]:
-        done = 0
-        for chunk in (x for x in table.chunks() if len(x.values)):
-            held.parts.append((slice(done, done + len(chunk.values)), folder / f"{done}.arrow"))
-            chunk.carried.write_ipc(held.parts[-1][1])
-            held.n_gaps += int(np.isnan(chunk.values).sum())
-            held.first_gap = held.first_gap or chunk.problem
-            done += len(chunk.values)
-            yield chunk.values
-        if not done:
-            raise ValueError(f"{table.name} has no rows.")
+    def set_aside(chunk: Chunk) -> None:
+        start = held.parts[-1][0].stop if held.parts else 0
+        held.parts.append((slice(start, start + len(chunk.values)), Path(folder, f"{start}.arrow")))
+        chunk.carried.write_ipc(held.parts[-1][1])
+        held.n_gaps += int(np.isnan(chunk.values).sum())
+        held.first_gap = held.first_gap or chunk.problem
 
     with tempfile.TemporaryDirectory() as folder:
-        held.values = spooled(blocks(Path(folder)))
+        held.values = spooled_values(table, "keep", set_aside)
         yield held

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernspace.core.wording import listed
 from kernspace.tables.cells import (
-    Record,
+    TextRecord,
     any_number,
     could_be_grouped,
     is_word,
@@ -29,9 +29,9 @@ class Layout:
     decimals: Sequence[str | None]
     """The mark of each column; None while the table has shown only whole numbers."""
     header: list[str] | None
-    above: list[Record]
+    above: list[TextRecord]
     """The titles, header and units."""
-    body: list[Record]
+    body: list[TextRecord]
     """The first rows of data."""
     notes: list[str]
 
@@ -100,15 +100,15 @@ def is_numeric(cells: list[str]) -> bool:
     return len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
 
 
-def _column(rows: list[Record], index: int) -> list[str]:
+def _column(rows: list[TextRecord], index: int) -> list[str]:
     return [row.cells[index] for row in rows if index < len(row.cells)]
 
 
-def _count_numbers(row: Record) -> int:
+def _count_numbers(row: TextRecord) -> int:
     return 0 if row.is_comment else sum(any_number(cell) is not None for cell in row.cells)
 
 
-def _is_names(row: Record) -> bool:
+def _is_names(row: TextRecord) -> bool:
     return not _count_numbers(row) and not any(x.lstrip("-+ ")[:1].isdigit() for x in row.cells)
 
 
@@ -118,12 +118,12 @@ def _says_nothing(cells: list[str]) -> bool:
     return not has_text and not is_numeric(cells)
 
 
-def _is_setting(row: Record) -> bool:
+def _is_setting(row: TextRecord) -> bool:
     is_key = is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
     return is_key and 2 * _count_numbers(row) <= len(row.cells)
 
 
-def _typical_rows(rows: list[Record]) -> list[Record]:
+def _typical_rows(rows: list[TextRecord]) -> list[TextRecord]:
     """The rows with numbers, of the width that holds the most of them."""
     counted = [(row, count) for row in rows if (count := _count_numbers(row))]
     totals = Counter[int]()
@@ -140,7 +140,7 @@ def _find_delimiter(lines: list[str]) -> str:
     def merit(delimiter: str) -> tuple[bool, int]:
         if not any(delimiter in line for line in lines):
             return False, 0
-        rows = [Record(row.line, row.cells[:200]) for row in records(lines, delimiter)]
+        rows = [TextRecord(row.line, row.cells[:200]) for row in records(lines, delimiter)]
         table = _typical_rows(rows)[-20:]
         width = len(table[0].cells) if table else 0
         if width < 2 or (delimiter == "," and _are_commas_decimal(rows, table)):
@@ -155,7 +155,7 @@ def _find_delimiter(lines: list[str]) -> str:
     return best if merits[best][1] else " " if merit(" ")[1] else ";"
 
 
-def _are_commas_decimal(rows: list[Record], table: list[Record]) -> bool:
+def _are_commas_decimal(rows: list[TextRecord], table: list[TextRecord]) -> bool:
     """Whether rows such as 1,5 stand under a single name, or beside others with spaces between."""
     lines = [[x for x in ",".join(row.cells).split() if "," in x] for row in table]
     if not all(x[-1].isdigit() and number(x, ",") is not None for line in lines for x in line):
@@ -168,7 +168,7 @@ def _are_commas_decimal(rows: list[Record], table: list[Record]) -> bool:
     return not is_named_apart and (is_one_name or has_zeros or max(map(len, lines)) > 1)
 
 
-def _names(header: Record, line: str, typical: list[Record], delimiter: str) -> list[str]:
+def _names(header: TextRecord, line: str, typical: list[TextRecord], delimiter: str) -> list[str]:
     """One for each column, with "" where there is none."""
     width, names = len(typical[0].cells), [cell.strip() for cell in header.cells]
     if delimiter == " " and len(names) > width:
@@ -185,7 +185,7 @@ def _names(header: Record, line: str, typical: list[Record], delimiter: str) -> 
     return names + [""] * (width - len(names))
 
 
-def _find_decimals(rows: list[Record], width: int, delimiter: str) -> list[str | None]:
+def _find_decimals(rows: list[TextRecord], width: int, delimiter: str) -> list[str | None]:
     """Each column's own mark, or else the table's: pasted columns may differ."""
     columns = [_column(rows, j) for j in range(width)]
     own = [_commonest(map(proven_decimal, cells)) for cells in columns]
@@ -208,7 +208,9 @@ def _commonest(marks: Iterable[str | None]) -> str | None:
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def _notes(above: list[Record], header: Record | None, first: Record, is_told: bool) -> list[str]:
+def _notes(
+    above: list[TextRecord], header: TextRecord | None, first: TextRecord, is_told: bool
+) -> list[str]:
     notes = []
     if header is None and not is_told:
         fields = f"{len(first.cells):,} fields of " * (len(first.cells) > 1)

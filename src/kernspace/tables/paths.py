@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-Source = Path | Sequence[Path]
+TablePaths = Path | Sequence[Path]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 BINARY_SUFFIXES = (".npy", *PARQUET_SUFFIXES)
@@ -26,11 +26,11 @@ class TableFile:
         return self.path.suffix.lower() in BINARY_SUFFIXES
 
 
-def paths_of(source: Source) -> list[Path]:
+def paths_of(source: TablePaths) -> list[Path]:
     return [source] if isinstance(source, Path) else list(source)
 
 
-def table_files(source: Source) -> list[TableFile]:
+def table_files(source: TablePaths) -> list[TableFile]:
     """The files as given, with each folder replaced by the tables in it."""
     files: dict[Path, TableFile] = {}
     for path in paths_of(source):

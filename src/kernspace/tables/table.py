@@ -13,7 +13,7 @@ from kernspace.core.wording import listed
 from kernspace.rows.disk import PARTITION_VALUES
 from kernspace.tables.columns import ModelColumns, choose_features, find, match_model
 from kernspace.tables.formats import BinaryReader, Chunk, Reader
-from kernspace.tables.paths import Source, TableFile, paths_of, table_files
+from kernspace.tables.paths import TableFile, TablePaths, paths_of, table_files
 from kernspace.tables.pieces import Heading, Piece, named_errors, open_file, open_unless_empty
 from kernspace.tables.pieces import ReadOptions as ReadOptions
 
@@ -29,7 +29,7 @@ class Table:
 
     def __init__(
         self,
-        path: Source,
+        path: TablePaths,
         options: ReadOptions = _NOTHING_SAID,
         *,
         expected: ModelColumns | None = None,
@@ -150,7 +150,7 @@ class Table:
         return [name for x in given for name in ([x] if x in known else x.split(",")) if name]
 
 
-def _name(source: Source) -> str:
+def _name(source: TablePaths) -> str:
     first, *others = paths_of(source)
     return f"{first} and {len(others):,} more" if others else str(first)
 
