@@ -47,6 +47,7 @@ nav:
       - commands.md
       - tables.md
       - model-files.md
+      - model-tags.md
       - maths.md
       - architecture.md
       - benchmarks.md

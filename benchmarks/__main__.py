@@ -13,13 +13,17 @@ PAGE = HERE.parent / "docs" / "benchmarks.md"
 SUITES = [module.name for module in pkgutil.iter_modules([str(HERE / "suites")])]
 
 
-def publish(suite, tables):
-    """Replace the suite's section of the page, which lies between two comments."""
-    opening, closing = f"<!-- {suite} -->", f"<!-- /{suite} -->"
-    section = "\n".join([opening, *(table.markdown() for table in tables), closing])
+def publish(suite, tables, keeps_others):
+    """Put the tables in the suite's section of the page, which lies between two comments."""
+    opening, closing = f"<!-- {suite} -->\n", f"<!-- /{suite} -->"
     page = PAGE.read_text(encoding="utf-8")
-    page, found = re.subn(f"{opening}.*{closing}", lambda _: section, page, flags=re.DOTALL)
-    PAGE.write_text(page if found else f"{page}\n{section}\n", encoding="utf-8")
+    if opening not in page:
+        page += f"\n{opening}{closing}\n"
+    before, old, after = re.split(f"{opening}|{closing}", page)
+    texts = re.split("^(?=### )", old, flags=re.MULTILINE)[1:] if keeps_others else []
+    texts += [table.markdown() for table in tables]
+    by_title = {text.partition("\n")[0]: text.rstrip() + "\n\n" for text in texts}
+    PAGE.write_text(f"{before}{opening}{''.join(by_title.values())}{closing}{after}", "utf-8")
 
 
 def main():
@@ -31,8 +35,6 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
-    if options.only and options.write:
-        parser.error("--write replaces a suite's whole section, so it cannot go with --only")
     if not options.data.is_dir():
         parser.error(f"{options.data} is not a folder; docs/benchmarks.md lists what goes in it")
 
@@ -42,7 +44,7 @@ def main():
         print(f"\n== {name} (thread pools: {', '.join(sorted(blas))})")
         tables = [make(options.data) for make in suite.TABLES if options.only in make.__name__]
         if options.write and (tables := [table for table in tables if table]):
-            publish(name, tables)
+            publish(name, tables, keeps_others=bool(options.only))
 
 
 if __name__ == "__main__":
