@@ -19,7 +19,7 @@ from kernspace.rows.values import LARGEST_VALUE
 from kernspace.streaming.buffer import EMPTY
 from kernspace.streaming.estimator import StreamingKernelPCA
 from kernspace.streaming.novelty import Novelty
-from kernspace.streaming.widening import Learner, widened, with_last_columns
+from kernspace.streaming.widening import OnlineLearner, widened, with_last_columns
 
 if TYPE_CHECKING:
     from river import base
@@ -40,7 +40,7 @@ _SHORTEST_BLOCK = 32
 class _DictLearner:
     """Turns dicts into rows, and hands them to the streaming solver a block at a time."""
 
-    def __init__(self, learner: Learner, missing: float | None, first_block: int = 1) -> None:
+    def __init__(self, learner: OnlineLearner, missing: float | None, first_block: int = 1) -> None:
         if missing is not None:
             checks.number("missing", missing, -LARGEST_VALUE, LARGEST_VALUE)
         self.missing = missing
@@ -113,7 +113,7 @@ class _DictLearner:
     def _rows_to_learn(self, block: np.ndarray) -> np.ndarray:
         return block
 
-    def _set_learner(self, learner: Learner) -> None:
+    def _set_learner(self, learner: OnlineLearner) -> None:
         self._learner = learner
 
 
@@ -209,7 +209,7 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         x : dict
             A number for each feature's name. Text or infinity raises, and changes nothing.
         """
-        self._learner.vet(np.array([self._row(x)], np.float64))
+        self._learner.check_rows(np.array([self._row(x)], np.float64))
         super().learn_one(x)
 
     def transform_one(self, x: Sample) -> dict[str, float]:
@@ -317,13 +317,13 @@ class KernelPCADetector(_DictLearner, base.AnomalyDetector):
         super()._learn_block(block)
         self._block_rows = max(self._block_rows, _SHORTEST_BLOCK)
 
-    def _set_learner(self, learner: Learner) -> None:
+    def _set_learner(self, learner: OnlineLearner) -> None:
         super()._set_learner(learner)
         if learner.solver:
             self._novelty = Novelty(learner.solver.live_subspace, learner.scaler)
 
 
-def _new_learner(model: base.Estimator) -> Learner:
+def _new_learner(model: base.Estimator) -> OnlineLearner:
     shared = StreamingKernelPCA().get_params().keys() & vars(model).keys()
     parameters = {name: getattr(model, name) for name in shared}
     return StreamingKernelPCA(**parameters, random_state=vars(model)["seed"])._new_learner()

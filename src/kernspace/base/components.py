@@ -200,7 +200,7 @@ class PrincipalComponents(FeatureExtractor, Estimator):
         def restore(subspace: Subspace, block: Array) -> Array:
             found = search(subspace, block)
             count = int(np.count_nonzero(~to_host(found.converged)))
-            if is_lazy:  # nobody is left to add up the blocks
+            if is_lazy:  # blocks are computed later, one by one, so each warns for itself
                 _warn_if_stalled(count, block.shape[0])
             else:
                 stalled.append(count)

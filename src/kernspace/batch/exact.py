@@ -24,7 +24,7 @@ def exact_subspace(
     shares = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     shares = shares / shares.sum()
     roots, mean = np.sqrt(shares), shares * center
-    with serial_blas:  # a thread of NumPy's BLAS, once woken, would spin beside SciPy's
+    with serial_blas:  # NumPy's BLAS threads would go on spinning while SciPy's work
         points = rows.whole()
         gram, with_mean, mean_square = _centred_gram(points, kernel, shares, center, rows.n_jobs)
         mean_norm = float(mean @ with_mean)

@@ -17,7 +17,7 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """Something written in terms of a kernel's values at landmarks."""
+    """The base of models that see a row x only through k(x, y) for their landmarks y."""
 
     kernel: Kernel
     landmarks: Array
@@ -35,7 +35,7 @@ class Expansion:
 @dataclass(frozen=True, eq=False)
 class Basis(Expansion):
     whitening: Array
-    """W, landmarks x directions, with W'KW = I for the landmarks' Gram matrix K."""
+    """W, of shape (landmarks, rank), with W'KW = I for the landmarks' Gram matrix K."""
 
     @classmethod
     def of(cls, kernel: Kernel, landmarks: Array) -> "Basis":
@@ -65,7 +65,7 @@ class Basis(Expansion):
         return Moments.of(basis.coordinates(rows), diagonal, weights, overwrite=True)
 
     def missed(self, rows: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
-        """d(x): each row's squared distance from the span."""
+        """d(x) = k(x, x) - |z|^2: each row's squared distance from the span of the landmarks."""
         return np.maximum(self.kernel.diagonal(rows) - squared_norms(coordinates), 0.0)
 
     def pruned(self) -> "Basis":
@@ -105,12 +105,12 @@ class Basis(Expansion):
         """
         count = len(leaving)
         packed, triangle, _ = lapack.dgeqrt(count, self.whitening[leaving].T)
-        mirrors = np.tril(packed, -1)
-        np.fill_diagonal(mirrors, 1.0)
-        images = triangle @ mirrors[count:].T
+        reflectors = np.tril(packed, -1)
+        np.fill_diagonal(reflectors, 1.0)
+        images = triangle @ reflectors[count:].T
 
         def carry(coordinates: np.ndarray) -> np.ndarray:
-            turned = (coordinates @ mirrors) @ images
+            turned = (coordinates @ reflectors) @ images
             return np.subtract(coordinates[..., count:], turned, out=turned)
 
         staying = np.ones(self.n_landmarks, dtype=bool)
@@ -146,7 +146,7 @@ def _whiten(gram: np.ndarray, sizes: np.ndarray, tolerance: float) -> tuple[np.n
 
 
 def _whiten_if_indefinite(gram: np.ndarray) -> np.ndarray | None:
-    """Whiten the positive part, less the weak directions that the negative part swamps."""
+    """Whiten the positive eigenvalues, but for those that are tiny beside the negative ones."""
     values, vectors = np.linalg.eigh(gram)
     if values[0] > -ROUNDING * values[-1]:
         return None

@@ -35,17 +35,17 @@ def summed_differences(rows: Array, landmarks: Array, power: int) -> Array:
 
 
 def _sparse_differences(rows: Array, landmarks: Array, power: int) -> np.ndarray:
-    """Start from the landmarks' distances to a row of zeros, and mend each row's own columns."""
+    """Start from each landmark's distance to a row of zeros, and correct the stored entries."""
     by_column, count = landmarks.T.tocsr(), landmarks.shape[0]
     result = np.tile((abs(landmarks) ** power).sum(axis=1), (rows.shape[0], 1))
     entries = rows.tocoo()
     step = max(1, 2**18 // count)
     for span in (slice(at, at + step) for at in range(0, entries.nnz, step)):
-        facing = by_column[entries.col[span]].toarray()
-        mends = np.abs(facing - entries.data[span, None]) ** power
-        mends -= np.abs(facing, out=facing) ** power
+        opposite = by_column[entries.col[span]].toarray()
+        corrections = np.abs(opposite - entries.data[span, None]) ** power
+        corrections -= np.abs(opposite, out=opposite) ** power
         owners, starts = np.unique(entries.row[span], return_index=True)
-        result[owners] += np.add.reduceat(mends, starts)
+        result[owners] += np.add.reduceat(corrections, starts)
     return result
 
 

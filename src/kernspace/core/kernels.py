@@ -81,9 +81,9 @@ class RBF(LocalKernel):
         return partial(_exponentiated, NegatedDistances(landmarks, self.gamma))
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
-        pulls = self(rows, landmarks) * weights
-        total = namespace(rows).sum(pulls, axis=1, keepdims=True)
-        return (2 * self.gamma) * (pulls @ landmarks - total * rows)
+        terms = self(rows, landmarks) * weights
+        total = namespace(rows).sum(terms, axis=1, keepdims=True)
+        return (2 * self.gamma) * (terms @ landmarks - total * rows)
 
 
 def _exponentiated(exponents: NegatedDistances, rows: Array) -> Array:
@@ -103,10 +103,10 @@ class Laplacian(LocalKernel):
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         xp = namespace(rows)
-        pulls = self(rows, landmarks) * weights
+        terms = self(rows, landmarks) * weights
         landmarks = dense(landmarks)
         slopes = [
-            xp.vecdot(pulls, xp.sign(landmarks[None, :, j] - rows[:, j, None]))
+            xp.vecdot(terms, xp.sign(landmarks[None, :, j] - rows[:, j, None]))
             for j in range(rows.shape[1])
         ]
         return self.gamma * xp.stack(slopes, axis=1)

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def require_room(size: int, copies: float, what: str, mend: str) -> None:
+def require_room(size: int, copies: float, what: str, advice: str) -> None:
     """Raise unless `copies` matrices of `size` x `size` fit; `what` is the thing counted."""
     needed = 8 * copies * size**2
     if needed > 2**27 and needed > (available := _available_memory()):
         raise MemoryError(
             f"{size:,} {what} need {needed / 1e9:,.1f} GB for their kernel matrix, and "
-            f"{available / 1e9:,.1f} GB is available. {mend}"
+            f"{available / 1e9:,.1f} GB is available. {advice}"
         )
 
 

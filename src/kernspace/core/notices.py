@@ -20,7 +20,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 def with_wanted_columns(subspace: Subspace, wanted: ComponentCount, weight: float) -> Subspace:
-    """Pad a solver's result to the columns that were asked for, and say what is amiss."""
+    """Pad a solver's result to the columns that were asked for, and warn of any shortfall."""
     found, total = subspace.n_components, subspace.total_variance
     count = wanted if isinstance(wanted, int) else max(found, 1)
     if _is_too_narrow(subspace, weight):

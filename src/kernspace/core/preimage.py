@@ -17,7 +17,7 @@ from kernspace.core.arrays import (
 from kernspace.core.subspace import Subspace
 
 _MOST_STEPS = 300
-_TOLERANCE = 1e-10  # the squared step, in kernel widths, at which a row has arrived
+_TOLERANCE = 1e-10  # the squared step, in kernel widths, at which a row has converged
 
 
 class PreImages(NamedTuple):
@@ -31,18 +31,18 @@ def pre_images(
     """Search from `start`, or else from a linear regression of the rows on their scores."""
     kernel, weights = subspace.kernel, subspace.combination(scores)
     if isinstance(kernel, kernels.Linear):
-        return _arrived(weights @ subspace.landmarks)
+        return _converged(weights @ subspace.landmarks)
     if isinstance(kernel, kernels.Cosine):
-        return _arrived(_along_direction(subspace, weights, start))
+        return _converged(_along_direction(subspace, weights, start))
     if isinstance(kernel, kernels.Custom):
-        return _arrived(_regression(subspace, weights))
+        return _converged(_regression(subspace, weights))
     start = _regression(subspace, weights) if start is None else dense(start)
     if isinstance(kernel, kernels.LocalKernel):
-        start = _within_reach(subspace, weights, start)
+        start = _with_usable_start(subspace, weights, start)
     return _descend(subspace, weights, start, most_steps)
 
 
-def _arrived(rows: Array) -> PreImages:
+def _converged(rows: Array) -> PreImages:
     return PreImages(rows, to_device_of(np.ones(rows.shape[0], dtype=bool), rows))
 
 
@@ -62,25 +62,25 @@ def _regression(subspace: Subspace, weights: Array) -> Array:
     return (weights + remainder) @ subspace.landmarks
 
 
-def _within_reach(subspace: Subspace, weights: Array, start: Array) -> Array:
+def _with_usable_start(subspace: Subspace, weights: Array, start: Array) -> Array:
     """Where the kernel is flat at the start there is no slope to follow: use a landmark."""
     xp = namespace(weights)
-    stranded = xp.vecdot(subspace.similarities(start), weights) < 1e-8
-    if not xp.any(stranded):
+    is_flat = xp.vecdot(subspace.similarities(start), weights) < 1e-8
+    if not xp.any(is_flat):
         return start
     heaviest = to_host(xp.argmax(weights, axis=1))
     landmarks = to_device_of(dense(to_host(subspace.landmarks)[heaviest]), start)
-    return xp.where(stranded[:, None], landmarks, start)
+    return xp.where(is_flat[:, None], landmarks, start)
 
 
 def _cost_and_step(subspace: Subspace, weights: Array, rows: Array) -> tuple[Array, Array]:
     """The squared distance to the target, less a constant, and a step that should lower it."""
     xp, kernel, landmarks = namespace(rows), subspace.kernel, subspace.landmarks
-    pulls = subspace.similarities(rows) * weights
-    pull = xp.sum(pulls, axis=1)
-    cost = kernel.diagonal(rows) - 2 * pull
+    terms = subspace.similarities(rows) * weights
+    total = xp.sum(terms, axis=1)
+    cost = kernel.diagonal(rows) - 2 * total
     if isinstance(kernel, kernels.RBF):  # Mika's fixed point
-        return cost, (pulls @ landmarks - pull[:, None] * rows) / at_least(pull, 1e-12)[:, None]
+        return cost, (terms @ landmarks - total[:, None] * rows) / at_least(total, 1e-12)[:, None]
     step = kernel.gradient(rows, landmarks, weights)
     if isinstance(kernel, kernels.ProductKernel):
         slope = kernel.slope(squared_norms(rows))[:, None]
@@ -96,31 +96,31 @@ def _descend(subspace: Subspace, weights: Array, rows: Array, most_steps: int) -
     tolerance = _TOLERANCE / (gamma**2 if isinstance(kernel, kernels.Laplacian) else gamma)
     count = rows.shape[0]
     cost, step = _cost_and_step(subspace, weights, rows)
-    stride = xp.ones_like(cost)
+    step_size = xp.ones_like(cost)
     places, finished = np.arange(count), []
     for _ in range(most_steps):
-        moving = squared_norms(step) * stride**2 > tolerance
+        moving = squared_norms(step) * step_size**2 > tolerance
         host_moving = to_host(moving)
-        if host_moving.sum() <= 0.75 * len(places):  # set aside the rows that have arrived
+        if host_moving.sum() <= 0.75 * len(places):  # set aside the rows that have converged
             finished.append((places[~host_moving], rows[~moving]))
             places = places[host_moving]
             rows, weights, cost = rows[moving], weights[moving], cost[moving]
-            step, stride, moving = step[moving], stride[moving], moving[moving]
+            step, step_size, moving = step[moving], step_size[moving], moving[moving]
             if not len(places):
                 break
-        trial = rows + stride[:, None] * step
+        trial = rows + step_size[:, None] * step
         trial_cost, trial_step = _cost_and_step(subspace, weights, trial)
         better = moving & (trial_cost <= cost)
-        # A secant estimate of the stride that would have cancelled the step.
+        # A secant estimate of the step_size that would have cancelled the step.
         shrunk = 1 - xp.vecdot(step, trial_step) / at_least(squared_norms(step), 1e-300)
-        secant = xp.clip(stride / at_least(shrunk, 0.25), max=16.0)
-        stride = xp.where(better, secant, stride / 4)
+        secant = xp.clip(step_size / at_least(shrunk, 0.25), max=16.0)
+        step_size = xp.where(better, secant, step_size / 4)
         cost = xp.where(better, trial_cost, cost)
         rows = xp.where(better[:, None], trial, rows)
         step = xp.where(better[:, None], trial_step, step)
 
     converged = np.ones(count, dtype=bool)
-    converged[places] = to_host(squared_norms(step) * stride**2 <= 1e4 * tolerance)
+    converged[places] = to_host(squared_norms(step) * step_size**2 <= 1e4 * tolerance)
     all_places, all_rows = zip(*finished, (places, rows), strict=True)
     order = to_device_of(np.argsort(np.concatenate(all_places)), rows)
     return PreImages(xp.take(xp.concat(all_rows), order, axis=0), to_device_of(converged, rows))

@@ -1,4 +1,4 @@
-"""Long work announces itself here; whoever wants to draw a bar listens."""
+"""Reporting the progress of long tasks to an optional listener, such as a progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

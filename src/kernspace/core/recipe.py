@@ -36,7 +36,7 @@ class KernelRecipe:
         return self.kernel == "linear" and self.center
 
     def fit(self, rows: RowSource) -> tuple[Scaler, kernels.Kernel]:
-        """Settle on `rows`, with a pass over them only if something depends on it."""
+        """The scaler and the kernel for `rows`. It passes over them only if it has to."""
         if self.follows_scale:
             return self.settle(rows.reduce(Spread.of, label="Measuring"))
         if self._shifts:  # any point near the rows will do
@@ -79,5 +79,5 @@ class KernelRecipe:
 
 
 def _is_mostly_zeros(spread: Spread) -> bool:
-    """Wide rows that lie around the origin already: a shift would only fill in sparse ones."""
+    """Whether rows are wide and near the origin, so that a shift would only make them dense."""
     return len(spread.mean) > 256 and (spread.mean**2).sum() < spread.variance.sum()

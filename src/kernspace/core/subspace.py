@@ -115,7 +115,7 @@ class Subspace(Expansion):
         )
 
     def signed(self, agreement: np.ndarray) -> "Subspace":
-        """With each component turned round where `agreement` is negative."""
+        """With each component's sign flipped where `agreement` is negative."""
         signs = np.where(agreement < 0, -1.0, 1.0)
         return replace(
             self, coefficients=self.coefficients * signs, mean_scores=self.mean_scores * signs

@@ -153,11 +153,14 @@ def fit_map(
                 moments.mixed(neighbourhood(places, schedule[epoch])) if is_shared else moments
             )
             units = SubspaceMap.of(learned, rank, units, n_jobs)
-            before, won = won, _revived(*units.episode_winners(points, episodes, n_jobs), n_units)
+            before, won = (
+                won,
+                _with_no_empty_unit(*units.episode_winners(points, episodes, n_jobs), n_units),
+            )
             advance(1)
             if not is_shared and np.mean(won != before) <= _SETTLED:
                 break
-            if np.array_equal(won, before):  # the neighbours have nothing more to teach
+            if np.array_equal(won, before):  # the map is in order, so stop sharing with neighbours
                 schedule = []
         return SubspaceMap.of(moments, rank, n_jobs=n_jobs), moments
 
@@ -200,8 +203,8 @@ def _least(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return errors.argmin(axis=1), errors.min(axis=1)
 
 
-def _revived(won: np.ndarray, errors: np.ndarray, n_units: int) -> np.ndarray:
-    """Hand each unit that won nothing the worse half of what the worst unit won."""
+def _with_no_empty_unit(won: np.ndarray, errors: np.ndarray, n_units: int) -> np.ndarray:
+    """Give each empty unit the worst-fitted half of the unit with the largest summed error."""
     for idle in np.flatnonzero(np.bincount(won, minlength=n_units) == 0):
         losses = np.bincount(won, errors) * (np.bincount(won) > 1)
         if not losses.any():

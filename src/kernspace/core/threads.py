@@ -1,4 +1,4 @@
-"""Threads: ours do the sharing out, and BLAS stays on one thread inside each."""
+"""Sharing work among our own threads, with BLAS held at one thread inside each."""
 
 import os
 import threading
@@ -91,7 +91,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], n_jobs: int | N
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Each item is made on another thread while the one before it is in use. None may be None."""
+    """Make each item on another thread while the one before is in use. No item may be None."""
     with ThreadPoolExecutor(1) as background:
         coming = background.submit(next, items, None)
         while (item := coming.result()) is not None:

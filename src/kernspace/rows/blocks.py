@@ -110,7 +110,7 @@ class Rows(ABC):
         return self._with(is_checked=False)
 
     def computed_on(self, destination: Array | None) -> Self:
-        """Work on each block where `destination` lies. The results of `map` come back."""
+        """Send each block to the device of `destination`. Results of `map` return to the host."""
         return self._with(destination=destination)
 
     def _sent(self, block: Array) -> Array:

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
 from kernspace.base import checks
 from kernspace.batch.estimator import KernelPCA
-from kernspace.core.arrays import Array, dense
+from kernspace.core.arrays import Array
 from kernspace.core.memory import require_room
 from kernspace.core.threads import serial_blas
 from kernspace.streaming.buffer import Stream
 from kernspace.streaming.online import OnlineComponents
 from kernspace.streaming.schema import STREAMING_KERNEL_PCA
-from kernspace.streaming.settling import SettlingLearner, score_agreement
+from kernspace.streaming.settling import SettlingLearner
 from kernspace.streaming.solver import OnlinePlan
 
 _INHERITED = ("kernel", "gamma", "degree", "coef0", "center", "standardize")
@@ -143,16 +141,9 @@ class StreamingKernelPCA(OnlineComponents):
             random_state=model.random_state,
             **{name: getattr(model, name) for name in _INHERITED},
         )
-        learner, landmarks = stream._new_learner(), dense(batch.landmarks)
+        learner = stream._new_learner()
         with serial_blas:
-            if summary:
-                solver = learner.plan.resume(replace(summary[0], landmarks=landmarks), summary[1])
-            else:
-                weights = model._batch.row_weights
-                weights = np.ones(len(landmarks)) if weights is None else weights
-                solver = learner.plan.start(batch.kernel, landmarks, weights)
-            scores = solver.live_subspace.scores(landmarks)
-            solver = solver.signed(score_agreement(batch.scores(landmarks), scores))
+            solver = learner.plan.continue_batch(model._batch)
         stream._adopt_params()
         stream._match_columns(model.n_features_in_, model._names, reset=True)
         stream._stream = Stream(

@@ -27,15 +27,15 @@ def choose_evictions(
     if not most:
         return np.empty(0, dtype=int)
 
-    # An eviction mostly makes its neighbours dearer, so only the cheapest are followed.
-    contenders = np.flatnonzero(redundant | (~protected & (excess > 0)))
-    directions = whitening[contenders]
-    pushed = directions @ moments.covariance(center=False)
-    losses = np.einsum("ij,ij->i", pushed, directions) / norms[contenders]
-    shortlist = np.argsort(np.where(redundant[contenders], -1.0, losses))[: 3 * most + 4]
-    contenders, directions = contenders[shortlist], directions[shortlist]
-    overlaps, energies = directions @ directions.T, pushed[shortlist] @ directions.T
-    return contenders[_greedy(overlaps, energies, limits[contenders], excess)]
+    # Evicting a landmark mostly raises the cost of losing the others, so a shortlist is enough.
+    candidates = np.flatnonzero(redundant | (~protected & (excess > 0)))
+    directions = whitening[candidates]
+    times_moments = directions @ moments.covariance(center=False)
+    losses = np.einsum("ij,ij->i", times_moments, directions) / norms[candidates]
+    shortlist = np.argsort(np.where(redundant[candidates], -1.0, losses))[: 3 * most + 4]
+    candidates, directions = candidates[shortlist], directions[shortlist]
+    overlaps, energies = directions @ directions.T, times_moments[shortlist] @ directions.T
+    return candidates[_greedy(overlaps, energies, limits[candidates], excess)]
 
 
 def _greedy(

@@ -14,20 +14,20 @@ _FLOOR = 0.1  # of the total variance, added to every direction's own
 class Novelty:
     """A row's squared Mahalanobis distance from the mean in feature space, 1 on average.
 
-    The reconstruction error alone forgives a cluster of anomalies once it has earned a
-    component. Here each score is forgiven only the share variance / (variance + floor).
+    The reconstruction error alone misses a cluster of anomalies once a component describes it.
+    Here only the share variance / (variance + floor) of each squared score counts as explained.
     """
 
     def __init__(self, subspace: Subspace, scaler: Scaler) -> None:
         assert isinstance(subspace.kernel, RBF)
         total = max(subspace.total_variance, 1e-12)
-        forgiven = subspace.variances / (subspace.variances + _FLOOR * total)
-        average = total - subspace.variances @ forgiven
-        shrunk, offsets = subspace.coefficients * forgiven, subspace.mean_scores
+        explained = subspace.variances / (subspace.variances + _FLOOR * total)
+        average = total - subspace.variances @ explained
+        shrunk, offsets = subspace.coefficients * explained, subspace.mean_scores
         # As a function of h = k(landmarks, x), it is constant + h'(quadratic h + linear).
         self._quadratic = shrunk @ subspace.coefficients.T / -average
         self._linear = 2 * (shrunk @ offsets - subspace.mean) / average
-        self._constant = float((1 + subspace.mean_norm - forgiven @ offsets**2) / average)
+        self._constant = float((1 + subspace.mean_norm - explained @ offsets**2) / average)
         self._subspace, self._scaler = subspace, scaler
         self._landmarks = scaler.undo(subspace.landmarks)
         scale = np.ones(self._landmarks.shape[1]) if scaler.scale is None else scaler.scale

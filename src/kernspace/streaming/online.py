@@ -138,7 +138,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
         warn_of_missing_components(self)
 
     def _feed(self, rows: np.ndarray, preview: Callable[..., object] | None = None) -> None:
-        self._stream.learner.vet(rows)
+        self._stream.learner.check_rows(rows)
         self._stream = self._stream.fed(rows, preview)
 
     def _open(self, X: Any) -> ArrayRows:
@@ -158,7 +158,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
         judged: list[Update] = []
 
         def judge(learner: SettlingLearner, rows: np.ndarray) -> None:
-            if subspace := learner.judge:
+            if subspace := learner.live_subspace:
                 judged.append(Update(*subspace.scores_and_errors(learner.scaler(rows))))
             else:
                 judged.append(_unjudged(len(rows), count))

@@ -53,9 +53,9 @@ def settling_stream_codec(plan: Codec, solver: Codec) -> Codec:
         scaler=SCALER,
         solver=solver | None,
         n_seen=COUNT,
-        first_rows=At("early", first_rows | None),
+        first_rows=first_rows | None,
         n_inherited=COUNT,
-        settled=At("watch", Tuple(deviations=Floats("columns"), reservoir=reservoir) | None),
+        settled=Tuple(deviations=Floats("columns"), reservoir=reservoir) | None,
         had_spread=FLAG,
     )
     return At("_stream", stream_codec(learner, "columns"))

@@ -19,25 +19,25 @@ _OUTGROWN = 10.0  # the stream is this many times wider than the rows that it wa
 _GLITCH = 100.0  # robust deviations from the median, past which a value does not set the scale
 
 
-class Solver(Learner, Protocol):
+class StreamSolver(Learner, Protocol):
     """A learner of scaled rows, under a fixed kernel."""
 
     @property
     def weight(self) -> float:
-        """How many rows it remembers."""
+        """The summed weight of the rows that it has learned, after fading."""
 
     @property
     def subspace(self) -> Subspace: ...
 
     @property
     def live_subspace(self) -> Subspace:
-        """A cheap one to judge rows with, padded to the number of components wanted."""
+        """A cheaper, slightly stale subspace for scoring live rows, with all wanted columns."""
 
     def signed(self, agreement: np.ndarray) -> Self:
         """With the leading components turned round where `agreement` is negative."""
 
 
-class Plan(Protocol):
+class SolverPlan(Protocol):
     """What a solver is asked to do, before there is a kernel to do it with."""
 
     @property
@@ -53,12 +53,12 @@ class Plan(Protocol):
     def rows_to_start(self) -> int:
         """How many first rows it wants as one batch."""
 
-    def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> Solver:
+    def start(self, kernel: Kernel, rows: np.ndarray, weights: np.ndarray) -> StreamSolver:
         """A solver that has learned these weighted rows."""
 
 
-P = TypeVar("P", bound=Plan)
-S = TypeVar("S", bound=Solver)
+P = TypeVar("P", bound=SolverPlan)
+S = TypeVar("S", bound=StreamSolver)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,24 +99,24 @@ class SettlingLearner(Generic[P, S]):
     scaler: Scaler = Scaler()  # noqa: RUF009 (frozen)
     solver: S | None = None
     n_seen: int = 0
-    early: tuple[np.ndarray, np.ndarray] | None = None
-    """Rows and their weights, while unsettled."""
+    first_rows: tuple[np.ndarray, np.ndarray] | None = None
+    """The rows and their weights, kept until the scaling is settled."""
     n_inherited: int = 0
-    """How many of the early rows stand in for the past."""
-    watch: tuple[np.ndarray, Reservoir] | None = None
-    """The deviations that it settled on, and a sample to compare with them."""
+    """How many of `first_rows` are a sample of the past, when it settles for a second time."""
+    settled: tuple[np.ndarray, Reservoir] | None = None
+    """The columns' deviations when it settled, and a running sample to compare with them."""
     had_spread: bool = False
-    """Whether an earlier model had any variance; a frozen stream's fades to none."""
+    """Whether the rows have ever varied. If a stream freezes, its variance fades to zero."""
 
     @cached_property
     def block_rows(self) -> int:
         wanted = self.solver.block_rows if self.solver else 1
-        # A fresh fit takes its signs from the one before, which must not be too different.
-        return wanted if self.early is None else min(wanted, max(self.n_seen // 4, 1))
+        # Each refit copies its signs from the one before, which works only if the two are alike.
+        return wanted if self.first_rows is None else min(wanted, max(self.n_seen // 4, 1))
 
     @cached_property
-    def judge(self) -> Subspace | None:
-        """What to judge the next scaled rows with; None until the stream has shown some spread."""
+    def live_subspace(self) -> Subspace | None:
+        """The subspace that scores the next scaled rows; None until the rows have varied."""
         if self.solver is None:
             return None
         subspace = self.solver.live_subspace
@@ -125,15 +125,18 @@ class SettlingLearner(Generic[P, S]):
         return subspace.resized(max(subspace.n_components, 1))
 
     def learn(self, block: np.ndarray) -> "SettlingLearner":
-        n_seen, had_spread = self.n_seen + len(block), self.had_spread or self.judge is not None
-        if self.solver is None or self.early is not None:
+        n_seen, had_spread = (
+            self.n_seen + len(block),
+            self.had_spread or self.live_subspace is not None,
+        )
+        if self.solver is None or self.first_rows is not None:
             return replace(self, n_seen=n_seen, had_spread=had_spread)._refitted(block)
         solver = self.solver.learn(self.scaler(block))
         learner = replace(self, solver=solver, n_seen=n_seen, had_spread=had_spread)
-        return learner._watched(block) if self.watch else learner
+        return learner._checked_for_rescaling(block) if self.settled else learner
 
-    def vet(self, rows: np.ndarray) -> None:
-        """Refuse rows on which the kernel fails now, or they would spoil the block they wait in."""
+    def check_rows(self, rows: np.ndarray) -> None:
+        """Raise at once if the kernel overflows, before the rows are buffered with good ones."""
         if self.solver and (self.recipe.kernel == "poly" or callable(self.recipe.kernel)):
             with np.errstate(over="ignore", invalid="ignore"):
                 diagonal = self.solver.live_subspace.kernel.diagonal(self.scaler(rows))
@@ -144,14 +147,14 @@ class SettlingLearner(Generic[P, S]):
         assert self.solver
         count = len(past.rows)
         early = (past.rows, np.full(count, self.solver.weight / count))
-        return replace(self, early=early, n_inherited=count, watch=None)
+        return replace(self, first_rows=early, n_inherited=count, settled=None)
 
     def _refitted(self, block: np.ndarray) -> "SettlingLearner":
         decay, weights = fading(len(block), self.plan.half_life)
         rows, weights = block, np.ones(len(block)) if weights is None else weights
-        if self.early is not None:
-            rows = np.concatenate([self.early[0], block])
-            weights = np.concatenate([self.early[1] * decay, weights])
+        if self.first_rows is not None:
+            rows = np.concatenate([self.first_rows[0], block])
+            weights = np.concatenate([self.first_rows[1] * decay, weights])
         enough = max(self.plan.rows_to_start, _ROWS_TO_SETTLE * self.recipe.follows_scale)
         if len(rows) > enough:
             rows, weights = _without_flat_start(rows, weights)
@@ -165,21 +168,23 @@ class SettlingLearner(Generic[P, S]):
             solver = solver.signed(
                 score_agreement(before, solver.live_subspace.scores(scaler(rows)))
             )
-        learner = replace(self, scaler=scaler, solver=solver, early=(rows, weights))
+        learner = replace(self, scaler=scaler, solver=solver, first_rows=(rows, weights))
         if not is_final:
             return learner
         watch = (spread.deviation, Reservoir.of(rows, weights, self._rng()))
-        return replace(learner, early=None, watch=watch if self.recipe.follows_scale else None)
+        return replace(
+            learner, first_rows=None, settled=watch if self.recipe.follows_scale else None
+        )
 
-    def _watched(self, block: np.ndarray) -> "SettlingLearner":
-        assert self.watch and self.solver
-        settled, reservoir = self.watch
+    def _checked_for_rescaling(self, block: np.ndarray) -> "SettlingLearner":
+        assert self.settled and self.solver
+        settled, reservoir = self.settled
         reservoir = reservoir.offered(block, self.plan.half_life, self._rng())
         # Looking costs a sort, so it is done about once per reservoir of rows.
         is_due = self.n_seen % _ROWS_TO_SETTLE < len(block)
         if is_due and has_outgrown(reservoir.rows, settled, self.recipe.standardize):
             return self.unsettled(reservoir)
-        return replace(self, watch=(settled, reservoir))
+        return replace(self, settled=(settled, reservoir))
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, self.n_seen, 1])

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kernspace.core.arrays import squared_norms
+from kernspace.batch.solver import BatchFit
+from kernspace.core.arrays import dense, squared_norms
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.eigen import ComponentCount, above_rounding, leading_eigenpairs, principal_axes
 from kernspace.core.kernels import Kernel, Linear
@@ -16,6 +17,7 @@ from kernspace.core.subspace import Subspace, largest_entries
 from kernspace.rows.blocks import ArrayRows
 from kernspace.streaming.buffer import fading
 from kernspace.streaming.eviction import choose_evictions
+from kernspace.streaming.settling import score_agreement
 
 _NOVELTY = 1e-6  # the share of k(x, x) that a new landmark must add
 _SPARE_AXES = 4  # tracked beyond those wanted, so that a rising component is ready in time
@@ -49,6 +51,17 @@ class OnlinePlan:
             basis = choose_basis(ArrayRows(rows), kernel, self.n_landmarks, rng)
         return self.resume(basis, basis.moments(rows, weights))
 
+    def continue_batch(self, fit: BatchFit) -> "OnlineSolver":
+        """A solver that goes on from a batch fit, with the same signs."""
+        batch, landmarks = fit.subspace, dense(fit.subspace.landmarks)
+        if fit.summary:
+            solver = self.resume(replace(fit.summary[0], landmarks=landmarks), fit.summary[1])
+        else:
+            weights = np.ones(len(landmarks)) if fit.row_weights is None else fit.row_weights
+            solver = self.start(batch.kernel, landmarks, weights)
+        scores = solver.live_subspace.scores(landmarks)
+        return solver.signed(score_agreement(batch.scores(landmarks), scores))
+
     def resume(self, basis: Basis, moments: Moments) -> "OnlineSolver":
         """A solver that goes on from these moments."""
         basis = basis.pruned()
@@ -75,13 +88,13 @@ class OnlineSolver:
     ages: np.ndarray
     """Rows since each landmark was admitted."""
     axes: np.ndarray
-    """The leading axes, followed from block to block. They judge live rows and anchor signs."""
+    """The leading axes, followed from block to block. They score live rows and fix the signs."""
     variances: np.ndarray
     n_blocks: int
 
     @property
     def weight(self) -> float:
-        """How many rows it remembers."""
+        """The summed weight of the rows that it has learned, after fading."""
         return self.moments.weight
 
     @cached_property
@@ -148,15 +161,16 @@ class OnlineSolver:
             return block[:0]
         rng = np.random.default_rng([self.plan.seed, self.n_blocks])
         count = budget - self.basis.n_landmarks
-        # The basis turns over at the pace at which missed variance arrives: a trickle on a
-        # steady stream, a flood after a shift, however late. An exchange has a high fixed
-        # cost, so the trickle comes as an occasional full batch.
+        # Landmarks are exchanged in proportion to the block's share of all missed variance: few
+        # on a steady stream, many after a shift. An exchange has a high fixed cost, so a low
+        # rate becomes a small chance of exchanging a full batch.
         weight = len(block) if weights is None else weights.sum()
         usual, batch = past.missed, -(-budget // 8)
-        # A young basis gains even if nothing changes, and a short block can hide a change.
+        # A new basis gains from exchanges even on a steady stream, and a short block can hide a
+        # shift. In both cases less of the missed variance is written off as usual.
         is_sure = self.n_blocks > _YOUNG_BLOCKS and len(block) >= _LARGEST_BLOCK // 4
-        surprise = max(total - (0.98 if is_sure else 0.9) * usual * weight, 0.0)
-        turnover = (total / 8 + 4 * surprise) / (total + past.weight * usual)
+        excess = max(total - (0.98 if is_sure else 0.9) * usual * weight, 0.0)
+        turnover = (total / 8 + 4 * excess) / (total + past.weight * usual)
         if rng.random() < turnover * budget / batch:
             count = max(count, batch)
         drawn = block[draw_by_weight(missed, count, rng)]
@@ -168,7 +182,7 @@ class OnlineSolver:
 
     def _within_budget(self) -> "OnlineSolver":
         budget = self.plan.n_landmarks
-        # A newcomer has no past to show for itself, so the youngest are given time to earn one.
+        # A new landmark explains none of the past rows, so it would always be the first to go.
         protected = self.ages < self.moments.weight / 4
         protected[: len(protected) - budget // 4] = False
         excess = self.basis.n_landmarks - budget

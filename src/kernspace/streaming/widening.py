@@ -9,10 +9,10 @@ from kernspace.core.scaling import Scaler
 from kernspace.streaming.settling import SettlingLearner
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 
-Learner = SettlingLearner[OnlinePlan, OnlineSolver]
+OnlineLearner = SettlingLearner[OnlinePlan, OnlineSolver]
 
 
-def widened(learner: Learner, values: np.ndarray) -> Learner:
+def widened(learner: OnlineLearner, values: np.ndarray) -> OnlineLearner:
     """The learner as if every row so far had ended in `values`.
 
     A constant column changes no distance and a zero one no product, so the model is kept. If its
@@ -20,8 +20,8 @@ def widened(learner: Learner, values: np.ndarray) -> Learner:
     """
     if learner.solver is None:
         return learner
-    if learner.watch:
-        learner = learner.unsettled(learner.watch[1])
+    if learner.settled:
+        learner = learner.unsettled(learner.settled[1])
     assert learner.solver
     basis, shift, scale = learner.solver.basis, learner.scaler.shift, learner.scaler.scale
     is_shifted = shift is not None or not isinstance(basis.kernel, LocalKernel)
@@ -32,8 +32,13 @@ def widened(learner: Learner, values: np.ndarray) -> Learner:
         None if shift is None else np.append(shift, values),
         None if scale is None else np.append(scale, np.ones_like(values)),
     )
-    early = learner.early and (with_last_columns(learner.early[0], values), learner.early[1])
-    return replace(learner, scaler=scaler, solver=replace(learner.solver, basis=basis), early=early)
+    first_rows = learner.first_rows and (
+        with_last_columns(learner.first_rows[0], values),
+        learner.first_rows[1],
+    )
+    return replace(
+        learner, scaler=scaler, solver=replace(learner.solver, basis=basis), first_rows=first_rows
+    )
 
 
 def with_last_columns(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
