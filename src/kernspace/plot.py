@@ -1,10 +1,12 @@
 """matplotlib figures. Each function takes an Axes, or makes one, and returns it."""
 
+from kernspace.base.class_figures import decision_regions
 from kernspace.batch.figures import scores, spectrum
 from kernspace.denoising.figures import denoised_image, denoised_rows, denoised_signal
 from kernspace.monitoring.figures import blame, control_chart
+from kernspace.som.figures import clusters, unit_map
 from kernspace.streaming.figures import contours, error_over_time
-from kernspace.supervised.figures import clusters, confusion, decision_regions, unit_map
+from kernspace.supervised.figures import confusion
 
 __all__ = [
     "blame",

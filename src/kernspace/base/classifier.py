@@ -22,15 +22,37 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: np.ndarray
 
     def decision_function(self, X: Any) -> Array:
-        """Rows x classes, highest for the predicted one. Two classes give one difference."""
+        """Score each class; the predicted one scores highest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows,)
+            With two classes, the second one's score minus the first one's.
+        """
         return self._map_scores(X, _difference if len(self._known_classes) == 2 else _unchanged)
 
     def predict(self, X: Any) -> Array:
-        """The label of each row."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+        """
         return look_up(self._known_classes, self._map_scores(X, _best))
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        """The rows as the model sees them, block -> class scores, and that work's width."""
+        """The scaled rows, the function that scores a block, and its working values per row."""
         raise NotImplementedError
 
     @property

@@ -1,10 +1,7 @@
 """One basis for all classes or units."""
 
-from typing import Any
-
 import numpy as np
 
-from kernspace.base import checks
 from kernspace.core.arrays import stack
 from kernspace.core.basis import Basis
 from kernspace.core.groups import members
@@ -21,12 +18,15 @@ _RARE_CLASS_LANDMARKS = 4
 def shared_basis(
     rows: Rows,
     recipe: KernelRecipe,
-    n_landmarks: Any,
+    n_landmarks: int,
     rng: np.random.Generator,
     codes: np.ndarray | None = None,
 ) -> tuple[Scaler, Basis]:
-    """The scaling and the basis. A class too rare to be sampled adds a few rows of its own."""
-    count = min(checks.whole("n_landmarks", n_landmarks), rows.n_rows)
+    """The scaling of the rows, and a basis of about `n_landmarks` landmarks for the scaled rows.
+
+    `codes` gives each row's class. A class too rare to get a landmark by chance adds a few rows.
+    """
+    count = min(n_landmarks, rows.n_rows)
     require_room(count, 10, "landmarks", "Use fewer.")
     scaler, kernel = recipe.fit(rows)
     if isinstance(kernel, Linear) and rows.n_columns <= min(rows.n_rows, max(count, 1000)):

@@ -70,7 +70,7 @@ def cluster(
         model.save(save)
         note(f"Saved {save}.")
     if plot:
-        from kernspace.supervised.figures import clusters, unit_map
+        from kernspace.som.figures import clusters, unit_map
 
         shown = np.sort(np.random.default_rng(0).permutation(rows.n_rows)[:_PLOTTED_ROWS])
         with picture(plot, 2) as (left, right):

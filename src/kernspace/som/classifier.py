@@ -10,15 +10,12 @@ from kernspace.base import checks
 from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.core.arrays import Array
-from kernspace.core.groups import group_sums, members, stratified
 from kernspace.core.notices import warn
-from kernspace.core.subspace_map import arranged, first_winners, lattice
-from kernspace.core.threads import serial_blas
 from kernspace.exceptions import UnpredictedClassWarning
 from kernspace.rows.blocks import Rows
-from kernspace.som.base import SAMPLE_ROWS, Lesson, MapEstimator, lessons
-from kernspace.som.kernel_map import KernelMap, random_episodes
+from kernspace.som.base import MapEstimator
 from kernspace.som.schema import SUBSPACE_SOM_CLASSIFIER
+from kernspace.som.training import fit_classes
 
 
 class SubspaceSOMClassifier(MapEstimator, Classifier):
@@ -28,20 +25,57 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
 
     Parameters
     ----------
-    n_units : int, (int, int) or "auto"
+    n_units : int, (int, int) or "auto", default="auto"
         The length of a chain, or the rows and columns of a grid. "auto" is one for each class.
-    n_components : int or "auto"
+    n_components : int or "auto", default="auto"
         The directions of each unit. "auto" is 24, or half of a smaller feature space.
-    episode_size : int
+    episode_size : int, default=10
         How many rows of one class go to a unit together.
-    solver, n_epochs, learning_rate, width, n_landmarks
-        As for `SubspaceSOM`.
-    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
-        As for `KernelPCA`, but "scale" is 4 times its gamma.
+    solver : {"batch", "online"}, default="batch"
+        "batch" is a weighted PCA per unit and epoch on up to 5,000 rows, then one epoch on
+        all. "online" is the paper's rule, on up to 5,000 fresh rows an epoch.
+    n_epochs : int or None, default=None
+        None is at most 20 for the batch solver, and 100 for the online one.
+    learning_rate : (float, float), default=(0.1, 0.01)
+        The online rule's first and last rate.
+    width : (float, float), default=(0.15, 0.03)
+        The neighbourhood's first and last width, in units. The map starts in order, so it can
+        be narrow; the paper's is (3, 0.03).
+    n_landmarks : int, default=256
+        The size of the basis that all units share.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair.
+    gamma : float, "scale" or None, default="scale"
+        "scale" is 4 times that of `KernelPCA`. None is 1 / n_columns.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    standardize : bool, default=False
+        Whether to centre and scale each column first.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks and samples.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in order.
+    unit_labels_ : ndarray of shape (n_units,)
+        The class that each unit stands for.
+    shape_ : (int, int)
+        The rows and columns of the grid. Units are numbered row by row.
+    n_components_ : int
+        The number of directions of each unit.
+    gamma_ : float or None
+        The gamma in use.
+    n_samples_seen_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The column names, if X had any.
 
     Examples
     --------
@@ -91,30 +125,26 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
-        """Organise the map on episodes of the classes `y`, then label its units."""
-        rng, rows = np.random.default_rng(checks.seed(self.random_state)), self._rows(X, reset=True)
+        """Train the map on episodes of one class, then label its units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        rows = self._rows(X, reset=True)
         self.classes_, codes = read_labels(y, rows.n_rows)
-        size, n_classes = checks.whole("episode_size", self.episode_size), len(self.classes_)
-        with serial_blas:
-            n_units = n_classes if self.n_units == "auto" else self.n_units
-            rows, basis, shape = self._prepare(rows, n_units, rng, codes)
-            places = lattice(shape)
-
-            def teach(chosen: np.ndarray, points: np.ndarray, missed: np.ndarray) -> Lesson:
-                if len(places) < n_classes:
-                    return Lesson(points, missed, random_episodes(codes[chosen], size, rng))
-                cells = _cells(points, codes[chosen], places, rng)
-                episodes = random_episodes(cells, size, rng)
-                return Lesson(
-                    points, missed, episodes, cells[np.unique(episodes, return_index=True)[1]]
-                )
-
-            draw = lessons(rows, basis, partial(stratified, codes, SAMPLE_ROWS, rng), teach)
-            self._map = self._organise(draw, basis, shape, rng)
-            self._unit_codes = self._label_units(rows, codes)
-            if self.solver == "batch" and rows.n_rows > SAMPLE_ROWS:
-                own = self._unit_codes == np.arange(n_classes)[:, None]
-                self._refit(rows, codes, own | ~own.any(axis=1, keepdims=True))
+        plan = self._plan(len(self.classes_) if self.n_units == "auto" else self.n_units)
+        episode_size = checks.whole("episode_size", self.episode_size)
+        self._scaler, self._map, self._unit_codes = fit_classes(plan, rows, codes, episode_size)
+        self.n_samples_seen_ = rows.n_rows
         if lost := np.delete(self.classes_, self._unit_codes).tolist():
             warn(
                 f"No unit stands for {lost[:5]}, so that is never predicted. Use more units.",
@@ -127,43 +157,6 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         """The class that each unit stands for."""
         return self._known_classes[self._unit_codes]
 
-    def _label_units(self, rows: Rows, codes: np.ndarray) -> np.ndarray:
-        """By the share of each class that a unit wins, so that a rare class keeps its unit."""
-        count = partial(_wins, self._map, len(self.classes_))
-        return (rows.reduce(count, codes, width=self._map.width) / np.bincount(codes)).argmax(1)
-
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        scores = partial(_scores, self._map, self._unit_codes, len(self.classes_))
+        scores = partial(self._map.class_scores, self._unit_codes, len(self.classes_))
         return rows.scaled(self._scaler), scores, self._map.width
-
-
-def _cells(
-    points: np.ndarray, codes: np.ndarray, places: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """A first unit for each row: one for each class, and the spare ones to split the largest."""
-    sizes = np.bincount(codes)
-    shares = np.ones(len(sizes), dtype=int)
-    for _ in range(len(places) - len(sizes)):
-        shares[(sizes / (shares + 1)).argmax()] += 1
-    cells = (np.cumsum(shares) - shares)[codes]
-    for code, positions in members(codes):
-        if shares[code] > 1:
-            cells[positions] += first_winners(points[positions], lattice((1, shares[code])), rng)
-    sums, counts = group_sums(points, cells, len(places)), np.bincount(cells, minlength=len(places))
-    return arranged(sums / np.maximum(counts, 1)[:, None], places)[cells]
-
-
-def _wins(
-    fitted: KernelMap, n_classes: int, block: Array, _: object, codes: np.ndarray
-) -> np.ndarray:
-    """Units x classes."""
-    pairs = fitted.winners(block) * n_classes + codes
-    return np.bincount(pairs, minlength=fitted.units.n_units * n_classes).reshape(-1, n_classes)
-
-
-def _scores(fitted: KernelMap, unit_codes: np.ndarray, n_classes: int, block: Array) -> np.ndarray:
-    """Minus the error of each class's best unit."""
-    errors, scores = fitted.errors(block), np.full((block.shape[0], n_classes), -np.inf)
-    for code, units in members(unit_codes):
-        scores[:, code] = -errors[:, units].min(axis=1)
-    return scores

@@ -10,11 +10,10 @@ from kernspace.base import checks
 from kernspace.base.classifier import on_input_device
 from kernspace.base.estimator import atomic
 from kernspace.core.arrays import Array, to_host
-from kernspace.core.threads import serial_blas
 from kernspace.rows.blocks import Rows
-from kernspace.som.base import SAMPLE_ROWS, Lesson, MapEstimator, lessons
-from kernspace.som.kernel_map import KernelMap, drawn_episodes
+from kernspace.som.base import MapEstimator
 from kernspace.som.schema import SUBSPACE_SOM
+from kernspace.som.training import fit_clusters
 
 
 class SubspaceSOM(ClusterMixin, MapEstimator):
@@ -26,31 +25,55 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
 
     Parameters
     ----------
-    n_units : int or (int, int)
+    n_units : int or (int, int), default=3
         The length of a chain, or the rows and columns of a grid.
-    n_components : int or "auto"
+    n_components : int or "auto", default="auto"
         The directions of each unit; 0 is an ordinary map. "auto" is 2, or 1 in a plane.
-    solver : {"batch", "online"}
+    solver : {"batch", "online"}, default="batch"
         "batch" is a weighted PCA per unit and epoch on up to 5,000 rows, then one epoch on
         all. "online" is the paper's rule, on up to 5,000 fresh rows an epoch.
-    n_epochs : int or None
+    n_epochs : int or None, default=None
         None is at most 20 for the batch solver, and 100 for the online one.
-    learning_rate : (float, float)
+    learning_rate : (float, float), default=(0.1, 0.01)
         The online rule's first and last rate.
-    width : (float, float)
+    width : (float, float), default=(0.15, 0.03)
         The neighbourhood's first and last width, in units. The map starts in order, so it can
         be narrow; the paper's is (3, 0.03).
-    n_init : int
+    n_init : int, default=3
         The batch solver keeps the best of this many starts.
-    n_landmarks : int
+    n_landmarks : int, default=128
         The size of the basis that all units share.
-    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
-        As for `KernelPCA`, but "scale" is twice its gamma.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair.
+    gamma : float, "scale" or None, default="scale"
+        "scale" is twice that of `KernelPCA`. None is 1 / n_columns.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    standardize : bool, default=False
+        Whether to centre and scale each column first.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks and samples.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
 
     Attributes
     ----------
-    labels_ : array of shape (rows,)
+    labels_ : ndarray of shape (n_rows,)
         The unit of each training row.
+    shape_ : (int, int)
+        The rows and columns of the grid. Units are numbered row by row.
+    n_components_ : int
+        The number of directions of each unit.
+    gamma_ : float or None
+        The gamma in use.
+    n_samples_seen_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The column names, if X had any.
 
     Examples
     --------
@@ -100,53 +123,76 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
 
     @atomic
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Organise the map. Rows with the same entry in `groups` go to one unit together."""
-        rng, rows = np.random.default_rng(checks.seed(self.random_state)), self._rows(X, reset=True)
-        episodes = np.arange(rows.n_rows) if groups is None else _episodes(groups, rows)
+        """Train the map.
 
-        def choose() -> np.ndarray:
-            if groups is None:
-                return np.sort(rng.choice(rows.n_rows, min(SAMPLE_ROWS, rows.n_rows), False))
-            return drawn_episodes(episodes, SAMPLE_ROWS, rng)
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The training rows.
+        y : None
+            Ignored.
+        groups : array-like of shape (n_rows,), default=None
+            Rows with the same entry go to one unit together.
 
-        def teach(chosen: np.ndarray, points: np.ndarray, missed: np.ndarray) -> Lesson:
-            return Lesson(points, missed, np.unique(episodes[chosen], return_inverse=True)[1])
-
-        with serial_blas:
-            rows, basis, shape = self._prepare(rows, self.n_units, rng)
-            n_starts, count = checks.whole("n_init", self.n_init), shape[0] * shape[1]
-            draw = lessons(rows, basis, choose, teach)
-            self._map = self._organise(draw, basis, shape, rng, n_starts)
-            if self.solver == "batch" and rows.n_rows > SAMPLE_ROWS:
-                if groups is None:
-                    self._refit(rows, np.zeros(rows.n_rows, np.int8), np.ones((1, count), bool))
-                else:
-                    won = self._map.episode_winners(rows, episodes)
-                    self._refit(rows, won, np.eye(count, dtype=bool))
-            self.labels_ = np.asarray(to_host(self._winners(rows, groups)))
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        plan, rows = self._plan(self.n_units), self._rows(X, reset=True)
+        episodes, n_starts = _episodes(groups, rows), checks.whole("n_init", self.n_init)
+        self._scaler, self._map = fit_clusters(plan, rows, episodes, n_starts)
+        self.labels_ = np.asarray(to_host(self._winners(rows, episodes)))
+        self.n_samples_seen_ = rows.n_rows
         return self
 
     def predict(self, X: Any, groups: Any = None) -> Array:
-        """The unit of each row, or of its whole group."""
-        return self._winners(self._rows(X).scaled(self._scaler), groups)
+        """Find the unit that reconstructs each row, or its whole group, best.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        groups : array-like of shape (n_rows,), default=None
+            Rows with the same entry go to one unit together.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Unit numbers, from 0.
+        """
+        rows = self._rows(X)
+        return self._winners(rows, _episodes(groups, rows))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the mean squared distance from the winning units, in feature space."""
-        rows, fitted = self._rows(X).scaled(self._scaler), self._map
-        total = rows.reduce(lambda x, _: _summed_error(fitted, x), width=fitted.width)
-        return -total / rows.n_rows
+        """Measure how well the map fits some rows; higher is better.
 
-    def _winners(self, rows: Rows, groups: Any) -> Array:
-        if groups is None:
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Minus the mean squared distance from the winning units, in feature space.
+        """
+        rows = self._rows(X).scaled(self._scaler)
+        return -self._map.total_error(rows) / rows.n_rows
+
+    def _winners(self, rows: Rows, episodes: np.ndarray | None) -> Array:
+        rows = rows.scaled(self._scaler)
+        if episodes is None:
             return rows.map(on_input_device(self._map.winners), width=self._map.width)
-        return self._map.episode_winners(rows, _episodes(groups, rows))
+        return self._map.episode_winners(rows, episodes)
 
 
-def _summed_error(fitted: KernelMap, block: Array) -> float:
-    return float(fitted.errors(block).min(axis=1).sum())
-
-
-def _episodes(groups: Any, rows: Rows) -> np.ndarray:
+def _episodes(groups: Any, rows: Rows) -> np.ndarray | None:
+    """The groups, numbered from 0."""
+    if groups is None:
+        return None
     groups = np.asarray(to_host(groups))
     if groups.shape != (rows.n_rows,):
         raise ValueError(f"groups has shape {groups.shape}, but there are {rows.n_rows} rows.")

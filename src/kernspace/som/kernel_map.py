@@ -22,6 +22,7 @@ class KernelMap:
 
     @property
     def width(self) -> int:
+        """The working values per row, which set the size of a block."""
         return self.basis.n_landmarks + self.units.n_units * (self.units.rank + 1)
 
     def errors(self, rows: Array) -> np.ndarray:
@@ -39,8 +40,29 @@ class KernelMap:
         )
         return group_sums(errors, episodes, episodes.max() + 1).argmin(axis=1)[episodes]
 
+    def total_error(self, rows: Rows) -> float:
+        """The sum of the rows' squared distances from their winning units."""
+        return rows.reduce(lambda x, _: float(self.errors(x).min(axis=1).sum()), width=self.width)
+
+    def class_scores(self, unit_codes: np.ndarray, n_classes: int, rows: Array) -> np.ndarray:
+        """Rows x classes: minus the error of each class's best unit."""
+        errors, scores = self.errors(rows), np.full((rows.shape[0], n_classes), -np.inf)
+        for code, units in members(unit_codes):
+            scores[:, code] = -errors[:, units].min(axis=1)
+        return scores
+
+    def wins_by_class(self, rows: Rows, codes: np.ndarray) -> np.ndarray:
+        """Units x classes: how many rows of each class each unit wins."""
+        shape = self.units.n_units, int(codes.max()) + 1
+
+        def count(block: Array, _: object, codes: np.ndarray) -> np.ndarray:
+            pairs = np.ravel_multi_index((self.winners(block), codes), shape)
+            return np.bincount(pairs, minlength=np.prod(shape)).reshape(shape)
+
+        return rows.reduce(count, codes, width=self.width)
+
     def moments(self, rows: Rows, keys: np.ndarray, allowed: np.ndarray) -> GroupMoments:
-        """What each unit wins of all rows, if a row with key k may go to the units allowed[k]."""
+        """The moments of the rows that each unit wins. Key k allows the units allowed[k]."""
         return rows.reduce(partial(self._block_moments, allowed), keys, width=self.width)
 
     def _block_moments(
@@ -52,7 +74,7 @@ class KernelMap:
 
 
 def coordinates(basis: Basis, rows: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The rows on the basis, and what it misses of each."""
+    """The rows' coordinates on the basis, and their squared distances from it."""
     rows = to_host(rows)
     with np.errstate(over="ignore", invalid="ignore"):
         points = dense(basis.coordinates(rows))

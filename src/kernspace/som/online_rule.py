@@ -9,7 +9,7 @@ from kernspace.core.groups import GroupMoments
 from kernspace.core.jit import compiled
 from kernspace.core.subspace_map import SubspaceMap, neighbourhood
 
-_WEAKEST = 1e-7  # a unit that would learn less than this from a row is passed over
+_SMALLEST_RATE = 1e-7  # a unit whose learning rate is lower is not updated
 
 
 def train_online(
@@ -25,9 +25,9 @@ def train_online(
     `draw` gives an epoch's points, what the basis misses of each, and their episodes.
     """
     means = start.means.copy()
-    # A zero direction is a fixed point of the rule, so every one gets a random nudge.
-    nudged = start.directions + 1e-3 * rng.standard_normal(start.directions.shape)
-    directions = np.ascontiguousarray(np.linalg.qr(nudged.mT)[0].mT)
+    # A zero direction is a fixed point of the rule, so each gets a little noise.
+    perturbed = start.directions + 1e-3 * rng.standard_normal(start.directions.shape)
+    directions = np.ascontiguousarray(np.linalg.qr(perturbed.mT)[0].mT)
     with progress.task("Organising", len(rates)) as advance:
         for rate, width in zip(rates, widths, strict=True):
             points, missed, episodes = draw()
@@ -65,7 +65,7 @@ def _epoch(
                 length = _project(points[row], means[unit], directions[unit], offset, scores)
                 errors[unit] += length - _dot(scores, scores)
         for unit, strength in enumerate(strengths[errors.argmin()]):
-            if strength < _WEAKEST:
+            if strength < _SMALLEST_RATE:
                 continue
             mean, axes = means[unit], directions[unit]
             for row in range(first, last):
@@ -94,7 +94,7 @@ def _project(
 
 @compiled
 def _orthonormalise(axes: np.ndarray) -> None:
-    """The paper leaves this out, and its projections are wrong without it."""
+    """Gram-Schmidt in place. The paper omits it, but its projections need orthonormal axes."""
     for h in range(len(axes)):
         for earlier in range(h):
             _add(axes[h], -_dot(axes[h], axes[earlier]), axes[earlier])

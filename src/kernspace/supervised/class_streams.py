@@ -21,8 +21,8 @@ from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 from kernspace.supervised.class_subspaces import (
     ClassSubspaces,
     ClassSummary,
-    Flexibility,
-    best_flexibility,
+    Regularisation,
+    best_regularisation,
 )
 
 _ROWS_TO_SETTLE = 1024
@@ -80,7 +80,7 @@ class Classes:
 
     scaler: Scaler
     kernel: Kernel
-    flexibility: Flexibility
+    regularisation: Regularisation
     streams: tuple[Stream[ClassLearner], ...] = ()
 
     def solved(self, n_jobs: int | None = 1) -> ClassSubspaces:
@@ -92,11 +92,11 @@ class Classes:
     def _subspaces(self) -> ClassSubspaces:
         learners = [stream.current for stream in self.streams]
         return ClassSubspaces(
-            [x.subspace for x in learners], [x.weight for x in learners], self.flexibility.ridge
+            [x.subspace for x in learners], [x.weight for x in learners], self.regularisation.ridge
         )
 
     def new_learner(self, plan: OnlinePlan) -> ClassLearner:
-        return ClassLearner(plan, self.flexibility.n_components, self.kernel)
+        return ClassLearner(plan, self.regularisation.n_components, self.kernel)
 
     def fed(self, plan: OnlinePlan, records: np.ndarray) -> "Classes":
         """After these records: a class number, a time, and then the row as it was given."""
@@ -112,33 +112,33 @@ class Classes:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Classes, and the records that came next: rows that were held out by time."""
+class ValidationRows:
+    """The classes at one moment, and the records that came next, which they have not learned."""
 
     classes: Classes
     records: np.ndarray
-    options: tuple[Flexibility, ...]
+    options: tuple[Regularisation, ...]
 
     @property
-    def is_broad(self) -> bool:
-        """Whether it can speak for all classes. A run of one class would only flatter that one."""
+    def covers_classes(self) -> bool:
+        """Whether the rows cover most classes. Calibrating on one class would bias the rest."""
         n_present = len(np.unique(self.records[:, 0]))
         enough = max(len(self.classes.streams) / 2, 2)
         return len(self.records) >= _ROWS_TO_CHOOSE and n_present >= enough
 
     @property
-    def flexibility(self) -> Flexibility:
-        return self._verdict[0] if self.is_broad and self.options[1:] else self.options[0]
+    def regularisation(self) -> Regularisation:
+        return self._best[0] if self.covers_classes and self.options[1:] else self.options[0]
 
     @property
     def temperature(self) -> float:
-        return self._verdict[1]
+        return self._best[1]
 
     @cached_property
-    def _verdict(self) -> tuple[Flexibility, float]:
+    def _best(self) -> tuple[Regularisation, float]:
         rows, numbers = self.classes.scaler(self.records[:, 2:]), self.records[:, 0].astype(int)
-        options = self.options if self.is_broad else self.options[:1]
-        return best_flexibility(self.classes.solved(), options, rows, numbers, n_jobs=1)
+        options = self.options if self.covers_classes else self.options[:1]
+        return best_regularisation(self.classes.solved(), options, rows, numbers, n_jobs=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,16 +146,16 @@ class ClassStreams:
     """The classifier's whole state.
 
     At fixed row counts it reviews the rows since the last review: to settle the scaling and
-    the kernel, and as a trial of the flexibility and the temperature.
-    So the caller's batches change nothing.
+    the kernel, and to choose the regularisation and the temperature. Since the counts are fixed,
+    the sizes of the caller's batches do not change the model.
     """
 
     recipe: KernelRecipe
     plan: OnlinePlan
     classes: Classes
-    options: tuple[Flexibility, ...]
-    """What trials choose from. The classes are solved for the first, which has most components."""
-    calibration: Trial | float | None = None
+    options: tuple[Regularisation, ...]
+    """Settings to compare. Classes are solved for the first, the one of most components."""
+    calibration: ValidationRows | float | None = None
     n_seen: int = 0
     settled: np.ndarray | None = None
     """The deviations that it has settled on; None while it keeps all its rows."""
@@ -165,17 +165,19 @@ class ClassStreams:
 
     @property
     def temperature(self) -> float:
-        trial = self.calibration
-        return trial.temperature if isinstance(trial, Trial) else trial or 1.0
+        if isinstance(self.calibration, ValidationRows):
+            return self.calibration.temperature
+        return self.calibration or 1.0
 
     @property
-    def flexibility(self) -> Flexibility:
-        trial = self.calibration
-        return trial.flexibility if isinstance(trial, Trial) else self.options[0]
+    def regularisation(self) -> Regularisation:
+        if isinstance(self.calibration, ValidationRows):
+            return self.calibration.regularisation
+        return self.options[0]
 
     @cached_property
     def subspaces(self) -> ClassSubspaces:
-        return self.classes.solved().limited(self.flexibility)
+        return self.classes.solved().limited(self.regularisation)
 
     def fed(self, rows: np.ndarray, numbers: np.ndarray) -> "ClassStreams":
         records = np.column_stack([numbers, self.n_seen + np.arange(len(rows)), rows])
@@ -212,20 +214,25 @@ class ClassStreams:
             standardize = self.recipe.standardize
             if self.recipe.follows_scale and has_outgrown(recent[:, 2:], self.settled, standardize):
                 state = state._rescaled(recent[:, 2:])
-        if self.reviewed and len(self.reviewed.streams) > 1:
-            is_fair = (recent[:, 1] >= self.reviewed_at) & (
-                recent[:, 0] < len(self.reviewed.streams)
-            )
-            trial, old = Trial(self.reviewed, recent[is_fair], self.options), self.calibration
-            is_old_sound = old.is_broad if isinstance(old, Trial) else old is not None
-            if trial.is_broad or (is_fair.any() and not is_old_sound):
-                state = replace(state, calibration=trial)
-        return replace(state, reviewed=state.classes, reviewed_at=self.n_seen)
+        calibration = self._calibration_on(recent)
+        return replace(
+            state, calibration=calibration, reviewed=state.classes, reviewed_at=self.n_seen
+        )
+
+    def _calibration_on(self, recent: np.ndarray) -> ValidationRows | float | None:
+        """The records since the last review, unless the present calibration is a better one."""
+        old = self.calibration
+        if not self.reviewed or (n_classes := len(self.reviewed.streams)) < 2:
+            return old
+        held_out = recent[(recent[:, 1] >= self.reviewed_at) & (recent[:, 0] < n_classes)]
+        new = ValidationRows(self.reviewed, held_out, self.options)
+        is_old_sound = old.covers_classes if isinstance(old, ValidationRows) else old is not None
+        return new if new.covers_classes or (len(held_out) and not is_old_sound) else old
 
     def _settled_on(self, records: np.ndarray) -> "ClassStreams":
         """Learn all records afresh, under the scaling and the kernel that they suggest."""
         spread = Spread.of(records[:, 2:])
-        classes = Classes(*self.recipe.settle(spread), self.classes.flexibility)
+        classes = Classes(*self.recipe.settle(spread), self.classes.regularisation)
         state = replace(self, classes=classes)._learned(records)
         if len(records) < _ROWS_TO_SETTLE:
             return state
@@ -244,6 +251,6 @@ class ClassStreams:
             return Stream(replace(learner, kernel=kernel, summary=solver))
 
         classes = Classes(
-            scaler, kernel, self.classes.flexibility, tuple(map(restarted, old, pasts))
+            scaler, kernel, self.classes.regularisation, tuple(map(restarted, old, pasts))
         )
         return replace(self, classes=classes, settled=spread.deviation)

@@ -22,12 +22,13 @@ from kernspace.supervised.calibration import best_temperatures
 _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24
 _OUTLYING_SHARE = 8  # one landmark in this many is an outlying row
-_NOVELTY = 1e-8  # the share of k(x, x) that a further landmark must add
-_NUDGE = 0.01  # settles a tie of scores, and leaves the probabilities about equal
+_LEAST_RESIDUAL = 1e-8  # the share of k(x, x) that a new landmark must have outside the basis
+_TIE_BREAK = 0.01  # added to one of several equal scores; the probabilities stay about equal
+ROWS_FOR_THREADS = 500  # with fewer rows, starting threads costs more than solving the classes
 
 
 @dataclass(frozen=True)
-class Flexibility:
+class Regularisation:
     """How closely a subspace follows its class."""
 
     n_components: ComponentCount
@@ -45,22 +46,22 @@ class ClassSummary:
 class ClassSubspaces:
     subspaces: Sequence[Subspace]
     weights: Sequence[float]
-    """How many rows each stands for."""
+    """The number of rows in each class, less what has been forgotten."""
     ridge: float
 
     @property
     def width(self) -> int:
         return max(x.n_landmarks for x in self.subspaces) + len(self.subspaces)
 
-    def limited(self, flexibility: Flexibility) -> "ClassSubspaces":
+    def limited(self, regularisation: Regularisation) -> "ClassSubspaces":
         subspaces = self.subspaces
-        if isinstance(most := flexibility.n_components, int):
+        if isinstance(most := regularisation.n_components, int):
             subspaces = [x.resized(min(most, x.n_components)) for x in subspaces]
-        return ClassSubspaces(subspaces, self.weights, flexibility.ridge)
+        return ClassSubspaces(subspaces, self.weights, regularisation.ridge)
 
     def errors(self, rows: Array) -> Array:
         """Rows x classes: what each subspace leaves unexplained of each row."""
-        errors = [to_device_of(subspace, rows).errors(rows) for subspace in self._softened]
+        errors = [to_device_of(subspace, rows).errors(rows) for subspace in self._shrunk]
         return namespace(rows).stack(errors, axis=1)
 
     def scores(self, rows: Array) -> Array:
@@ -77,9 +78,9 @@ class ClassSubspaces:
             NegatedDistances(x.landmarks, kernel.gamma)(far, -np.inf).max(axis=1)
             for x in self.subspaces
         ]
-        nudges = np.zeros(scores.shape)
-        nudges[remote, np.argmax(nearness, axis=0)] = _NUDGE
-        return scores + to_device_of(nudges, scores)
+        tie_breaks = np.zeros(scores.shape)
+        tie_breaks[remote, np.argmax(nearness, axis=0)] = _TIE_BREAK
+        return scores + to_device_of(tie_breaks, scores)
 
     def scores_of_errors(self, errors: Array, rows: Array) -> Array:
         """log(explained / error), or -log(error) if centred: a common scale for all classes."""
@@ -110,7 +111,7 @@ class ClassSubspaces:
         return 1e-13 * max(x.mean_norm + x.total_variance for x in self.subspaces) or 1e-300
 
     @cached_property
-    def _softened(self) -> list[Subspace]:
+    def _shrunk(self) -> list[Subspace]:
         roots = (np.sqrt(self.shares(index, self.ridge)) for index in range(len(self.weights)))
         return [
             replace(x, coefficients=x.coefficients * root, mean_scores=x.mean_scores * root)
@@ -162,7 +163,7 @@ def _class_basis(
     if not spare:
         return basis, coordinates
     outlying = np.argsort(basis.missed(rows, coordinates))[-spare:]
-    return basis.admit(rows[outlying], rows, coordinates, _NOVELTY)
+    return basis.admit(rows[outlying], rows, coordinates, _LEAST_RESIDUAL)
 
 
 def _class_moments(
@@ -185,18 +186,18 @@ def with_rows(summary: ClassSummary, rows: Array, n_landmarks: int) -> ClassSumm
         return summary
     basis, coordinates = summary.basis, summary.basis.coordinates(rows)
     if (room := n_landmarks - basis.n_landmarks) > 0:
-        basis, coordinates = basis.admit(rows[:room], rows, coordinates, _NOVELTY)
+        basis, coordinates = basis.admit(rows[:room], rows, coordinates, _LEAST_RESIDUAL)
     added = Moments.of(coordinates, basis.kernel.diagonal(rows), overwrite=True)
     return ClassSummary(basis, summary.moments.padded(basis.rank) + added)
 
 
-def best_flexibility(
+def best_regularisation(
     classes: ClassSubspaces,
-    options: Sequence[Flexibility],
+    options: Sequence[Regularisation],
     rows: Array,
     codes: np.ndarray,
     n_jobs: int | None,
-) -> tuple[Flexibility, float]:
+) -> tuple[Regularisation, float]:
     """The option with the least log loss on held-out rows, and its temperature.
 
     An option keeps the leading components of `classes`, so one projection serves them all.

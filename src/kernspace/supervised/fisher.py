@@ -29,21 +29,45 @@ class KernelFDA(FeatureExtractor, Classifier):
 
     Parameters
     ----------
-    n_components : int or None
+    n_components : int or None, default=None
         The columns of `transform`: at most, and by default, one fewer than the classes.
         `predict` always uses them all.
-    ridge : float or "auto"
+    ridge : float or "auto", default="auto"
         Added to the within-class covariance, as a share of the total variance. It lets a class
-        have one row or no spread. "auto" is 0.025 / rows.
-    n_landmarks : int
+        have one row or no spread. "auto" is 0.025 / n_rows.
+    n_landmarks : int, default=1000
         The size of the basis. With no more rows than this, the solution is exact.
-    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
-        As for `KernelPCA`, but "scale" is 1.6 times its gamma.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair.
+    gamma : float, "scale" or None, default="scale"
+        "scale" is 1.6 times that of `KernelPCA`. None is 1 / n_columns.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    standardize : bool, default=False
+        Whether to centre and scale each column first.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks and samples.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in order.
+    n_components_ : int
+        The number of columns of `transform`.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the separation between the classes.
+    gamma_ : float or None
+        The gamma in use.
     n_samples_seen_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The column names, if X had any.
 
     Examples
     --------
@@ -81,7 +105,20 @@ class KernelFDA(FeatureExtractor, Classifier):
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the directions that separate the classes `y`."""
+        """Learn the directions that separate the classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         recipe = checks.kernel_recipe(self, gamma_factor=_GAMMA_FACTOR)
         rng = np.random.default_rng(checks.seed(self.random_state))
         rows = self._rows(X, reset=True)
@@ -90,14 +127,26 @@ class KernelFDA(FeatureExtractor, Classifier):
         ridge = 0.025 / rows.n_rows
         if self.ridge != "auto":
             ridge = checks.number('ridge, if not "auto",', self.ridge)
+        n_landmarks = checks.whole("n_landmarks", self.n_landmarks)
         with serial_blas:
-            self._scaler, basis = shared_basis(rows, recipe, self.n_landmarks, rng, codes)
+            self._scaler, basis = shared_basis(rows, recipe, n_landmarks, rng, codes)
             self._discriminant = Discriminant.of(rows.scaled(self._scaler), codes, basis, ridge)
         self.n_samples_seen_ = rows.n_rows
         return self
 
     def transform(self, X: Any) -> Array:
-        """Each row on the most separating directions, shape (rows, components)."""
+        """Project each row on the most separating directions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            The scores. Within a class they have a variance of about 1.
+        """
         rows, _, width = self._scoring(self._rows(X))
         return rows.map(partial(_leading, self._discriminant, self.n_components_), width=width)
 

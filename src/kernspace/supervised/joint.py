@@ -1,8 +1,6 @@
 """Joint kernel PCA."""
 
-import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, Self
@@ -16,24 +14,18 @@ from kernspace.base.estimator import as_table, atomic
 from kernspace.base.transformer import FeatureExtractor
 from kernspace.batch.solver import BatchPlan
 from kernspace.core.arrays import Array, dense, to_host
-from kernspace.core.groups import stratified
 from kernspace.core.kernels import Kernel
-from kernspace.core.recipe import KERNELS
-from kernspace.core.scaling import Scaler
+from kernspace.core.recipe import KERNELS, KernelRecipe
 from kernspace.core.subspace import Subspace
-from kernspace.exceptions import RankWarning
 from kernspace.rows.blocks import ArrayRows, Rows
-from kernspace.rows.views import KeyedRows
+from kernspace.supervised.joint_fit import JointPlan
 from kernspace.supervised.pairs import (
-    Constant,
     JointSubspace,
     OutputSearch,
-    PairKernel,
 )
 from kernspace.supervised.schema import JOINT_KERNEL_PCA
 
-_KEPT_PAIRS = 20_000
-_KEPT_VECTORS = 2000
+_AUTO_COMPONENTS = 50
 _OUTPUT_GAMMA_FACTOR = 0.25
 
 
@@ -45,29 +37,61 @@ class JointKernelPCA(FeatureExtractor, Classifier):
 
     Parameters
     ----------
-    n_components : int, float, None or "auto"
+    n_components : int, float, None or "auto", default="auto"
         A count, a fraction of the variance in feature space, or None for all there are.
         "auto" is 50, or fewer if the rows are few or their rank is low.
-    kernel, gamma, degree, coef0
-        The input kernel, as for `KernelPCA`.
-    output_kernel : {"rbf", "linear", "poly", "laplacian", "cosine", "constant"} or callable
-        With "constant", the features are those of `KernelPCA`.
-    output_gamma, output_degree, output_coef0
-        The output kernel's parameters. "scale" is a quarter of `KernelPCA`'s gamma.
-    rule : {"nearest", "error"}
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        The input kernel.
+    gamma : float, "scale" or None, default="scale"
+        The input kernel's gamma, as for `KernelPCA`.
+    degree : float, default=3
+        The degree of a polynomial input kernel.
+    coef0 : float, default=1
+        The constant of a polynomial input kernel.
+    output_kernel : str or callable, default="rbf"
+        Any of the input kernels, or "constant", which gives the features of `KernelPCA`.
+    output_gamma : float, "scale" or None, default="scale"
+        The output kernel's gamma. "scale" is a quarter of that of `KernelPCA`.
+    output_degree : float, default=3
+        The degree of a polynomial output kernel.
+    output_coef0 : float, default=1
+        The constant of a polynomial output kernel.
+    rule : {"nearest", "error"}, default="nearest"
         "error" picks the output whose pair lies nearest to the subspace instead.
-    solver, n_landmarks, center, random_state, n_jobs
+    solver : {"auto", "exact", "subset"}, default="auto"
         As for `KernelPCA`. Every pair counts in the components; the search keeps up to 20,000
         labelled pairs, or 2,000 output vectors, drawn at random.
-    standardize : bool
+    n_landmarks : int or "auto", default="auto"
+        The size of the subset solver's basis, as for `KernelPCA`.
+    center : bool, default=True
+        Whether to subtract the mean in the joint feature space.
+    standardize : bool, default=False
         Whether to scale the input columns, and those of output vectors.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks and of kept pairs.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-        Only if `y` holds labels.
-    outputs_ : array of shape (candidates, output columns)
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in order. It exists only if `y` holds labels.
+    outputs_ : ndarray of shape (n_candidates, n_outputs)
         Each class's output, or the training outputs among which `predict` chooses.
+    n_components_ : int
+        The number of columns of `transform`.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance of each component's scores over the training pairs.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's share of the total variance in the joint feature space.
+    gamma_ : float or None
+        The gamma in use.
+    n_samples_seen_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The column names, if X had any.
 
     Examples
     --------
@@ -119,45 +143,60 @@ class JointKernelPCA(FeatureExtractor, Classifier):
 
     @atomic
     def fit(self, X: Any, y: Any, class_outputs: Any = None) -> Self:
-        """Learn the components of the pairs.
+        """Learn the components of the (input, output) pairs.
 
-        `y` is labels, or a table with an output vector for each row. A class's output is its
-        first row, unless `class_outputs` gives one: by label, or as rows in the labels' order.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The inputs.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Labels, or an output vector for each row.
+        class_outputs : mapping or array-like of shape (n_classes, n_outputs), default=None
+            Each class's output vector: by label, or as rows in the labels' order.
+            By default it is the class's first row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        rng, rows = np.random.default_rng(checks.seed(self.random_state)), self._rows(X, reset=True)
-        recipe = checks.kernel_recipe(self)
-        by_error = checks.one_of("rule", self.rule, ("nearest", "error")) == "error"
-        if self.output_kernel != "constant":  # a product of kernels depends on the origin
-            recipe = replace(recipe, center=False)
-        self._scaler, kernel = recipe.fit(rows)
-        outputs, codes, kept = self._read_outputs(y, class_outputs, rows, rng)
-        self._output_scaler, output_kernel = self._settle_outputs(outputs)
-        rows, scaled = rows.scaled(self._scaler), self._output_scaler(outputs)
-        inputs, marks = self._solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
-
-        # Only the outputs of the landmarks and of the kept pairs are needed from here on.
-        kept = np.union1d(kept, np.flatnonzero(np.isin(codes, np.setdiff1d(marks, codes[kept]))))
-        needed, pair_codes = np.unique(codes[kept], return_inverse=True)
-        marks, self.outputs_ = np.searchsorted(needed, marks), outputs[needed]
-        joint = JointSubspace(
-            inputs, output_kernel, marks, scaled[needed], np.empty(0), pair_codes, by_error
-        )
-        likeness = joint.likeness(joint.outputs)
-        scores = KeyedRows(ArrayRows(rows.take(kept), n_jobs=rows.n_jobs), pair_codes).reduce(
-            lambda x, _: [joint.scores(x[:, :-1], likeness[x[:, -1].astype(int)])],
-            width=2 * inputs.n_landmarks,
-        )
-        self._joint = replace(joint, pair_scores=np.concatenate(scores))
+        rows = self._rows(X, reset=True)
+        fitted = self._plan(rows.n_rows).fit(rows, *self._read_outputs(y, class_outputs, rows))
+        self._scaler, self._output_scaler, self._joint, self.outputs_ = fitted
         self.n_samples_seen_ = rows.n_rows
         return self
 
     def transform(self, X: Any) -> Array:
-        """The scores of each row paired with its predicted output, shape (rows, components)."""
+        """Pair each row with its predicted output, and project the pair.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            The scores.
+        """
         rows, search = self._rows(X).scaled(self._scaler), self._joint.own_search
         return rows.map(on_input_device(search.features), width=search.width)
 
     def predict(self, X: Any, candidates: Any = None) -> Array:
-        """Each row's label, or its best output vector: of `candidates`, or else of training."""
+        """Predict each row's label, or choose its output vector.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        candidates : array-like of shape (n_candidates, n_outputs), default=None
+            The outputs to choose from. By default they are `outputs_`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            Labels if the model learned labels and there are no candidates; otherwise vectors.
+        """
         if hasattr(self, "classes_") and candidates is None:
             return super().predict(X)
         rows, search = self._rows(X).scaled(self._scaler), self._joint.own_search
@@ -168,7 +207,22 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         return rows.map(on_input_device(partial(_chosen, search, table)), width=search.width)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy for labels, and R² for output vectors."""
+        """Compare the predictions with the true outputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Labels, or an output vector for each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The accuracy for labels, and R² for output vectors.
+        """
         if hasattr(self, "classes_"):
             return float(super().score(X, y, sample_weight))
         return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
@@ -209,9 +263,9 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         return rows.scaled(self._scaler), search.closeness, search.width
 
     def _read_outputs(
-        self, y: Any, class_outputs: Any, rows: Rows, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The outputs, each row's position among them, and the rows to keep for the search."""
+        self, y: Any, class_outputs: Any, rows: Rows
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The output vectors and, if `y` holds labels, each row's position among them."""
         self.__dict__.pop("classes_", None)
         if y is not None and _holds_vectors(y := to_host(y)):
             outputs = _vectors("y", y)
@@ -220,57 +274,40 @@ class JointKernelPCA(FeatureExtractor, Classifier):
                     f"y must have an output vector for each of the {rows.n_rows:,} rows, and then "
                     "class_outputs does not apply."
                 )
-            return outputs, np.arange(len(outputs)), rng.permutation(len(outputs))[:_KEPT_VECTORS]
+            return outputs, None
         self.classes_, codes = read_labels(y, rows.n_rows)
         if class_outputs is None:
             outputs = dense(rows.take(np.unique(codes, return_index=True)[1]))
         else:
             outputs = _vectors("class_outputs", _in_order(class_outputs, self.classes_))
-        return outputs, codes, stratified(codes, _KEPT_PAIRS, rng)
+        return outputs, codes
 
-    def _settle_outputs(self, outputs: np.ndarray) -> tuple[Scaler, Kernel]:
+    def _plan(self, n_rows: int) -> JointPlan:
+        is_auto = self.n_components == "auto"
+        count = min(_AUTO_COMPONENTS, max(n_rows // 2, 1)) if is_auto else self.n_components
+        batch = BatchPlan(
+            checks.kernel_recipe(self),
+            checks.component_count(count),
+            checks.one_of("solver", self.solver, ("auto", "exact", "subset")),
+            checks.whole_or_auto("n_landmarks", self.n_landmarks),
+            "kmeans",
+            checks.seed(self.random_state),
+        )
+        by_error = checks.one_of("rule", self.rule, ("nearest", "error")) == "error"
+        return JointPlan(batch, is_auto, self._output_recipe(), by_error)
+
+    def _output_recipe(self) -> KernelRecipe | None:
         if self.output_kernel == "constant":
-            return Scaler(), Constant()
+            return None
         if not callable(self.output_kernel):
             checks.one_of("output_kernel", self.output_kernel, (*KERNELS, "constant"))
         own = SimpleNamespace(center=False, standardize=self.standardize)
         for name in ("kernel", "gamma", "degree", "coef0"):
             setattr(own, name, getattr(self, f"output_{name}"))
         try:
-            recipe = checks.kernel_recipe(own, gamma_factor=_OUTPUT_GAMMA_FACTOR)
+            return checks.kernel_recipe(own, gamma_factor=_OUTPUT_GAMMA_FACTOR)
         except ValueError as error:
             raise ValueError(f"output_{error}") from None
-        return recipe.fit(ArrayRows(outputs))
-
-    def _solve(
-        self, rows: Rows, codes: np.ndarray, pair: PairKernel
-    ) -> tuple[Subspace, np.ndarray]:
-        """The components on the inputs of the landmarks, and the landmarks' output codes."""
-        count = min(50, max(rows.n_rows // 2, 1))
-        plan = BatchPlan(
-            checks.kernel_recipe(self),
-            count if self.n_components == "auto" else checks.component_count(self.n_components),
-            checks.one_of("solver", self.solver, ("auto", "exact", "subset")),
-            None
-            if self.n_landmarks == "auto"
-            else checks.whole('n_landmarks, if not "auto",', self.n_landmarks),
-            "kmeans",
-            checks.seed(self.random_state),
-        )
-
-        def solved(rows: Rows, kernel: Kernel) -> Subspace:
-            if self.n_components != "auto":
-                return plan.solve(rows, kernel).subspace
-            with warnings.catch_warnings(action="ignore", category=RankWarning):
-                subspace = plan.solve(rows, kernel).subspace
-            return subspace.resized(int(np.count_nonzero(subspace.variances)) or 1)
-
-        if isinstance(pair.output_kernel, Constant):
-            subspace = solved(rows, pair.kernel)
-            return subspace, np.full(subspace.n_landmarks, codes[0])
-        subspace = solved(KeyedRows(rows, codes), pair)
-        landmarks, marks = subspace.landmarks[:, :-1].copy(), subspace.landmarks[:, -1]
-        return replace(subspace, kernel=pair.kernel, landmarks=landmarks), marks.astype(int)
 
 
 def _holds_vectors(y: Any) -> bool:

@@ -29,13 +29,13 @@ from kernspace.persistence.core_schema import (
 )
 from kernspace.persistence.model_file import ModelSchema
 from kernspace.streaming.schema import ONLINE_PLAN, ONLINE_SOLVER, buffer_codec, stream_codec
-from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams, Trial
-from kernspace.supervised.class_subspaces import ClassSummary, Flexibility
+from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams, ValidationRows
+from kernspace.supervised.class_subspaces import ClassSummary, Regularisation
 from kernspace.supervised.discriminant import Discriminant
 from kernspace.supervised.pairs import Constant, JointSubspace
 
 _REGULARISATION = Record(
-    "regularisation", Flexibility, n_components=COMPONENT_COUNT, ridge=NON_NEGATIVE
+    "regularisation", Regularisation, n_components=COMPONENT_COUNT, ridge=NON_NEGATIVE
 )
 _CLASS_SUMMARY = Record("class_summary", ClassSummary, basis=BASIS, moments=MOMENTS)
 _CLASS_LEARNER = Record(
@@ -52,12 +52,12 @@ _CLASSES = Record(
     Classes,
     scaler=SCALER,
     kernel=KERNEL,
-    regularisation=At("flexibility", _REGULARISATION),
+    regularisation=_REGULARISATION,
     streams=ListOf(stream_codec(_CLASS_LEARNER, "time_and_columns")),
 )
 _VALIDATION_ROWS = Record(
     "validation_rows",
-    Trial,
+    ValidationRows,
     classes=_CLASSES,
     records=Floats("rows", "class_time_and_columns"),
     options=ListOf(_REGULARISATION),

@@ -13,31 +13,23 @@ from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.base.incremental import Incremental
 from kernspace.core.arrays import Array, dense, namespace, to_device_of, to_host
-from kernspace.core.groups import stratified
 from kernspace.core.kernels import Kernel, Linear
-from kernspace.core.memory import require_room
 from kernspace.core.recipe import KernelRecipe
-from kernspace.core.scaling import Scaler, Spread
-from kernspace.core.threads import parallel_map, serial_blas
+from kernspace.core.scaling import Scaler
 from kernspace.rows.blocks import Rows
-from kernspace.streaming.buffer import Stream
 from kernspace.streaming.solver import OnlinePlan
 from kernspace.supervised.calibration import probabilities
-from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams
+from kernspace.supervised.class_batch import fit_class_subspaces
+from kernspace.supervised.class_streams import Classes, ClassStreams
 from kernspace.supervised.class_subspaces import (
-    ClassSummary,
-    Flexibility,
-    best_flexibility,
-    summarise_classes,
-    with_rows,
+    ROWS_FOR_THREADS,
+    Regularisation,
 )
 from kernspace.supervised.schema import SUBSPACE_CLASSIFIER
 
 _GAMMA_FACTOR = 5.0
-_NEIGHBOURS = 1  # classes differ in fine detail, which means of rows would blur
-_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first serves until there are held-out rows
-_HELD_SCORES = 2**19  # held-out rows x classes, which each option has to score
-_ROWS_FOR_THREADS = 500  # with fewer, starting threads costs more than solving the classes
+_NEIGHBOURS = 1  # landmarks are single rows: local means would blur the class boundaries
+_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first is used until there are held-out rows
 
 
 class KernelSubspaceClassifier(Classifier, Incremental):
@@ -48,27 +40,54 @@ class KernelSubspaceClassifier(Classifier, Incremental):
 
     Parameters
     ----------
-    n_components : int, float, None or "auto"
+    n_components : int, float, None or "auto", default="auto"
         For each class: a count, a fraction of its variance, or None for all there are.
         "auto" is chosen on held-out rows, up to half of `n_landmarks`.
-    ridge : float or "auto"
+    ridge : float or "auto", default="auto"
         A component with this share of a typical class's scatter counts half, so that weak
-        components and rare classes claim less. "auto" is chosen on held-out rows if
+        components and rare classes explain less. "auto" is chosen on held-out rows if
         `n_components` is, and is otherwise 0: the classical subspace method.
-    n_landmarks : int
+    n_landmarks : int, default=416
         For each class. A class with no more rows than this is solved exactly.
-    half_life : float or None
+    half_life : float or None, default=None
         The age, in rows of all classes, at which a row counts half. None never forgets.
         A class that stops coming keeps its last subspace.
-    center : bool or "auto"
+    center : bool or "auto", default="auto"
         Whether a subspace goes through its class's mean, or through the origin. "auto" takes
         the origin for the RBF and Laplacian kernels, where a mean favours the loose classes.
-    kernel, gamma, degree, coef0, standardize, random_state, n_jobs
-        As for `KernelPCA`, but "scale" is 5 times its gamma.
+    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the value of every pair.
+    gamma : float, "scale" or None, default="scale"
+        "scale" is 5 times that of `KernelPCA`. None is 1 / n_columns.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    standardize : bool, default=False
+        Whether to centre and scale each column first.
+    random_state : int, generator or None, default=0
+        Seeds the choice of landmarks and samples.
+    n_jobs : int or None, default=None
+        The number of threads. None takes as many as BLAS is allowed.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in order.
+    n_components_ : ndarray of shape (n_classes,)
+        The number of components of each class.
+    ridge_ : float
+        The ridge in use.
+    temperature_ : float
+        Probabilities are the softmax of the class scores divided by this.
+    gamma_ : float or None
+        The gamma in use.
+    n_samples_seen_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The column names, if X had any.
 
     Examples
     --------
@@ -117,39 +136,85 @@ class KernelSubspaceClassifier(Classifier, Incremental):
 
     @atomic
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the classes `y`. With a half-life, the rows are taken to be in time order."""
+        """Learn a subspace for each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The training rows. With a half-life, they are taken to be in time order.
+        y : array-like of shape (n_rows,)
+            Their labels.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._start()
         rows = self._rows(X, reset=True)
         labels, codes = read_labels(y, rows.n_rows)
         if self.half_life is not None:
             return self._stream(rows, labels, codes)
         self.classes_, self._numbers = labels, np.arange(len(labels))
-        with serial_blas:
-            self._state = self._batch_state(rows, codes)
+        self._state = fit_class_subspaces(self._state, rows, codes)
         return self
 
     @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn more rows, of known classes or new ones.
 
-        `classes` is optional: it gives labels their columns before they have had a row.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The next rows, in time order.
+        y : array-like of shape (n_rows,)
+            Their labels.
+        classes : array-like, default=None
+            Labels that get a column in the results before they have had a row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self._start()
         elif self._params_were_adjusted():
-            self._take_up_half_life()
+            self._apply_half_life()
         rows = self._rows(X, reset=is_first)
         if classes is not None:
             self._add_classes(read_labels(classes)[0])
         return self._stream(rows, *read_labels(y, rows.n_rows))
 
     def predict_proba(self, X: Any) -> Array:
-        """Rows x classes: probabilities, calibrated by one temperature on held-out rows."""
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Probabilities, calibrated by one temperature on held-out rows.
+        """
         return self._map_scores(X, partial(probabilities, temperature=self.temperature_))
 
     def reconstruction_error(self, X: Any) -> Array:
-        """Rows x classes: squared distances in feature space. A novel row is far from all."""
+        """Measure how far each row lies from each class's subspace.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Squared distances in feature space. A novel row is far from all classes.
+        """
         rows, _, width = self._scoring(self._rows(X))
         errors = partial(_by_label, self._state.subspaces.errors, self._numbers, np.inf)
         return rows.map(errors, width=width)
@@ -171,7 +236,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
     def ridge_(self) -> float:
         """The ridge in use."""
         self._require_fitted()
-        return self._state.flexibility.ridge
+        return self._state.regularisation.ridge
 
     @property
     def _kernel(self) -> Kernel:
@@ -179,6 +244,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
 
     @property
     def n_samples_seen_(self) -> int:
+        """The number of rows learned so far."""
         self._require_fitted()
         return self._state.n_seen
 
@@ -188,7 +254,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         return self._state.classes
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        self._classes.solved(rows.n_jobs if self.n_samples_seen_ >= _ROWS_FOR_THREADS else 1)
+        self._classes.solved(rows.n_jobs if self.n_samples_seen_ >= ROWS_FOR_THREADS else 1)
         subspaces = self._state.subspaces
         scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
@@ -201,7 +267,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         )
         self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
 
-    def _take_up_half_life(self) -> None:
+    def _apply_half_life(self) -> None:
         plan = replace(self._state.plan, half_life=checks.half_life(self.half_life))
         if plan != self._state.plan:
             self._state = self._state.replanned(plan)
@@ -215,58 +281,15 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         # The solvers need track no components: those are worked out when they are read.
         return recipe, OnlinePlan(1, count, half_life, recipe.center, seed, _NEIGHBOURS)
 
-    def _options(self) -> list[Flexibility]:
-        """What held-out rows choose from. The first has the most components."""
+    def _options(self) -> list[Regularisation]:
+        """The settings to compare on held-out rows. The first has the most components."""
         ridges: tuple[float, ...] = _RIDGES if self.n_components == "auto" else (0.0,)
         if self.ridge != "auto":
             ridges = (checks.number('ridge, if not "auto",', self.ridge, may_be_low=True),)
         if self.n_components != "auto":
-            return [Flexibility(checks.component_count(self.n_components), ridges[0])]
+            return [Regularisation(checks.component_count(self.n_components), ridges[0])]
         counts = sorted({max(self.n_landmarks // 2 // 4**step, 1) for step in range(4)})[::-1]
-        return [Flexibility(count, ridge) for count in counts for ridge in ridges]
-
-    def _batch_state(self, rows: Rows, codes: np.ndarray) -> ClassStreams:
-        """Learn all but some rows, choose and calibrate on those, and then learn them too."""
-        state, plan, n_rows = self._state, self._state.plan, rows.n_rows
-        require_room(min(plan.n_landmarks, n_rows), 10, "landmarks", "Use fewer.")
-        rng, options = np.random.default_rng(plan.seed), self._options()
-        spread = rows.reduce(Spread.of, label="Measuring")
-        scaler, kernel = state.recipe.settle(spread)
-        rows = rows.scaled(scaler).threaded(rows.n_jobs if n_rows >= _ROWS_FOR_THREADS else 1)
-
-        def classes_of(summaries: list[ClassSummary], chosen: Flexibility) -> Classes:
-            learner = ClassLearner(plan, chosen.n_components, kernel, time=n_rows - 1.0)
-            streams = tuple(Stream(replace(learner, summary=x)) for x in summaries)
-            return Classes(scaler, kernel, chosen, streams)
-
-        affordable = _HELD_SCORES // len(self.classes_)
-        n_held = min(n_rows // 5, max(n_rows // 20, 1000), 10_000, affordable)
-        held = stratified(codes, n_held, rng, spared=1)
-        training = codes.copy()
-        training[held] = -1
-        summaries = summarise_classes(rows, training, kernel, plan.n_landmarks, rng)
-        chosen, temperature = options[0], None
-        if len(held):
-            values, answers = rows.take(held), codes[held]
-            trial = classes_of(summaries, chosen).solved(rows.n_jobs)
-            chosen, temperature = best_flexibility(trial, options, values, answers, rows.n_jobs)
-            summaries = parallel_map(
-                lambda code: with_rows(summaries[code], values[answers == code], plan.n_landmarks),
-                range(len(summaries)),
-                rows.n_jobs,
-            )
-        classes = classes_of(summaries, chosen)
-        classes.solved(rows.n_jobs)
-        return ClassStreams(
-            state.recipe,
-            plan,
-            classes,
-            (chosen,),
-            temperature,
-            n_rows,
-            spread.deviation,
-            reviewed_at=n_rows,
-        )
+        return [Regularisation(count, ridge) for count in counts for ridge in ridges]
 
     def _stream(self, rows: Rows, labels: np.ndarray, codes: np.ndarray) -> Self:
         self._add_classes(labels)

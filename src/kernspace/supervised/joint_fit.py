@@ -1,0 +1,102 @@
+"""Fitting joint kernel PCA: the components of the pairs, and what the search for outputs keeps."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kernspace.batch.solver import BatchPlan
+from kernspace.core.groups import stratified
+from kernspace.core.kernels import Kernel
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler
+from kernspace.core.subspace import Subspace
+from kernspace.exceptions import RankWarning
+from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.views import KeyedRows
+from kernspace.supervised.pairs import Constant, JointSubspace, PairKernel
+
+_KEPT_PAIRS = 20_000
+_KEPT_VECTORS = 2000
+
+
+class JointFit(NamedTuple):
+    scaler: Scaler
+    output_scaler: Scaler
+    joint: JointSubspace
+    outputs: np.ndarray
+    """The outputs that the model kept, unscaled."""
+
+
+@dataclass(frozen=True, eq=False)
+class JointPlan:
+    batch: BatchPlan
+    """The input kernel, and how the components are solved for."""
+    drops_empty_components: bool
+    """Whether components beyond the rank of the data are left out without a warning."""
+    output_recipe: KernelRecipe | None
+    """None is the constant kernel."""
+    by_error: bool
+
+    def fit(self, rows: Rows, outputs: np.ndarray, codes: np.ndarray | None) -> JointFit:
+        """Row i has the output outputs[codes[i]]; without `codes`, it has outputs[i]."""
+        rng, recipe = np.random.default_rng(self.batch.seed), self.batch.recipe
+        if codes is None:
+            codes, kept = np.arange(rows.n_rows), rng.permutation(rows.n_rows)[:_KEPT_VECTORS]
+        else:
+            kept = stratified(codes, _KEPT_PAIRS, rng)
+        output_kernel: Kernel
+        if self.output_recipe is None:
+            output_scaler, output_kernel = Scaler(), Constant()
+        else:
+            output_scaler, output_kernel = self.output_recipe.fit(ArrayRows(outputs))
+            recipe = replace(recipe, center=False)  # a product of kernels depends on the origin
+        scaler, kernel = recipe.fit(rows)
+        rows, scaled = rows.scaled(scaler), output_scaler(outputs)
+        inputs, landmark_codes = self._solve(rows, codes, PairKernel(kernel, output_kernel, scaled))
+
+        # The model keeps only the outputs of the landmarks and of the kept pairs.
+        unrepresented = np.setdiff1d(landmark_codes, codes[kept])
+        kept = np.union1d(kept, np.flatnonzero(np.isin(codes, unrepresented)))
+        needed, pair_codes = np.unique(codes[kept], return_inverse=True)
+        joint = JointSubspace(
+            inputs,
+            output_kernel,
+            output_landmarks=np.searchsorted(needed, landmark_codes),
+            outputs=scaled[needed],
+            pair_scores=np.empty(0),
+            pair_codes=pair_codes,
+            by_error=self.by_error,
+        )
+        scores = _pair_scores(joint, ArrayRows(rows.take(kept), n_jobs=rows.n_jobs))
+        return JointFit(scaler, output_scaler, replace(joint, pair_scores=scores), outputs[needed])
+
+    def _solve(
+        self, rows: Rows, codes: np.ndarray, pair: PairKernel
+    ) -> tuple[Subspace, np.ndarray]:
+        """The components on the inputs of the landmarks, and the landmarks' output codes."""
+        if isinstance(pair.output_kernel, Constant):
+            subspace = self._components(rows, pair.kernel)
+            return subspace, np.full(subspace.n_landmarks, codes[0])
+        subspace = self._components(KeyedRows(rows, codes), pair)
+        inputs, keys = subspace.landmarks[:, :-1].copy(), subspace.landmarks[:, -1]
+        return replace(subspace, kernel=pair.kernel, landmarks=inputs), keys.astype(int)
+
+    def _components(self, rows: Rows, kernel: Kernel) -> Subspace:
+        if not self.drops_empty_components:
+            return self.batch.solve(rows, kernel).subspace
+        with warnings.catch_warnings(action="ignore", category=RankWarning):
+            subspace = self.batch.solve(rows, kernel).subspace
+        return subspace.resized(int(np.count_nonzero(subspace.variances)) or 1)
+
+
+def _pair_scores(joint: JointSubspace, inputs: Rows) -> np.ndarray:
+    """The scores of the kept pairs, whose input halves are `inputs`."""
+    likeness = joint.likeness(joint.outputs)
+    blocks = inputs.reduce(
+        lambda block, _, codes: [joint.scores(block, likeness[codes])],
+        joint.pair_codes,
+        width=2 * joint.inputs.n_landmarks,
+    )
+    return np.concatenate(blocks)
