@@ -37,6 +37,6 @@ class GHASolver(HebbianSolver):
         return replace(self, neurons=Neurons.packed(neurons, size))
 
     def _expanded_vectors(self) -> tuple[Expansion, np.ndarray, np.ndarray]:
-        # The axes and the mean serve as their self_similarity landmarks, however wide the rows are.
+        # The axes and the mean serve as their own landmarks, however wide the rows are.
         vectors = self._vectors()
         return Expansion(self.kernel, vectors), np.eye(len(vectors)), vectors @ vectors.T
