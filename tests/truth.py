@@ -1,12 +1,15 @@
 """Slow, literal formulas that the fast code is tested against."""
 
 import numpy as np
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import pairwise_kernels
 
-KERNELS = ["rbf", "linear", "poly", "laplacian", "cosine"]
+KERNELS = ["rbf", "matern", "linear", "poly", "laplacian", "cosine"]
 
 
-def gram(A, B, kernel="rbf", gamma=None):
+def gram(A, B, kernel="rbf", gamma=None, nu=1.5):
+    if kernel == "matern":
+        return Matern((2 * (gamma or 1 / A.shape[1])) ** -0.5, nu=nu)(A, B)
     return pairwise_kernels(A, B, metric=kernel, filter_params=True, gamma=gamma)
 
 

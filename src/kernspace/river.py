@@ -146,7 +146,7 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         The most landmarks to keep. Memory and the time per row grow with its square.
     half_life : float or None, default=None
         The age, in rows, at which a row counts half. None never forgets.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair. It must be
         positive semidefinite.
     gamma : float, "scale" or None, default="scale"
@@ -164,6 +164,8 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
     seed : int or None, default=0
         Seeds the choice of landmarks.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
 
     Examples
     --------
@@ -187,6 +189,7 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         standardize: bool = True,
         missing: float | None = None,
         seed: int | None = 0,
+        nu: float = 1.5,
     ) -> None:
         self.n_components = checks.whole("n_components", n_components)
         self.n_landmarks = n_landmarks
@@ -195,6 +198,7 @@ class KernelPCATransformer(_DictLearner, base.Transformer):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.center = center
         self.standardize = standardize
         self.seed = seed

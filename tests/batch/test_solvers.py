@@ -13,7 +13,7 @@ from kernspace.core.landmarks import METHODS
 
 
 @pytest.mark.parametrize("n_rows", [40, 150, 900])  # one size for each eigensolver
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "matern"])
 def test_exact_equals_scikit_learn_signs_included(rng, kernel, n_rows):
     X, new = rng.normal(size=(n_rows, 6)), rng.normal(size=(20, 6))
     ours = KernelPCA(5, solver="exact", kernel=kernel, gamma=0.2).fit(X)
@@ -105,7 +105,7 @@ def test_the_automatic_basis_captures_99_percent(kernel, rank):
     X = load_digits().data
     exact = KernelPCA(rank, solver="exact", kernel=kernel).fit(X)
     subset = KernelPCA(rank, solver="subset", kernel=kernel).fit(X)
-    assert len(subset.landmarks_) < len(X) / (1.5 if kernel == "laplacian" else 8)
+    assert len(subset.landmarks_) < len(X) / (1.5 if kernel in ("laplacian", "matern") else 8)
     assert subset.explained_variance_.sum() >= 0.99 * exact.explained_variance_.sum()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernspace.core.arrays import to_host
 from kernspace.core.eigen import ComponentCount
+from kernspace.core.kernels import Matern
 from kernspace.core.recipe import KERNELS, KernelRecipe
 
 
@@ -104,6 +105,7 @@ def kernel_recipe(
         standardize=flag("standardize", estimator.standardize),
         center=flag("center", getattr(estimator, "center", True)),
         gamma_factor=gamma_factor,
+        nu=Matern.checked_order(estimator.nu),
     )
 
 

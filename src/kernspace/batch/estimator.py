@@ -36,8 +36,8 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         How to choose them; or the landmarks themselves, as rows or as row numbers. For
         callable and precomputed kernels, "kmeans" falls back to "pivoted".
     kernel : str or callable, default="rbf"
-        One of "rbf", "linear", "poly", "laplacian", "cosine", "sigmoid" and "precomputed".
-        A callable takes two blocks of rows and returns the value of every pair.
+        One of "rbf", "matern", "linear", "poly", "laplacian", "cosine", "sigmoid" and
+        "precomputed". A callable takes two blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
         A larger gamma is a narrower kernel. "scale" follows the data: for RBF, it is
         1 / (2 x the sum of the column variances). None is 1 / columns.
@@ -45,6 +45,8 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         The power of the polynomial kernel.
     coef0 : float, default=1
         The constant term of the polynomial and sigmoid kernels.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     center : bool, default=True
         Whether to subtract the mean in feature space.
     standardize : bool, default=False

@@ -26,6 +26,7 @@ class BatchParameters:
     gamma: float | str | None = "scale"
     degree: float = 3
     coef0: float = 1
+    nu: float = 1.5
     center: bool = True
     standardize: bool = False
     random_state: Any = 0

@@ -110,13 +110,18 @@ class PlaceFlags:
 class KernelFlags:
     kernel: Annotated[
         str | None,
-        Option(metavar="NAME", help="rbf, linear, poly, laplacian or cosine. [default: rbf]"),
+        Option(
+            metavar="NAME", help="rbf, matern, linear, poly, laplacian or cosine. [default: rbf]"
+        ),
     ] = None
     gamma: Annotated[
         str | None, Option(metavar="G", help="The kernel's sharpness. [default: from the data]")
     ] = None
     degree: Annotated[int | None, Option(help="Of the poly kernel. [default: 3]")] = None
     coef0: Annotated[float | None, Option(help="Of the poly kernel. [default: 1]")] = None
+    nu: Annotated[
+        float | None, Option(help="Of the matern kernel: 0.5, 1.5 or 2.5. [default: 1.5]")
+    ] = None
     standardize: Annotated[
         bool | None,
         Option("--standardize/--no-standardize", help="Scale the columns alike. [default: on]"),

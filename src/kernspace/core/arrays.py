@@ -158,6 +158,13 @@ def exp_in_place(array: Array) -> Array:
     return np.exp(array, out=array) if on_host(array) else namespace(array).exp(array)
 
 
+def root_in_place(array: Array) -> Array:
+    """The square root, with 0 for values that rounding has made negative."""
+    if on_host(array):
+        return np.sqrt(np.maximum(array, 0, out=array), out=array)
+    return namespace(array).sqrt(at_least(array, 0.0))
+
+
 def at_least(array: Array, floor: float) -> Array:
     if on_host(array):
         return np.maximum(array, floor)

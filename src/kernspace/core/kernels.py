@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from kernspace.core.arrays import (
     exp_in_place,
     namespace,
     products,
+    root_in_place,
     squared_norms,
     to_device_of,
 )
@@ -23,6 +25,7 @@ from kernspace.core.distances import NegatedDistances, Products, summed_differen
 
 # Below this, exp and the products of its results reach denormals, which are many times slower.
 _LOWEST_EXPONENT = -300.0
+_LOWEST_FLOAT32_EXPONENT = -40.0
 
 
 class Kernel(ABC):
@@ -82,12 +85,74 @@ class RBF(LocalKernel):
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         terms = self(rows, landmarks) * weights
-        total = namespace(rows).sum(terms, axis=1, keepdims=True)
-        return (2 * self.gamma) * (terms @ landmarks - total * rows)
+        return (2 * self.gamma) * _weighted_offsets(terms, rows, landmarks)
+
+
+def _weighted_offsets(weights: Array, rows: Array, landmarks: Array) -> Array:
+    """sum_i weights[n, i] (y_i - x_n) for each row x_n."""
+    return weights @ landmarks - namespace(rows).sum(weights, axis=1, keepdims=True) * rows
 
 
 def _exponentiated(exponents: NegatedDistances, rows: Array) -> Array:
     return exp_in_place(exponents(rows, _LOWEST_EXPONENT))
+
+
+@dataclass(frozen=True)
+class Matern(LocalKernel):
+    """p(r) exp(-r), with r = sqrt(4 nu gamma) |x - y|
+
+    p(r) is 1 for nu = 0.5, 1 + r for nu = 1.5, and 1 + r + r^2 / 3 for nu = 2.5. As nu grows,
+    the kernel approaches the RBF kernel of the same gamma.
+    """
+
+    nu: float
+
+    @staticmethod
+    def checked_order(nu: object) -> float:
+        if not isinstance(nu, Real) or nu not in (0.5, 1.5, 2.5):
+            raise ValueError(f"nu must be 0.5, 1.5 or 2.5, not {nu!r}.")
+        return float(nu)
+
+    def __call__(self, rows: Array, landmarks: Array) -> Array:
+        return self.against(landmarks)(rows)
+
+    def against(self, landmarks: Array) -> Callable[[Array], Array]:
+        return partial(self._values, NegatedDistances(landmarks, self._sharpness))
+
+    def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
+        xp = namespace(rows)
+        radii = self._radii(NegatedDistances(landmarks, self._sharpness), rows)
+        terms = exp_in_place(-radii) * weights  # times the factor below, it is -k'(r) / r
+        if self.nu == 0.5:  # the kernel has a cusp at r = 0, where the slope counts as 0
+            terms /= xp.where(radii > 0, radii, xp.full_like(radii, xp.inf))
+        elif self.nu == 2.5:
+            terms *= (1 + radii) / 3
+        return self._sharpness * _weighted_offsets(terms, rows, landmarks)
+
+    @property
+    def _sharpness(self) -> float:
+        """r^2 / |x - y|^2"""
+        return 4 * self.nu * self.gamma
+
+    def _radii(self, negated_squares: NegatedDistances, rows: Array) -> Array:
+        is_single = rows.dtype == namespace(rows).float32
+        lowest = _LOWEST_FLOAT32_EXPONENT if is_single else _LOWEST_EXPONENT
+        squares = negated_squares(rows, -(lowest**2))
+        squares *= -1
+        if self.nu == 0.5:  # the root of a rounding error would put k(x, x) 1e-8 below 1
+            squares -= 1e-12
+        return root_in_place(squares)
+
+    def _values(self, negated_squares: NegatedDistances, rows: Array) -> Array:
+        radii = self._radii(negated_squares, rows)
+        values = exp_in_place(-radii)
+        if self.nu == 0.5:
+            return values
+        if self.nu == 2.5:
+            radii *= radii / 3 + 1
+        radii += 1
+        values *= radii
+        return values
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,8 @@ def _cost_and_step(subspace: Subspace, weights: Array, rows: Array) -> tuple[Arr
     if isinstance(kernel, kernels.RBF):  # Mika's fixed point
         return cost, (terms @ landmarks - total[:, None] * rows) / at_least(total, 1e-12)[:, None]
     step = kernel.gradient(rows, landmarks, weights)
+    if isinstance(kernel, kernels.Matern):  # scaled as the fixed point scales RBF's gradient
+        return cost, step / (2 * kernel.gamma * at_least(total, 1e-12)[:, None])
     if isinstance(kernel, kernels.ProductKernel):
         slope = kernel.slope(squared_norms(rows))[:, None]
         return cost, (step - slope * rows) / at_least(xp.abs(slope), 1e-12)

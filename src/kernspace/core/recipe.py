@@ -10,8 +10,8 @@ from kernspace.core.arrays import Array
 from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
 
-KERNELS = ("rbf", "linear", "poly", "laplacian", "cosine")
-_WITH_WIDTH = ("rbf", "laplacian", "poly", "sigmoid")
+KERNELS = ("rbf", "matern", "linear", "poly", "laplacian", "cosine")
+_WITH_WIDTH = ("rbf", "matern", "laplacian", "poly", "sigmoid")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class KernelRecipe:
     center: bool = True
     gamma_factor: float = 1.0
     """Multiplies the gamma that "scale" gives, for estimators that want another width."""
+    nu: float = 1.5
 
     @property
     def follows_scale(self) -> bool:
@@ -57,7 +58,7 @@ class KernelRecipe:
         if not isinstance(self.gamma, str):
             return float(self.gamma)
         # Each makes the kernel's argument about 1 for a typical pair of rows.
-        if self.kernel == "rbf":
+        if self.kernel in ("rbf", "matern"):
             size = 2 * spread.variance.sum()
         elif self.kernel == "laplacian":
             size = np.sqrt(spread.variance).sum()
@@ -70,6 +71,7 @@ class KernelRecipe:
             return kernels.Custom(self.kernel)
         return {
             "rbf": kernels.RBF(gamma),
+            "matern": kernels.Matern(gamma, self.nu),
             "laplacian": kernels.Laplacian(gamma),
             "linear": kernels.Linear(),
             "cosine": kernels.Cosine(),

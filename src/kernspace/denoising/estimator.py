@@ -37,7 +37,7 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         and takes more from any row that shows more.
     n_landmarks : int or "auto", default="auto"
         The size of the basis. "auto" grows it, up to 1024, while the held-out error falls.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         As for `KernelPCA`.
     gamma : float, "scale" or None, default="scale"
         "scale" tries multiples of the width that `KernelPCA` would use.
@@ -45,6 +45,8 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         The degree of the "poly" kernel.
     coef0 : float, default=1
         The constant term of the "poly" kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         For columns of mixed units: noise that is not given is taken to be the same share of
         each column's spread, and not the same size.
@@ -90,6 +92,7 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         standardize: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -100,6 +103,7 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -36,7 +36,7 @@ class KHA(PrincipalComponents):
         How many times to go through the rows; "auto" is enough for 20,000 steps.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a fresh random order.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair. It must be
         positive semidefinite.
     gamma : float, "scale" or None, default="scale"
@@ -46,6 +46,8 @@ class KHA(PrincipalComponents):
         The power of the polynomial kernel.
     coef0 : float, default=1
         The constant term of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     center : bool, default=True
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
@@ -104,6 +106,7 @@ class KHA(PrincipalComponents):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
         random_state: Any = 0,
@@ -117,6 +120,7 @@ class KHA(PrincipalComponents):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.center = center
         self.standardize = standardize
         self.random_state = random_state

@@ -49,7 +49,7 @@ class SubKHA(HebbianComponents):
         How many times `fit` goes through the rows.
     ridge : float, default=1e-6
         Added to the diagonal of the landmarks' Gram matrix, as a share of each entry.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair. It must be
         positive semidefinite.
     gamma : float, "scale" or None, default="scale"
@@ -59,6 +59,8 @@ class SubKHA(HebbianComponents):
         The power of the polynomial kernel.
     coef0 : float, default=1
         The constant term of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     center : bool, default=True
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
@@ -122,6 +124,7 @@ class SubKHA(HebbianComponents):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
         random_state: Any = 0,
@@ -139,6 +142,7 @@ class SubKHA(HebbianComponents):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.center = center
         self.standardize = standardize
         self.random_state = random_state

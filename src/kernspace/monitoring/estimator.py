@@ -80,7 +80,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         The rank of the kernel PCA. "auto" takes the one that best catches simulated faults.
     n_landmarks : int, default=150
         The most landmarks it may have.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         The kernel of SPE.
     gamma : float, "scale" or None, default="scale"
         "scale" tries seven widths around the usual one, in the same way as the ranks.
@@ -88,6 +88,8 @@ class KernelMonitor(OutlierMixin, Incremental):
         The power of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=True
         Whether the kernel sees columns of variance 1. T2 never depends on the units.
     random_state : int, generator or None, default=0
@@ -140,6 +142,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         standardize: bool = True,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -154,6 +157,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -16,6 +16,7 @@ from kernspace.persistence.codecs import (
     At,
     Choice,
     Codec,
+    Converted,
     Either,
     Floats,
     Function,
@@ -39,12 +40,14 @@ N_ROWS = At("n_samples_seen_", POSITIVE_COUNT)
 COMPONENT_COUNT = POSITIVE_COUNT | FRACTION | None
 HALF_LIFE = POSITIVE | None
 _DEGREE = Number(0, 100)
+_NU = Converted(Number(0.5, 2.5), float, kernels.Matern.checked_order)
 
 
 def kernel_codec(parameter: str, *others: Codec) -> Codec:
     """Any kernel that the estimator's `parameter` can give."""
     return Either(
         Record("rbf", kernels.RBF, gamma=POSITIVE),
+        Record("matern", kernels.Matern, gamma=POSITIVE, nu=_NU),
         Record("laplacian", kernels.Laplacian, gamma=POSITIVE),
         Record("linear", kernels.Linear),
         Record("cosine", kernels.Cosine),
@@ -69,6 +72,7 @@ RECIPE = Record(
     standardize=FLAG,
     center=FLAG,
     gamma_factor=POSITIVE,
+    nu=_NU,
 )
 
 SCALER = Record("scaler", Scaler, shift=Floats("columns") | None, scale=Floats("columns") | None)

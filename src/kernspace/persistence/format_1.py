@@ -101,7 +101,7 @@ _PARTS: dict[str, Upgrade] = {
     "Sigmoid": _record("sigmoid"),
     "Precomputed": _record("precomputed"),
     "Custom": _record("callable"),
-    "KernelRecipe": _record("kernel_settings", gamma_factor="sharpness"),
+    "KernelRecipe": _record("kernel_settings", gamma_factor="sharpness", nu=lambda _: 1.5),
     "Scaler": _record("scaler"),
     "Basis": _record("basis"),
     "Moments": _record("moments"),

@@ -43,7 +43,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         be narrow; the paper's is (3, 0.03).
     n_landmarks : int, default=256
         The size of the basis that all units share.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
         "scale" is 4 times that of `KernelPCA`. None is 1 / n_columns.
@@ -51,6 +51,8 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         The degree of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         Whether to centre and scale each column first.
     random_state : int, generator or None, default=0
@@ -103,6 +105,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         standardize: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -119,6 +122,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs

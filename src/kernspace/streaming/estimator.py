@@ -15,7 +15,7 @@ from kernspace.streaming.schema import STREAMING_KERNEL_PCA
 from kernspace.streaming.settling import SettlingLearner
 from kernspace.streaming.solver import OnlinePlan
 
-_INHERITED = ("kernel", "gamma", "degree", "coef0", "center", "standardize")
+_INHERITED = ("kernel", "gamma", "degree", "coef0", "nu", "center", "standardize")
 
 
 class StreamingKernelPCA(OnlineComponents):
@@ -34,7 +34,7 @@ class StreamingKernelPCA(OnlineComponents):
         The most landmarks to keep. Memory and the time per row grow with its square.
     half_life : float or None, default=None
         The age, in rows, at which a row counts half. None never forgets.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair. It must be
         positive semidefinite.
     gamma : float, "scale" or None, default="scale"
@@ -44,6 +44,8 @@ class StreamingKernelPCA(OnlineComponents):
         The power of the polynomial kernel.
     coef0 : float, default=1
         The constant term of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     center : bool, default=True
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
@@ -94,6 +96,7 @@ class StreamingKernelPCA(OnlineComponents):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
         random_state: Any = 0,
@@ -105,6 +108,7 @@ class StreamingKernelPCA(OnlineComponents):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.center = center
         self.standardize = standardize
         self.random_state = random_state

@@ -37,7 +37,7 @@ class KernelFDA(FeatureExtractor, Classifier):
         have one row or no spread. "auto" is 0.025 / n_rows.
     n_landmarks : int, default=1000
         The size of the basis. With no more rows than this, the solution is exact.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
         "scale" is 1.6 times that of `KernelPCA`. None is 1 / n_columns.
@@ -45,6 +45,8 @@ class KernelFDA(FeatureExtractor, Classifier):
         The degree of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         Whether to centre and scale each column first.
     random_state : int, generator or None, default=0
@@ -88,6 +90,7 @@ class KernelFDA(FeatureExtractor, Classifier):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         standardize: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -99,6 +102,7 @@ class KernelFDA(FeatureExtractor, Classifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -40,7 +40,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
     n_components : int, float, None or "auto", default="auto"
         A count, a fraction of the variance in feature space, or None for all there are.
         "auto" is 50, or fewer if the rows are few or their rank is low.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         The input kernel.
     gamma : float, "scale" or None, default="scale"
         The input kernel's gamma, as for `KernelPCA`.
@@ -48,6 +48,8 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         The degree of a polynomial input kernel.
     coef0 : float, default=1
         The constant of a polynomial input kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     output_kernel : str or callable, default="rbf"
         Any of the input kernels, or "constant", which gives the features of `KernelPCA`.
     output_gamma : float, "scale" or None, default="scale"
@@ -56,6 +58,8 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         The degree of a polynomial output kernel.
     output_coef0 : float, default=1
         The constant of a polynomial output kernel.
+    output_nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     rule : {"nearest", "error"}, default="nearest"
         "error" picks the output whose pair lies nearest to the subspace instead.
     solver : {"auto", "exact", "subset"}, default="auto"
@@ -112,10 +116,12 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         output_kernel: str | Callable[[Array, Array], Array] = "rbf",
         output_gamma: float | str | None = "scale",
         output_degree: float = 3,
         output_coef0: float = 1,
+        output_nu: float = 1.5,
         rule: str = "nearest",
         solver: str = "auto",
         n_landmarks: int | str = "auto",
@@ -129,10 +135,12 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.output_kernel = output_kernel
         self.output_gamma = output_gamma
         self.output_degree = output_degree
         self.output_coef0 = output_coef0
+        self.output_nu = output_nu
         self.rule = rule
         self.solver = solver
         self.n_landmarks = n_landmarks
@@ -302,7 +310,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         if not callable(self.output_kernel):
             checks.one_of("output_kernel", self.output_kernel, (*KERNELS, "constant"))
         own = SimpleNamespace(center=False, standardize=self.standardize)
-        for name in ("kernel", "gamma", "degree", "coef0"):
+        for name in ("kernel", "gamma", "degree", "coef0", "nu"):
             setattr(own, name, getattr(self, f"output_{name}"))
         try:
             return checks.kernel_recipe(own, gamma_factor=_OUTPUT_GAMMA_FACTOR)

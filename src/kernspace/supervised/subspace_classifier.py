@@ -54,8 +54,8 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         A class that stops coming keeps its last subspace.
     center : bool or "auto", default="auto"
         Whether a subspace goes through its class's mean, or through the origin. "auto" takes
-        the origin for the RBF and Laplacian kernels, where a mean favours the loose classes.
-    kernel : {"rbf", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
+        the origin for the RBF, Matern and Laplacian kernels, where a mean favours loose classes.
+    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         A callable takes two blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
         "scale" is 5 times that of `KernelPCA`. None is 1 / n_columns.
@@ -63,6 +63,8 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         The degree of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         Whether to centre and scale each column first.
     random_state : int, generator or None, default=0
@@ -116,6 +118,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
+        nu: float = 1.5,
         center: bool | str = "auto",
         standardize: bool = False,
         random_state: Any = 0,
@@ -129,6 +132,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.nu = nu
         self.center = center
         self.standardize = standardize
         self.random_state = random_state
@@ -273,7 +277,8 @@ class KernelSubspaceClassifier(Classifier, Incremental):
             self._state = self._state.replanned(plan)
 
     def _settings(self) -> tuple[KernelRecipe, OnlinePlan]:
-        center = self.kernel not in ("rbf", "laplacian") if self.center == "auto" else self.center
+        is_local = self.kernel in ("rbf", "matern", "laplacian")
+        center = not is_local if self.center == "auto" else self.center
         common = SimpleNamespace(**vars(self) | {"center": center})
         recipe = checks.kernel_recipe(common, gamma_factor=_GAMMA_FACTOR)
         count = checks.whole("n_landmarks", self.n_landmarks)
