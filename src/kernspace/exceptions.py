@@ -24,6 +24,10 @@ class FrozenSensorWarning(KernspaceWarning):
     """A sensor has repeated its reading for longer than it ever did in training."""
 
 
+class IgnoredColumnWarning(KernspaceWarning):
+    """A column of a data frame holds dates, identifiers or free text, and is not used."""
+
+
 class IndefiniteKernelWarning(KernspaceWarning):
     """The kernel matrix has negative eigenvalues, which were dropped."""
 

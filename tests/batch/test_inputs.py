@@ -176,8 +176,3 @@ def test_a_bad_value_is_located_and_the_model_survives(rng, gamma, value):
 def test_a_bad_parameter_is_named(rng, options, message):
     with pytest.raises(ValueError, match=message):
         KernelPCA(**options).fit(rng.normal(size=(20, 3)))
-
-
-def test_a_text_column_is_named():
-    with pytest.raises(ValueError, match="'site'"):
-        KernelPCA().fit(pd.DataFrame({"a": [1.0, 2.0], "site": ["x", "y"]}))

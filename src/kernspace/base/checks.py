@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -64,6 +64,10 @@ def component_count(value: Any) -> ComponentCount:
 
 def half_life(value: Any) -> float | None:
     return None if value is None else number("half_life", value, 1, may_be_low=True)
+
+
+def missing(value: Any) -> Literal["error", "fill"]:
+    return "fill" if one_of("missing", value, ("error", "fill")) == "fill" else "error"
 
 
 def n_jobs(value: Any) -> int | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from kernspace.base import checks
 from kernspace.base.estimator import Estimator, as_rows, framed_like
 from kernspace.base.transformer import FeatureExtractor
 from kernspace.core.arrays import Array, dense, namespace, squared_norms, to_device_of, to_host
@@ -15,6 +16,7 @@ from kernspace.core.preimage import PreImages, pre_images
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.rows.blocks import Rows
+from kernspace.rows.encoding import MissingCells
 from kernspace.rows.projection import map_subspace
 
 
@@ -78,7 +80,7 @@ class PrincipalComponents(FeatureExtractor, Estimator):
                 f"but the model has {self.n_components_} components."
             )
         rows = self._pre_images(scores, lambda subspace, x: pre_images(subspace, dense(x)))
-        return framed_like(X, rows, self._names)
+        return self._as_input(X, rows)
 
     def denoise(self, X: Any) -> Any:
         """Move each row to the pre-image of its projection on the subspace.
@@ -96,7 +98,7 @@ class PrincipalComponents(FeatureExtractor, Estimator):
         rows = self._pre_images(
             self._input_rows(X), lambda subspace, x: pre_images(subspace, subspace.scores(x), x)
         )
-        return framed_like(X, rows, self._names)
+        return self._as_input(X, rows)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Measure how well rows are restored from their scores; higher is better.
@@ -144,7 +146,7 @@ class PrincipalComponents(FeatureExtractor, Estimator):
             width=subspace.n_landmarks,
             label="Differentiating",
         )
-        return np.sqrt(to_host(total) / rows.n_rows)
+        return np.sqrt(self._by_input_column(to_host(total)) / rows.n_rows)
 
     @property
     def explained_variance_(self) -> np.ndarray:
@@ -166,12 +168,17 @@ class PrincipalComponents(FeatureExtractor, Estimator):
         """The rows in terms of which the components are written, in the units of X."""
         if isinstance(self._fitted.kernel, Precomputed):
             return self._fitted.landmarks[:, 0].astype(int)
-        return self._scaler.undo(self._fitted.landmarks.copy())
+        landmarks = self._scaler.undo(self._fitted.landmarks.copy())
+        return self._as_input(None, self._encoder.decode(landmarks)) if self._encoder else landmarks
 
     @property
     def n_components_(self) -> int:
         """The number of output columns."""
         return self._fitted.n_components
+
+    @property
+    def _missing_cells(self) -> MissingCells:
+        return checks.missing(getattr(self, "missing", "error"))
 
     @property
     def _kernel(self) -> Kernel:
@@ -194,7 +201,7 @@ class PrincipalComponents(FeatureExtractor, Estimator):
             raise ValueError("A model of a precomputed kernel offers only transform and variances.")
 
     def _pre_images(self, rows: Rows, search: Callable[[Subspace, Array], PreImages]) -> Array:
-        scaler, is_lazy = self._scaler, rows.is_lazy
+        scaler, encoder, is_lazy = self._scaler, self._encoder, rows.is_lazy
         stalled: list[int] = []
 
         def restore(subspace: Subspace, block: Array) -> Array:
@@ -204,7 +211,8 @@ class PrincipalComponents(FeatureExtractor, Estimator):
                 _warn_if_stalled(count, block.shape[0])
             else:
                 stalled.append(count)
-            return scaler.undo(found.rows)
+            restored = scaler.undo(found.rows)
+            return encoder.decode(restored) if encoder else restored
 
         result = map_subspace(rows, self._subspace, restore)
         if not is_lazy:

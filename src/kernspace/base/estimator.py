@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,10 +14,13 @@ from sklearn.utils.validation import validate_data
 
 from kernspace.base import checks
 from kernspace.core.arrays import Array, is_lazy, namespace, on_device, to_host
+from kernspace.core.encoder import ColumnEncoder, Levels
 from kernspace.core.kernels import Kernel
 from kernspace.persistence.saveable import Saveable
 from kernspace.rows.blocks import Rows
 from kernspace.rows.disk import array_rows
+from kernspace.rows.encoding import EncodedRows, MissingCells, encoded, learn_encoder
+from kernspace.rows.frames import coded, frame_levels, has_text, with_level_names
 
 E = TypeVar("E", bound="Estimator")
 P = ParamSpec("P")
@@ -44,6 +48,14 @@ def atomic(method: Callable[Concatenate[E, P], R]) -> Callable[Concatenate[E, P]
 class Estimator(Saveable, BaseEstimator):
     n_features_in_: int
     feature_names_in_: np.ndarray
+    _encoder: ColumnEncoder | None = None
+    _LEVEL_SLOTS: ClassVar[int] = 0
+    """The indicators that each category gets at the least, to leave room for later levels."""
+
+    @property
+    def _missing_cells(self) -> MissingCells | None:
+        """What the column encoder does with missing cells. None takes only tables of numbers."""
+        return None
 
     @property
     def gamma_(self) -> float | None:
@@ -62,6 +74,8 @@ class Estimator(Saveable, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        with suppress(ValueError):  # a bad parameter is reported by fit
+            tags.input_tags.allow_nan = self._missing_cells in ("fill", "flag")
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -72,13 +86,26 @@ class Estimator(Saveable, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
     def _rows(self, X: Any, *, reset: bool = False) -> Rows:
-        """X as rows. With `reset` its columns become the model's; otherwise they must match."""
+        """X as encoded rows. With `reset` its columns become the model's; else they must match."""
+        rows = self._coded_rows(X, reset)
+        if reset:
+            missing = self._missing_cells
+            if missing and (encoder := learn_encoder(rows, missing, self._LEVEL_SLOTS)):
+                self._encoder = encoder
+        return encoded(rows, self._encoder)
+
+    def _coded_rows(self, X: Any, reset: bool) -> Rows:
+        """X with a column of floats for each of its columns, in which levels are numbered."""
         if not reset:
             self._require_fitted()
         n_jobs = checks.n_jobs(self.__dict__.get("n_jobs"))
         if isinstance(X, Rows):
-            self._match_columns(X.n_columns, X.names, reset)
-            return X.threaded(n_jobs)
+            rows = X.source if isinstance(X, EncodedRows) else X
+            self._match_columns(rows.n_columns, rows.names, reset)
+            return rows.threaded(n_jobs)
+        levels = {} if reset else self._levels
+        if levels and not hasattr(X, "columns"):
+            raise ValueError("The model was fitted on categorical columns: X must be a data frame.")
         if self._is_plain(X, reset):
             self._match_columns(X.shape[1], None, reset)
             return array_rows(X, self._names, n_jobs)
@@ -89,9 +116,25 @@ class Estimator(Saveable, BaseEstimator):
             named = getattr(X, "_meta", X) if is_lazy(X) else X
             validate_data(self, named, reset=reset, skip_check_array=True, ensure_2d=False)
             names = self._names
+        if levels or (self._missing_cells and has_text(X)):
+            self._match_columns(len(X.columns), names, reset)
+            levels = frame_levels(X) if reset else levels
+            X = coded(X, levels)
         rows = as_rows(X, names)
         self._match_columns(rows.n_columns, names, reset)
-        return rows.threaded(n_jobs)
+        return rows.with_levels(levels).threaded(n_jobs)
+
+    @property
+    def _levels(self) -> Levels:
+        return self._encoder.levels if self._encoder else {}
+
+    def _by_input_column(self, values: np.ndarray) -> np.ndarray:
+        """A quantity per encoded column, along the last axis, summed by the user's columns."""
+        return self._encoder.summed(values) if self._encoder else values
+
+    def _as_input(self, X: Any, decoded: Array) -> Any:
+        """Decoded rows in the form of X, with the model's column names and its levels' names."""
+        return with_level_names(framed_like(X, decoded, self._names), self._levels)
 
     @property
     def _names(self) -> Any:
@@ -111,6 +154,7 @@ class Estimator(Saveable, BaseEstimator):
         if reset:
             self.n_features_in_ = count
             self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.pop("_encoder", None)
             if names is not None:
                 self.feature_names_in_ = np.array(names, dtype=object)
         elif count != self.n_features_in_:

@@ -51,6 +51,8 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's median.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks.
     n_jobs : int or None, default=None
@@ -153,6 +155,6 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         if self._names is not None and set(getattr(given, "columns", ())) == set(self._names):
             given = given[list(self._names)]
         try:
-            return as_table(given)
+            return self._rows(given).whole() if self._levels else as_table(given)
         except ValueError as error:
             raise ValueError(f"landmarks: {error}") from None

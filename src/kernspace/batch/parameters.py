@@ -29,6 +29,7 @@ class BatchParameters:
     nu: float = 1.5
     center: bool = True
     standardize: bool = False
+    missing: str = "error"
     random_state: Any = 0
     n_jobs: int | None = None
 

@@ -55,7 +55,7 @@ def fit(
     with progress_bars(), read_at(place, table_flags.open(data), missing) as (rows, _):
         result = plan.fit(rows.threaded(checks.n_jobs(n_jobs)))
         columns = {"n_columns": rows.n_columns, "column_names": np.array(rows.names, dtype=object)}
-        state = columns | {"set_output": None, "fit": result}
+        state = columns | {"encoder": None, "set_output": None, "fit": result}
         model_file.write(output, KERNEL_PCA, vars(parameters), state)
         shown = rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)) if plot else None
     subspace = result.subspace

@@ -1,7 +1,7 @@
 """From a user's kernel parameters and the data's spread to a scaler and a kernel."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class KernelRecipe:
     gamma_factor: float = 1.0
     """Multiplies the gamma that "scale" gives, for estimators that want another width."""
     nu: float = 1.5
+    categories: tuple[tuple[int, int], ...] = ()
+    """The start and the stop of each category's indicator columns, which share one scale."""
 
     @property
     def follows_scale(self) -> bool:
@@ -36,10 +38,13 @@ class KernelRecipe:
         # Centred linear results do not depend on the origin, but their rounding does.
         return self.kernel == "linear" and self.center
 
+    def for_columns_of(self, rows: RowSource) -> "KernelRecipe":
+        return replace(self, categories=rows.categories)
+
     def fit(self, rows: RowSource) -> tuple[Scaler, kernels.Kernel]:
         """The scaler and the kernel for `rows`. It passes over them only if it has to."""
         if self.follows_scale:
-            return self.settle(rows.reduce(Spread.of, label="Measuring"))
+            return self.for_columns_of(rows).settle(rows.reduce(Spread.of, label="Measuring"))
         if self._shifts:  # any point near the rows will do
             return self.settle(Spread.of(rows.sample(256, np.random.default_rng(0))))
         return self.settle(Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns)))
@@ -47,7 +52,7 @@ class KernelRecipe:
     def settle(self, spread: Spread) -> tuple[Scaler, kernels.Kernel]:
         scaler = Scaler()
         if self.standardize:
-            scaler = Scaler.standardizing(spread)
+            scaler = Scaler.standardizing(spread, self.categories)
         elif self._shifts and not _is_mostly_zeros(spread):
             scaler = Scaler(spread.mean)
         return scaler, self._kernel(self._gamma(scaler.of_spread(spread)))

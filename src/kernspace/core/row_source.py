@@ -13,6 +13,7 @@ T = TypeVar("T")
 class RowSource(Protocol):
     n_rows: int
     n_columns: int
+    categories: tuple[tuple[int, int], ...]
 
     def take(self, indices: np.ndarray) -> Array: ...
 

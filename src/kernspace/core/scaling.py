@@ -1,5 +1,6 @@
 """Column statistics, and the shift and scale that rows get before a kernel sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,8 +60,11 @@ class Scaler:
     scale: np.ndarray | None = None
 
     @classmethod
-    def standardizing(cls, spread: Spread) -> "Scaler":
+    def standardizing(cls, spread: Spread, categories: Sequence[tuple[int, int]] = ()) -> "Scaler":
+        """A category gets variance 1 as a whole. Scaled one by one, rare levels would dominate."""
         deviation = spread.deviation
+        for start, stop in categories:
+            deviation[start:stop] = np.linalg.norm(deviation[start:stop])
         return cls(spread.mean, np.where(deviation > 0, deviation, 1.0))
 
     def __call__(self, rows: Array) -> Array:

@@ -40,6 +40,8 @@ class GHA(HebbianComponents):
         Whether to subtract the mean.
     standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's last reading.
     random_state : int, generator or None, default=0
         Seeds the starting axes.
 
@@ -85,6 +87,7 @@ class GHA(HebbianComponents):
         n_epochs: int = 1,
         center: bool = True,
         standardize: bool = False,
+        missing: str = "error",
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -94,6 +97,7 @@ class GHA(HebbianComponents):
         self.n_epochs = n_epochs
         self.center = center
         self.standardize = standardize
+        self.missing = missing
         self.random_state = random_state
 
     @property

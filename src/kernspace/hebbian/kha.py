@@ -52,6 +52,8 @@ class KHA(PrincipalComponents):
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's median.
     random_state : int, generator or None, default=0
         Seeds the starting axes and the order of the rows.
 
@@ -109,6 +111,7 @@ class KHA(PrincipalComponents):
         nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
+        missing: str = "error",
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -123,6 +126,7 @@ class KHA(PrincipalComponents):
         self.nu = nu
         self.center = center
         self.standardize = standardize
+        self.missing = missing
         self.random_state = random_state
 
     @atomic

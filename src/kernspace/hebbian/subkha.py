@@ -65,6 +65,8 @@ class SubKHA(HebbianComponents):
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's last reading.
     random_state : int, generator or None, default=0
         Seeds the starting axes.
 
@@ -127,6 +129,7 @@ class SubKHA(HebbianComponents):
         nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
+        missing: str = "error",
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -145,6 +148,7 @@ class SubKHA(HebbianComponents):
         self.nu = nu
         self.center = center
         self.standardize = standardize
+        self.missing = missing
         self.random_state = random_state
 
     @property

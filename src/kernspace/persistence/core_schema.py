@@ -1,12 +1,18 @@
 """How the parts that all models share are saved."""
 
+from typing import Any
+
+import numpy as np
+
 from kernspace.core import kernels
 from kernspace.core.basis import Basis
+from kernspace.core.encoder import ColumnEncoder
 from kernspace.core.moments import Moments
 from kernspace.core.recipe import KERNELS, KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.persistence.codecs import (
+    COUNT,
     FLAG,
     FRACTION,
     NON_NEGATIVE,
@@ -22,14 +28,49 @@ from kernspace.persistence.codecs import (
     Function,
     Integer,
     Labels,
+    ListOf,
     Number,
     Parameters,
+    ReadContext,
     Record,
+    StateError,
+    Tuple,
 )
 
+_LEVELS = Converted(
+    ListOf(Tuple(column=COUNT, levels=Labels("levels").apart("levels"))),
+    lambda levels: [(column, np.array(names)) for column, names in levels.items()],
+    lambda pairs: {column: tuple(names.tolist()) for column, names in pairs},
+)
+
+
+class _EncoderCodec(Either):
+    """A column encoder or None. Either way it sets the length of the axis "columns"."""
+
+    def __init__(self) -> None:
+        record = Record(
+            "column_encoder",
+            ColumnEncoder,
+            n_columns=Integer(1, length_of="input_columns"),
+            levels=_LEVELS,
+            fills=Floats("columns") | None,
+            flagged=ListOf(COUNT),
+            n_slots=Integer(0, 1000),
+        )
+        super().__init__(record, Choice(None))
+
+    def read(self, data: Any, context: ReadContext) -> Any:
+        encoder, count = super().read(data, context), context.lengths["input_columns"]
+        if encoder and max([0, *encoder.levels, *encoder.flagged]) >= count:
+            raise StateError("names a column that the model lacks")
+        context.require_length("columns", len(encoder.sources) if encoder else count)
+        return encoder
+
+
 ESTIMATOR = {
-    "n_columns": At("n_features_in_", Integer(1, length_of="columns")),
-    "column_names": At("feature_names_in_", Labels("columns") | None),
+    "n_columns": At("n_features_in_", Integer(1, length_of="input_columns")),
+    "column_names": At("feature_names_in_", Labels("input_columns") | None),
+    "encoder": At("_encoder", _EncoderCodec()),
     "set_output": At("_sklearn_output_config", Parameters() | None),
 }
 """The tags of every scikit-learn estimator."""
@@ -73,6 +114,7 @@ RECIPE = Record(
     center=FLAG,
     gamma_factor=POSITIVE,
     nu=_NU,
+    categories=ListOf(Tuple(start=COUNT, stop=COUNT)),
 )
 
 SCALER = Record("scaler", Scaler, shift=Floats("columns") | None, scale=Floats("columns") | None)

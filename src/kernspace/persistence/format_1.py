@@ -27,6 +27,7 @@ def upgraded(header: Data, read_array: ArrayReader) -> Data:
     state = {
         "n_columns": attributes.get("n_features_in_"),
         "column_names": attributes.get("feature_names_in_"),
+        "encoder": None,
         "set_output": attributes.get("_sklearn_output_config"),
         "params_in_use": params | (attributes.get("_replaced") or {}),
     }
@@ -101,7 +102,9 @@ _PARTS: dict[str, Upgrade] = {
     "Sigmoid": _record("sigmoid"),
     "Precomputed": _record("precomputed"),
     "Custom": _record("callable"),
-    "KernelRecipe": _record("kernel_settings", gamma_factor="sharpness", nu=lambda _: 1.5),
+    "KernelRecipe": _record(
+        "kernel_settings", gamma_factor="sharpness", nu=lambda _: 1.5, categories=lambda _: []
+    ),
     "Scaler": _record("scaler"),
     "Basis": _record("basis"),
     "Moments": _record("moments"),

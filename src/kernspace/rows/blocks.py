@@ -4,6 +4,7 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from kernspace.core.arrays import (
     to_device_of,
     to_host,
 )
+from kernspace.core.encoder import Levels
 from kernspace.core.scaling import Scaler
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import share_out
@@ -40,6 +42,10 @@ class Rows(ABC):
     values: Array
     """All rows as they were given. Only for methods that cannot work in blocks."""
     names: Sequence[str] | None = None
+    levels: Levels = MappingProxyType({})
+    """Of the columns that hold codes of categories, before the rows are encoded."""
+    categories: tuple[tuple[int, int], ...] = ()
+    """The start and the stop of each category's indicator columns, once they are encoded."""
     weights: np.ndarray | None = None
     scaler = Scaler()
     n_jobs: int | None = None
@@ -100,6 +106,9 @@ class Rows(ABC):
 
     def threaded(self, n_jobs: int | None) -> Self:
         return self._with(n_jobs=n_jobs)
+
+    def with_levels(self, levels: Levels) -> Self:
+        return self._with(levels=levels)
 
     def with_gaps(self) -> Self:
         """These rows with NaN let through, as the mark of a missing value."""

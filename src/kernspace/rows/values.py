@@ -37,5 +37,6 @@ def describe_bad_value(
         value, row, column = entries.data[at], entries.row[at], entries.col[at]
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
         where = f"row {positions[row]}, column {column_label(column, names)}"
-        return f"Input contains {what} at {where}; values must be finite and below 1e150."
+        problem = f"Input contains {what} at {where}; values must be finite and below 1e150."
+        return problem + ' To fill in missing cells, use missing="fill".' * (what == "NaN")
     return None

@@ -60,7 +60,8 @@ class RowView(Rows):
     def _configured_source(self) -> Rows:
         """The source with this view's scaling, weights and threads."""
         weights = None if self.weights is None else self._per_source_row(self.weights)
-        return self.source.scaled(self.scaler).weighted(weights).threaded(self.n_jobs)
+        source = self.source.scaled(self.scaler).weighted(weights).threaded(self.n_jobs)
+        return source.with_gaps() if self.allows_gaps else source
 
 
 class SelectedRows(RowView):
@@ -71,9 +72,11 @@ class SelectedRows(RowView):
         is_chosen[chosen] = True
         super().__init__(source, is_chosen)
         self.chosen, self.n_rows, self.names = chosen, len(chosen), source.names
+        self.levels, self.categories = source.levels, source.categories
 
     def in_memory(self) -> Rows:
-        return ArrayRows(self.take(np.arange(self.n_rows)), self.names)
+        values = self.with_gaps().take(np.arange(self.n_rows))
+        return ArrayRows(values, self.names).with_levels(self.levels)
 
     def take(self, indices: np.ndarray) -> Array:
         return self._configured_source.take(self.chosen[indices])

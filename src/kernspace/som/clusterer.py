@@ -11,6 +11,7 @@ from kernspace.base.classifier import on_input_device
 from kernspace.base.estimator import atomic
 from kernspace.core.arrays import Array, to_host
 from kernspace.rows.blocks import Rows
+from kernspace.rows.encoding import MissingCells
 from kernspace.som.base import MapEstimator
 from kernspace.som.schema import SUBSPACE_SOM
 from kernspace.som.training import fit_clusters
@@ -55,6 +56,8 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         Whether to centre and scale each column first.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's median.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks and samples.
     n_jobs : int or None, default=None
@@ -105,6 +108,7 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         coef0: float = 1,
         nu: float = 1.5,
         standardize: bool = False,
+        missing: str = "error",
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -122,6 +126,7 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         self.coef0 = coef0
         self.nu = nu
         self.standardize = standardize
+        self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -185,6 +190,10 @@ class SubspaceSOM(ClusterMixin, MapEstimator):
         """
         rows = self._rows(X).scaled(self._scaler)
         return -self._map.total_error(rows) / rows.n_rows
+
+    @property
+    def _missing_cells(self) -> MissingCells:
+        return checks.missing(self.missing)
 
     def _winners(self, rows: Rows, episodes: np.ndarray | None) -> Array:
         rows = rows.scaled(self._scaler)

@@ -15,7 +15,7 @@ from kernspace.streaming.schema import STREAMING_KERNEL_PCA
 from kernspace.streaming.settling import SettlingLearner
 from kernspace.streaming.solver import OnlinePlan
 
-_INHERITED = ("kernel", "gamma", "degree", "coef0", "nu", "center", "standardize")
+_INHERITED = ("kernel", "gamma", "degree", "coef0", "nu", "center", "standardize", "missing")
 
 
 class StreamingKernelPCA(OnlineComponents):
@@ -50,6 +50,8 @@ class StreamingKernelPCA(OnlineComponents):
         Whether to subtract the mean in feature space.
     standardize : bool, default=False
         Whether to give each column mean 0 and variance 1 first. The model keeps the scaling.
+    missing : {"error", "fill"}, default="error"
+        Whether a missing cell is refused, or takes its column's last reading.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks.
 
@@ -99,6 +101,7 @@ class StreamingKernelPCA(OnlineComponents):
         nu: float = 1.5,
         center: bool = True,
         standardize: bool = False,
+        missing: str = "error",
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -111,6 +114,7 @@ class StreamingKernelPCA(OnlineComponents):
         self.nu = nu
         self.center = center
         self.standardize = standardize
+        self.missing = missing
         self.random_state = random_state
 
     @classmethod
@@ -150,6 +154,7 @@ class StreamingKernelPCA(OnlineComponents):
             solver = learner.plan.continue_batch(model._batch)
         stream._adopt_params()
         stream._match_columns(model.n_features_in_, model._names, reset=True)
+        stream._encoder = model._encoder
         stream._stream = Stream(
             replace(learner, scaler=model._scaler, solver=solver, n_seen=model.n_samples_seen_)
         )

@@ -55,20 +55,23 @@ def contours(
     >>> X, species = load_iris(return_X_y=True)
     >>> ax = plot.contours(KernelPCA().fit(X), X, component=1, columns=(2, 3))
     """
-    table = model._rows(X)
-    rows = dense(to_host(table.sample(_MOST_DOTS, np.random.default_rng(0))))
+    rows = dense(to_host(model._rows(X).sample(_MOST_DOTS, np.random.default_rng(0))))
+    rows = model._encoder.decode(rows) if model._encoder else rows
     if checks.whole("component", component, least=0) >= model.n_components_:
         raise ValueError(f"component counts from 0, and the model has {model.n_components_}.")
-    names = list(getattr(model, "feature_names_in_", range(table.n_columns)))
+    names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
     pair: list[Any] = [names.index(x) if x in names else x for x in columns]
     if len(set(pair)) != 2 or not set(pair) <= set(range(len(names))):
         raise ValueError(f"columns must be two of the model's {len(names)}, not {columns!r}.")
+    if model._levels.keys() & set(pair):
+        raise ValueError(f"columns must hold numbers, but {columns!r} includes a category.")
 
     low, high = rows[:, pair].min(axis=0), rows[:, pair].max(axis=0)
     margin = np.where(high > low, 0.1 * (high - low), 1.0)
     corners = (low - margin, high + margin) if limits is None else np.transpose(limits)
     across, up = np.linspace(corners[0], corners[1], _GRID).T
-    grid = np.tile(np.median(rows, axis=0), (_GRID**2, 1))
+    typical = np.quantile(np.nan_to_num(rows), 0.5, axis=0, method="lower")  # a level stays whole
+    grid = np.tile(typical, (_GRID**2, 1))
     grid[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     scores = model.transform(ArrayRows(grid))
     heights = np.asarray(scores)[:, component].reshape(_GRID, _GRID)
@@ -79,7 +82,7 @@ def contours(
     ax.contour(across, up, heights, levels, colors="white", linewidths=0.5, linestyles="solid")
     ax.scatter(rows[:, pair[0]], rows[:, pair[1]], s=5, lw=0, color="0.25", alpha=0.5, label="rows")
     if "kernel" in model.get_params():
-        x, y = dense(model.landmarks_)[:, pair].T
+        x, y = dense(model.landmarks_)[:, pair].astype(float).T
         size = np.clip(4000 / len(x), 6, 45)
         ax.scatter(x, y, s=size, marker="+", lw=size**0.5 / 8, color="darkgreen", label="landmarks")
     xlabel, ylabel = (f"column {j}" if names[j] == j else literal(names[j]) for j in pair)

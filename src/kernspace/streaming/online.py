@@ -16,7 +16,9 @@ from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import serial_blas
 from kernspace.exceptions import BadValueWarning
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.encoding import EncodedRows, filled_forward
+from kernspace.rows.frames import levels_in_order
 from kernspace.rows.values import all_usable, bad_values, describe_bad_value
 from kernspace.streaming.buffer import Stream
 from kernspace.streaming.settling import SettlingLearner
@@ -35,6 +37,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
     """Subclasses supply `_new_learner`."""
 
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("half_life",)
+    _LEVEL_SLOTS = 32
 
     _stream: Stream[SettlingLearner]
 
@@ -78,7 +81,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
             The fitted model.
         """
         for block in self._open(X).blocks():
-            self._feed(to_host(dense(block)))
+            self._feed(self._filled(to_host(dense(block))))
         return self
 
     @atomic
@@ -104,7 +107,7 @@ class OnlineComponents(PrincipalComponents, Incremental):
         if getattr(X, "shape", ())[:1] == (0,):
             return _unjudged(0, _n_columns(self._new_learner().plan.n_components))
         rows = self._open(X)
-        values = np.asarray(to_host(dense(rows.values)), dtype=np.float64)
+        values = self._filled(np.asarray(to_host(dense(rows.values)), dtype=np.float64))
         if all_usable(values):
             return self._judge_and_learn(values)
         good = ~bad_values(values).any(axis=1)
@@ -141,7 +144,8 @@ class OnlineComponents(PrincipalComponents, Incremental):
         self._stream.learner.check_rows(rows)
         self._stream = self._stream.fed(rows, preview)
 
-    def _open(self, X: Any) -> ArrayRows:
+    def _open(self, X: Any) -> Rows:
+        """X as rows to learn. With missing="fill" their gaps are left for `_filled`."""
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self._stream = Stream(self._new_learner())
@@ -151,7 +155,24 @@ class OnlineComponents(PrincipalComponents, Incremental):
             plan = replace(self._new_learner().plan, seed=learner.plan.seed)
             solver = replace(self._solver, plan=plan)
             self._stream = Stream(replace(learner, plan=plan, solver=solver))
-        return self._rows(X, reset=is_first)  # type: ignore[return-value]
+        if not is_first and self._encoder and self._levels:
+            self._encoder = self._encoder.with_levels(levels_in_order(X, self._levels))
+        rows = self._rows(X, reset=is_first)
+        if is_first and rows.categories:
+            learner = self._stream.learner
+            self._stream = Stream(replace(learner, recipe=learner.recipe.for_columns_of(rows)))
+        if isinstance(rows, EncodedRows) and rows.encoder.fills is not None:
+            return EncodedRows(rows.source, replace(rows.encoder, fills=None)).with_gaps()
+        return rows
+
+    def _filled(self, block: np.ndarray) -> np.ndarray:
+        """A missing cell takes its column's last reading, which follows a drifting stream."""
+        if self._encoder is None or self._encoder.fills is None:
+            return block
+        block = filled_forward(block, self._encoder.fills)
+        last = np.where(bad_values(block[-1]), self._encoder.fills, block[-1])
+        self._encoder = replace(self._encoder, fills=last)
+        return block
 
     def _judge_and_learn(self, values: np.ndarray) -> Update:
         count = _n_columns(self._stream.learner.plan.n_components)

@@ -44,7 +44,7 @@ _CLASS_LEARNER = Record(
     plan=ONLINE_PLAN,
     n_components=COMPONENT_COUNT,
     kernel=KERNEL,
-    summary=_CLASS_SUMMARY.apart("landmarks", "rank") | ONLINE_SOLVER | None,
+    summary=_CLASS_SUMMARY.apart("landmarks", "rank") | ONLINE_SOLVER,
     time=NON_NEGATIVE,
 )
 _CLASSES = Record(
