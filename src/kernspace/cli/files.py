@@ -1,9 +1,11 @@
 """The files that commands read and write."""
 
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import kernspace
 from kernspace import extras
@@ -17,22 +19,46 @@ if TYPE_CHECKING:
     from kernspace.tables.table import Table
 
 
-def check_outputs(*outputs: Path | None, inputs: Sequence[TablePaths | None] = ()) -> None:
-    """Raise unless each output is writable, and is neither an input nor another output."""
+def check_outputs(
+    *outputs: Path | None,
+    live: Sequence[Path | None] = (),
+    inputs: Sequence[TablePaths | None] = (),
+) -> None:
+    """Raise unless each output is writable, and is neither an input nor another output.
+
+    The `live` outputs are written in place. The others are replaced when they are whole.
+    """
     from kernspace.persistence.atomic import require_writable
 
     in_use = [path for source in inputs if source for path in paths_of(source)]
-    for output in (path for path in outputs if path and str(path) != "-"):
-        require_writable(output)
+    for path in in_use:
+        if is_open_as(path, sys.stdout):
+            raise ValueError(f"Standard output goes to {path}, which this command reads.")
+    for output in (path for path in (*outputs, *live) if path and str(path) != "-"):
+        require_writable(output, in_place=output in live)
         for other in in_use:
-            is_link = output.is_file() and other.is_file() and output.samefile(other)
-            if is_link or output.resolve() == other.resolve():
+            if _is_same_file(output, other):
                 raise ValueError(
                     f"{output} is already in use by this command: choose another name."
                 )
             if would_be_read(output.resolve(), other.resolve()):
                 raise ValueError(f"{output} would be read as part of {other}: write it elsewhere.")
         in_use.append(output)
+
+
+def is_open_as(path: Path, stream: IO[Any]) -> bool:
+    """Whether the shell has redirected this standard stream from or to the file at `path`."""
+    try:
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno()))
+    except (AttributeError, OSError, ValueError):  # the stream is closed, or is no real one
+        return False
+
+
+def _is_same_file(output: Path, other: Path) -> bool:
+    if str(other) == "-":
+        return is_open_as(output, sys.stdin)
+    is_link = output.is_file() and other.is_file() and output.samefile(other)
+    return is_link or output.resolve() == other.resolve()
 
 
 def load_model(path: Path, needs: str, job: str) -> Any:

@@ -1,58 +1,243 @@
-"""Reading a live feed, with periodic checkpoints and a clean stop on a signal."""
+"""A live command's outputs and state file, kept in step through any kind of stop.
 
-import queue
+A checkpoint first commits the outputs, and then saves the model with a mark at the end of
+each. So an output is never behind the state, and the next run can cut it back to its mark.
+"""
+
+import os
 import signal
-import threading
+import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import typer
 
-from kernspace.cli.console import note
+from kernspace.cli.console import note, progress_bars
+from kernspace.cli.files import is_open_as
 from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from kernspace.persistence.run_record import OutputMark, RunRecord
     from kernspace.tables.formats import Chunk
+    from kernspace.tables.live_files import LiveFile
+    from kernspace.tables.output import Write
     from kernspace.tables.table import Table
 
 _CHECKPOINT_SECONDS = 2.0
-_POLL_SECONDS = 0.1
+_CHECKPOINT_SHARE = 0.05  # the most of the time that checkpoints may take
 
 
-def follow(
-    table: "Table", process: Callable[["Chunk"], None], checkpoint: Callable[[], None]
-) -> int:
-    """Call `process` on each chunk, and `checkpoint` every few seconds and at any kind of end.
+class LiveRun:
+    """Owns the state file and the result tables of one run.
 
-    Ctrl-C and SIGTERM wait for the current chunk, so that what is saved matches what was
-    written. Returns the number of the signal that ended the feed, or 0.
+    Enter it before loading the model from `state`: it waits for no input, and refuses at once
+    an output that is another run's. `output=None` is standard output. Further tables are given
+    by the name of their flag, and are left out if None.
     """
-    n_incomplete, unsaved, due = 0, False, time.monotonic() + _CHECKPOINT_SECONDS
-    with deferred_signals() as received:
-        try:
-            for chunk in _chunks_or_none(table.chunks()):
-                if received:
+
+    def __init__(self, state: Path | None, output: Path | None, **others: Path | None) -> None:
+        from kernspace.persistence.run_record import RunRecord, read_record
+
+        self._state = state
+        self._stack = ExitStack()
+        self._files: dict[str, LiveFile] = {}
+        self._writers: dict[str, Write] = {}
+        self._has_started = self._is_unsaved = False
+        self._is_in_step = True
+        self._n_writes = 0
+        with self._stack:
+            for flag, path in ({"output": output or Path("-")} | others).items():
+                if path:
+                    self._open(flag, path)
+            self._is_resumed = bool(state and state.exists())
+            self._record = read_record(state) if state and self._is_resumed else RunRecord()
+            if self._is_resumed:
+                self._refuse_foreign_outputs()
+            self._stack = self._stack.pop_all()
+
+    @property
+    def extra(self) -> dict[str, Any]:
+        """JSON data of the command's own. It is saved with the model, and is back on resuming."""
+        return self._record.extra
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    def write(
+        self, carried: "pl.DataFrame", results: Mapping[str, Any], *, to: str = "output"
+    ) -> None:
+        """Add rows to the table of the flag `to`, if the user asked for that table."""
+        if to in self._writers:
+            self._n_writes += 1
+            self._start()
+            self._writers[to](carried, results)
+
+    def follow(
+        self,
+        model: Any,
+        table: "Table",
+        process: Callable[["Chunk"], None],
+        after_checkpoint: Callable[[], None] = lambda: None,
+    ) -> int:
+        """Call `process` on each chunk, which must update `model` and `write` the results.
+
+        There is a checkpoint every few seconds and at the end. Ctrl-C, SIGTERM and SIGHUP wait
+        for the rows that have been read. Returns the number of such a signal, or else 0.
+        """
+        from kernspace.cli import feed
+
+        n_incomplete, is_in_files = 0, feed.is_in_files(table)
+        chunks: Iterator[tuple[Chunk, Any]] = ((chunk, None) for chunk in table.chunks())
+        if self._state and is_in_files:
+            chunks = feed.unread_chunks(table, self._record.input)
+        with (
+            progress_bars(writes_stdout="output" not in self._files),
+            deferred_signals() as signals,
+            self.checkpoints(model, after_checkpoint) as checkpoint_if_due,
+        ):
+            for arrival in feed.as_they_arrive(chunks, is_stopping=lambda: bool(signals)):
+                if signals and is_in_files:
                     break
-                if chunk is not None:
-                    if chunk.problem and not n_incomplete:
+                if arrival is not None:
+                    chunk, mark = arrival
+                    n_new = int((~chunk.is_complete).sum())
+                    if n_new and not n_incomplete:
                         note(f"Warning: {table.name}, {chunk.problem}. The feed goes on.")
-                    n_incomplete += int((~chunk.is_complete).sum())
-                    unsaved = True
-                    process(chunk)
-                if unsaved and (started := time.monotonic()) > due:
-                    unsaved = False
-                    checkpoint()
-                    # A large model is saved less often, so that saving stays a small cost.
-                    due = started + max(_CHECKPOINT_SECONDS, 20 * (time.monotonic() - started))
-        finally:
-            if unsaved:
+                    n_incomplete += n_new
+                    with self.step(model):
+                        process(chunk)
+                    self._record = replace(self._record, input=mark)
+                checkpoint_if_due()
+            if not signals and self._record.input:
+                self._record, self._is_unsaved = replace(self._record, input=None), True
+        if n_incomplete:
+            note(f"{counted(n_incomplete, 'row')} had a missing or bad value.")
+        return signals[0] if signals else 0
+
+    @contextmanager
+    def checkpoints(
+        self, model: Any, after_each: Callable[[], None] = lambda: None
+    ) -> Iterator[Callable[[], None]]:
+        """Yield a function to call between steps. There is a last checkpoint at any kind of end."""
+        due = time.monotonic() + _CHECKPOINT_SECONDS
+
+        def checkpoint() -> None:
+            self._checkpoint(model)
+            after_each()
+
+        def checkpoint_if_due() -> None:
+            nonlocal due
+            if self._is_unsaved and (started := time.monotonic()) > due:
                 checkpoint()
-            if n_incomplete:
-                note(f"{counted(n_incomplete, 'row')} had a missing or bad value.")
-    return received[0] if received else 0
+                taken = time.monotonic() - started
+                due = started + max(_CHECKPOINT_SECONDS, taken / _CHECKPOINT_SHARE)
+
+        try:
+            yield checkpoint_if_due
+        except BaseException:
+            if self._is_in_step and self._is_unsaved:
+                checkpoint()
+            elif self._has_started:
+                for file in self._files.values():
+                    with suppress(OSError):  # the first error is the one to report
+                        file.commit()
+            raise
+        if self._is_unsaved:
+            checkpoint()
+        elif not self._is_resumed:
+            self._start()  # an input with no rows has an empty output, not the last run's
+
+    @contextmanager
+    def step(self, model: Any) -> Iterator[None]:
+        """Encloses learning some rows and writing their results.
+
+        If that fails halfway, the model is not saved again, and the last checkpoint stands.
+        """
+        if self._state and self._is_resumed and not self._has_started:
+            from kernspace.persistence.run_record import replace_record
+
+            self._start()
+            # A new file is entered in the state first, or a kill could leave it unrecognised.
+            if any(file.is_empty for file in self._files.values()):
+                replace_record(self._committed(), self._state)
+        before = _n_learned(model), self._n_writes
+        try:
+            yield
+        except BrokenPipeError:  # the reader wants no more results, so none are owed
+            self._record, self._is_unsaved = replace(self._record, input=None), True
+            raise
+        except BaseException:
+            self._is_in_step = before == (_n_learned(model), self._n_writes)
+            raise
+        self._is_unsaved = True
+
+    def _open(self, flag: str, path: Path) -> None:
+        from kernspace.tables.live_files import live_file
+        from kernspace.tables.output import table_writer
+
+        if str(path) == "-" or is_open_as(path, sys.stdout):
+            self._writers[flag] = self._stack.enter_context(table_writer(None))
+        elif path.exists() and not path.is_file():  # a pipe or a device cannot be resumed
+            self._writers[flag] = self._stack.enter_context(table_writer(path))
+        else:
+            self._files[flag] = self._stack.enter_context(closing(live_file(path)))
+            self._writers[flag] = self._files[flag].write
+
+    def _refuse_foreign_outputs(self) -> None:
+        for flag, file in self._files.items():
+            mark = self._record.outputs.get(flag)
+            if not (file.is_empty or (mark and file.holds(mark))):
+                raise ValueError(
+                    f"{file.path} is not the file that {self._state} has been writing, or it has "
+                    f"been changed since. Move it away, or give --{flag} another name."
+                )
+
+    def _start(self) -> None:
+        """Bring the files back to the state's marks. Until now they have not been touched."""
+        if self._has_started:
+            return
+        for flag, file in self._files.items():
+            mark = None if file.is_empty else self._record.outputs.get(flag)
+            if self._state and file.goes_past(mark):
+                _set_aside(file, mark, self._state)
+            file.start_at(mark)
+        self._has_started = True
+
+    def _checkpoint(self, model: Any) -> None:
+        from kernspace.persistence.run_record import save_with_record
+
+        self._start()
+        self._is_unsaved = False  # so that a checkpoint that fails is not tried again
+        record = self._committed()
+        if self._state and _n_learned(model):
+            save_with_record(model, record, self._state)
+
+    def _committed(self) -> "RunRecord":
+        marks = {flag: file.commit() for flag, file in self._files.items()}
+        return replace(self._record, outputs=self._record.outputs | marks)
+
+
+def _n_learned(model: Any) -> int:
+    return getattr(model, "n_samples_seen_", 0)
+
+
+def _set_aside(file: "LiveFile", mark: "OutputMark | None", state: Path) -> None:
+    """Keep the results of rows that the state has not learned, since they may hold alarms."""
+    folder = file.path.parent if os.access(file.path.parent, os.W_OK) else state.parent
+    names = (folder / f"set-aside-{number}.{file.path.name}" for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    file.copy_rest(mark, copy)
+    note(f"{file.path} had results for rows that {state} has not learned. They are now in {copy}.")
 
 
 def exit_if_signalled(number: int) -> None:
@@ -62,38 +247,14 @@ def exit_if_signalled(number: int) -> None:
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
+    """Yield a list in which the signals that ask for a stop are collected, not acted on."""
     received: list[int] = []
-    earlier = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    earlier = {x: signal.signal(x, lambda number, _: received.append(number)) for x in numbers}
     try:
         yield received
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-def _chunks_or_none(chunks: Iterator["Chunk"]) -> Iterator["Chunk | None"]:
-    """The chunks, read ahead on a thread, and None whenever none arrives for a moment."""
-    arrivals: queue.Queue[Any] = queue.Queue(maxsize=1)
-
-    def read() -> None:
-        try:
-            for chunk in chunks:
-                arrivals.put(chunk)
-            arrivals.put(StopIteration())
-        except BaseException as error:  # polars panics are not Exceptions, and must be passed on
-            arrivals.put(error)
-
-    threading.Thread(target=copy_context().run, args=(read,), daemon=True).start()
-    while True:
-        try:
-            arrival = arrivals.get(timeout=_POLL_SECONDS)
-        except queue.Empty:
-            arrival = None
-        if isinstance(arrival, StopIteration):
-            return
-        if isinstance(arrival, BaseException):
-            raise arrival
-        yield arrival

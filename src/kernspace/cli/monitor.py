@@ -11,7 +11,7 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model, read_all
-from kernspace.cli.live import exit_if_signalled, follow
+from kernspace.cli.live import LiveRun, exit_if_signalled
 from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 from kernspace.exceptions import BadValueWarning, FrozenSensorWarning
@@ -103,40 +103,37 @@ def run(
     from kernspace.persistence.atomic import replacing
     from kernspace.rows.blocks import ArrayRows
     from kernspace.tables.formats import Chunk
-    from kernspace.tables.output import table_writer
 
-    check_outputs(state, output, report, inputs=[model_file, data])
-    model = _resumed(model_file, state)
-    table = table_flags.open(data, model=model)
+    check_outputs(state, report, live=[output], inputs=[model_file, data])
     warnings.simplefilter("ignore", BadValueWarning)  # `follow` names the line instead
     warnings.simplefilter("always", FrozenSensorWarning)
-    page, n_before, n_alarms = None, model.n_samples_seen_, 0
-    gaps = GapLog(len(table.features))
-    if report:
-        from kernspace.monitoring.report import Report
-
-        page = Report(table.name, table.features, _settings(model), gaps)
+    page, n_alarms = None, 0
 
     def answer(chunk: Chunk) -> None:
         nonlocal n_alarms
         if not len(chunk.values):
             return
         statistics, parts = model.update_and_explain(ArrayRows(chunk.values, table.features))
-        write(chunk.carried, _results(statistics, parts, table.features, chunk.is_complete))
+        live.write(chunk.carried, _results(statistics, parts, table.features, chunk.is_complete))
         _note_silence(gaps, np.isnan(chunk.values), table.features)
         n_alarms += int(statistics.alarm.sum())
         if page:
             page.add(statistics, parts, _times(chunk.carried))
 
-    def checkpoint() -> None:
-        if state:
-            model.save(state)
+    def write_report() -> None:
         if page and report:
             with replacing(report) as temporary:
                 temporary.write_text(page.html(), encoding="utf-8", errors="replace")
 
-    with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
-        stopped_by = follow(table, answer, checkpoint)
+    with LiveRun(state, output) as live:
+        model = _resumed(model_file, state)
+        table = table_flags.open(data, model=model)
+        n_before, gaps = model.n_samples_seen_, GapLog(len(table.features))
+        if report:
+            from kernspace.monitoring.report import Report
+
+            page = Report(table.name, table.features, _settings(model), gaps)
+        stopped_by = live.follow(model, table, answer, write_report)
     if n_rows := model.n_samples_seen_ - n_before:
         unjudged = f" that could be judged, of {n_rows:,}" if gaps.n_rows else ""
         note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows - gaps.n_rows, 'row')}{unjudged}.")

@@ -11,9 +11,9 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.console import note, progress_bars
+from kernspace.cli.console import note
 from kernspace.cli.files import check_outputs, draw_components, load_model
-from kernspace.cli.live import exit_if_signalled, follow
+from kernspace.cli.live import LiveRun, exit_if_signalled
 from kernspace.cli.options import STDIN, KernelFlags, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns, with_empty_rows
 from kernspace.core.wording import counted
@@ -101,18 +101,8 @@ def stream(
     from kernspace.rows.blocks import ArrayRows
     from kernspace.streaming.online import warn_of_missing_components
     from kernspace.tables.formats import Chunk
-    from kernspace.tables.output import table_writer
 
-    check_outputs(state, output, plot, inputs=[data])
-    saved, solver = _saved_model(state, solver)
-    flags = {"n_components": n_components, "n_landmarks": n_landmarks}
-    flags |= subkha_flags.given(solver, half_life)
-    if state and saved:
-        model = _resumed_model(saved, state, kernel_flags.given(**flags))
-    else:
-        model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
-    table = table_flags.open(data, model=model if saved else None)
-    n_before = model.n_samples_seen_ if saved else 0
+    check_outputs(state, plot, live=[output], inputs=[data])
     rows_to_plot: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
 
     def score_and_learn(chunk: Chunk) -> None:
@@ -124,14 +114,19 @@ def stream(
         if plot:
             rows_to_plot.extend(rows[-_PLOTTED_ROWS:].copy())
         results = score_columns(with_empty_rows(scores, complete))
-        write(chunk.carried, results | {"error": with_empty_rows(error, complete)})
+        run.write(chunk.carried, results | {"error": with_empty_rows(error, complete)})
 
-    def checkpoint() -> None:
-        if state and getattr(model, "n_samples_seen_", 0) > n_before:
-            model.save(state)
-
-    with progress_bars(writes_stdout=output is None), table_writer(output, live=True) as write:
-        stopped_by = follow(table, score_and_learn, checkpoint)
+    with LiveRun(state, output) as run:
+        saved, solver = _saved_model(state, solver)
+        flags = {"n_components": n_components, "n_landmarks": n_landmarks}
+        flags |= subkha_flags.given(solver, half_life)
+        if state and saved:
+            model = _resumed_model(saved, state, kernel_flags.given(**flags))
+        else:
+            model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
+        table = table_flags.open(data, model=model if saved else None)
+        n_before = model.n_samples_seen_ if saved else 0
+        stopped_by = run.follow(model, table, score_and_learn)
     n_seen = getattr(model, "n_samples_seen_", 0)
     kept = f" Saved {state}." if state and n_seen > n_before else ""
     note(f"The model has learned {counted(n_seen, 'row')}.{kept}")

@@ -1,22 +1,27 @@
 """Writing result tables: the carried columns, then the results."""
 
 import gzip
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
-from kernspace.persistence.atomic import replacing
+from kernspace.persistence.atomic import replacing, temporary_beside
 
 Write = Callable[[pl.DataFrame, Mapping[str, Any]], None]
+_Append = Callable[[pl.DataFrame], None]
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER_OR_DASH = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
+_GZIP_LEVEL = 6  # as the gzip program; Python's 9 is slower and hardly smaller
+_MOST_BYTES_IN_MEMORY = 2**24
+_MOST_FRAMES_IN_MEMORY = 1000
 
 
 @contextmanager
@@ -25,27 +30,48 @@ def table_writer(path: Path | None, *, live: bool = False) -> Iterator[Write]:
 
     A file appears only once it is whole, unless it is `live` and meant to be watched.
     """
-    suffixes = [suffix.lower() for suffix in path.suffixes] if path else []
-    if suffixes[-1:] in ([".npy"], [".xls"], [".xlsx"]):
-        raise ValueError(f"Cannot write {path}: results are written as CSV, TSV or Parquet.")
+    path = None if str(path) == "-" else path
+    as_parquet = path is not None and is_parquet(path)
     with ExitStack() as stack:
 
         @cache  # opened by the first rows, so that a command that fails before them wipes nothing
-        def emitter() -> Callable[[pl.DataFrame], None]:
-            if path is None or str(path) == "-":
-                return _text_emitter(sys.stdout.buffer, ",")
-            if suffixes[-1:] in ([".parquet"], [".pq"]):
-                return stack.enter_context(_parquet_emitter(stack.enter_context(replacing(path))))
-            target = path if live else stack.enter_context(replacing(path))
-            opener: Any = gzip.open if suffixes[-1:] == [".gz"] else open
-            file = stack.enter_context(opener(target, "wb"))
-            return _text_emitter(file, "\t" if ".tsv" in suffixes else ",")
+        def appender() -> _Append:
+            if path is None:
+                return _text_appender(sys.stdout.buffer, ",")
+            target = path if live and not as_parquet else stack.enter_context(replacing(path))
+            if as_parquet:
+                return stack.enter_context(_parquet_appender(target, path))
+            file: Any = stack.enter_context(target.open("wb"))
+            if is_gzip(path):
+                file = stack.enter_context(gzip_writer(file, path.name))
+            return _text_appender(file, separator_of(path))
 
-        yield lambda carried, results: emitter()(_joined(carried, results))
-        emitter()
+        yield lambda carried, results: appender()(joined(carried, results))
+        appender()
 
 
-def _joined(carried: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:
+def is_parquet(path: Path) -> bool:
+    """Whether an output of this name is Parquet and not text. Other formats are refused."""
+    if path.suffix.lower() in (".npy", ".xls", ".xlsx", ".mat"):
+        raise ValueError(f"Cannot write {path}: results are written as CSV, TSV or Parquet.")
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def separator_of(path: Path) -> str:
+    return "\t" if ".tsv" in map(str.lower, path.suffixes) else ","
+
+
+def gzip_writer(file: BinaryIO, name: str) -> gzip.GzipFile:
+    """Compresses into `file`. Archive programs unpack the result as `name`, less its .gz."""
+    return gzip.GzipFile(name, "wb", _GZIP_LEVEL, file)
+
+
+def joined(carried: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:
+    """One frame of both. A carried column that is named like a result gets the suffix _input."""
     columns = [pl.Series(name, values, nan_to_null=True) for name, values in results.items()]
     taken = {*results, *carried.columns}
 
@@ -58,20 +84,27 @@ def _joined(carried: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame([*map(apart, carried), *columns])
 
 
-def _text_emitter(file: IO[bytes], separator: str) -> Callable[[pl.DataFrame], None]:
+def header_line(columns: list[str], separator: str) -> bytes:
+    return text_lines(pl.DataFrame([columns], orient="row"), separator)
+
+
+def text_lines(frame: pl.DataFrame, separator: str) -> bytes:
+    frame = pl.DataFrame([_as_text(column) for column in frame])
+    return frame.write_csv(separator=separator, include_header=False).encode()
+
+
+def _text_appender(file: BinaryIO, separator: str) -> _Append:
     is_first = True
 
-    def emit(frame: pl.DataFrame) -> None:
+    def append(frame: pl.DataFrame) -> None:
         nonlocal is_first
         if is_first:
-            names = pl.DataFrame([_as_text(pl.Series(frame.columns))]).transpose()
-            file.write(names.write_csv(separator=separator, include_header=False).encode())
+            file.write(header_line(frame.columns, separator))
             is_first = False
-        frame = pl.DataFrame([_as_text(column) for column in frame])
-        file.write(frame.write_csv(separator=separator, include_header=False).encode())
+        file.write(text_lines(frame, separator))
         file.flush()
 
-    return emit
+    return append
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -88,14 +121,60 @@ def _as_text(column: pl.Series) -> pl.Series:
     return ("'" + column).alias(column.name).zip_with(risky.fill_null(False), column)
 
 
+class ParquetParts:
+    """Rows that wait for a Parquet file, which cannot be appended to. Few stay in memory."""
+
+    def __init__(self, destination: Path) -> None:
+        self._destination = destination
+        is_device = destination.exists() and not destination.is_file()
+        place = Path(tempfile.gettempdir(), "parts") if is_device else destination.resolve()
+        self._folder = temporary_beside(place)
+        self._files: list[Path] = []
+        self._frames: list[pl.DataFrame] = []
+        self._n_bytes = 0.0
+
+    def append(self, frame: pl.DataFrame) -> None:
+        if self._n_bytes > _MOST_BYTES_IN_MEMORY or len(self._frames) > _MOST_FRAMES_IN_MEMORY:
+            self._folder.mkdir(0o700, exist_ok=True)
+            file = self._folder / f"{len(self._files)}.parquet"
+            with parquet_errors(self._destination):
+                pl.concat(self._frames, how="vertical_relaxed").write_parquet(file)
+            self._files.append(file)
+            self._frames, self._n_bytes = [], 0
+        self._frames.append(frame)
+        self._n_bytes += frame.estimated_size()
+
+    def scans(self) -> list[pl.LazyFrame]:
+        return [*map(scan_parquet, self._files), *(frame.lazy() for frame in self._frames)]
+
+    def close(self) -> None:
+        """Forget the rows. More may be appended afterwards."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._files, self._frames, self._n_bytes = [], [], 0
+
+
+def scan_parquet(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.resolve(), glob=False)
+
+
 @contextmanager
-def _parquet_emitter(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        parts: list[Path] = []
+def parquet_errors(path: Path) -> Iterator[None]:
+    """Polars reports a full disk in several ways, none of which names the file."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).splitlines()[0].rpartition("error: ")[2]
+        raise OSError(f"Cannot write {path}: {cause}") from None
 
-        def emit(frame: pl.DataFrame) -> None:
-            parts.append(Path(folder, f"{len(parts)}.parquet"))
-            frame.write_parquet(parts[-1])
 
-        yield emit
-        (pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(path)
+def write_parquet(scans: list[pl.LazyFrame], target: Path, name: Path) -> None:
+    """Join the scans in the file `target`, which errors call `name`."""
+    with parquet_errors(name):
+        (pl.concat(scans, how="vertical_relaxed") if scans else pl.LazyFrame()).sink_parquet(target)
+
+
+@contextmanager
+def _parquet_appender(target: Path, name: Path) -> Iterator[_Append]:
+    with closing(ParquetParts(name)) as parts:
+        yield parts.append
+        write_parquet(parts.scans(), target, name)
