@@ -1,7 +1,7 @@
-"""matplotlib figures. Each function takes an Axes, or makes one, and returns it."""
+"""matplotlib figures. Each function takes its Axes, or makes them, and returns them."""
 
 from kernspace.base.class_figures import decision_regions
-from kernspace.batch.figures import scores, spectrum
+from kernspace.batch.figures import scores, sensitivity, spectrum, widths
 from kernspace.denoising.figures import denoised_image, denoised_rows, denoised_signal
 from kernspace.monitoring.figures import blame, control_chart
 from kernspace.som.figures import clusters, unit_map
@@ -20,6 +20,8 @@ __all__ = [
     "denoised_signal",
     "error_over_time",
     "scores",
+    "sensitivity",
     "spectrum",
     "unit_map",
+    "widths",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from kernspace.core.arrays import to_host
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import Matern
-from kernspace.core.recipe import KERNELS, KernelRecipe
+from kernspace.core.recipe import BATCH_KERNELS, KERNELS, KernelRecipe
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
@@ -90,7 +90,7 @@ def kernel_recipe(
 ) -> KernelRecipe:
     """The recipe that an estimator's common parameters describe."""
     kernel, gamma = estimator.kernel, estimator.gamma
-    if isinstance(kernel, str) and kernel in ("sigmoid", "precomputed") and kernel not in kernels:
+    if isinstance(kernel, str) and kernel in BATCH_KERNELS and kernel not in kernels:
         raise ValueError(
             f"kernel={kernel!r} works only with the batch KernelPCA; use one of "
             f"{', '.join(map(repr, kernels))}."

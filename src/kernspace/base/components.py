@@ -103,6 +103,9 @@ class PrincipalComponents(FeatureExtractor, Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Measure how well rows are restored from their scores; higher is better.
 
+        It favours wide kernels, which keep the most of each row. To choose a width that shows
+        clusters or curves, use `plot.widths`.
+
         Parameters
         ----------
         X : table of shape (n_samples, n_features)

@@ -36,8 +36,11 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         How to choose them; or the landmarks themselves, as rows or as row numbers. For
         callable and precomputed kernels, "kmeans" falls back to "pivoted".
     kernel : str or callable, default="rbf"
-        One of "rbf", "matern", "linear", "poly", "laplacian", "cosine", "sigmoid" and
-        "precomputed". A callable takes two blocks of rows and returns the value of every pair.
+        One of "rbf", "matern", "diffusion", "linear", "poly", "laplacian", "cosine", "sigmoid"
+        and "precomputed". A callable takes two blocks of rows and returns the value of every
+        pair. "diffusion" follows the rows' neighbourhoods, so it unrolls curves and separates
+        clusters. It has no gamma and no exact solver, takes a count as `n_components`, and by
+        default has a landmark for every three distinct rows, up to 2,000.
     gamma : float, "scale" or None, default="scale"
         A larger gamma is a narrower kernel. "scale" follows the data: for RBF, it is
         1 / (2 x the sum of the column variances). None is 1 / columns.

@@ -9,10 +9,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from kernspace.base import checks
+from kernspace.batch.eigenmap import EigenmapPlan
 from kernspace.batch.solver import BatchPlan
 from kernspace.core.arrays import Array
 from kernspace.core.landmarks import METHODS
-from kernspace.core.recipe import KERNELS
+from kernspace.core.recipe import BATCH_KERNELS
 
 
 @dataclass(eq=False, repr=False)
@@ -34,15 +35,31 @@ class BatchParameters:
     n_jobs: int | None = None
 
 
-def batch_plan(parameters: BatchParameters) -> BatchPlan:
+def batch_plan(parameters: BatchParameters) -> BatchPlan | EigenmapPlan:
     """Check the parameters, and say what they ask of the solver."""
     if isinstance(parameters.landmarks, str):
         checks.one_of("landmarks, if not an array,", parameters.landmarks, METHODS)
-    return BatchPlan(
-        checks.kernel_recipe(parameters, (*KERNELS, "sigmoid", "precomputed")),
+    plan = BatchPlan(
+        checks.kernel_recipe(parameters, BATCH_KERNELS),
         checks.component_count(parameters.n_components),
         checks.one_of("solver", parameters.solver, ("auto", "exact", "subset")),
         checks.whole_or_auto("n_landmarks", parameters.n_landmarks),
         parameters.landmarks,
         checks.seed(parameters.random_state),
     )
+    return _eigenmap_plan(plan) if plan.recipe.kernel == "diffusion" else plan
+
+
+def _eigenmap_plan(plan: BatchPlan) -> EigenmapPlan:
+    if not isinstance(plan.n_components, int):
+        raise ValueError(
+            'kernel="diffusion" needs a count as n_components: its components have nearly equal '
+            "variances, so a share of the variance would take hundreds of them."
+        )
+    if plan.solver == "exact":
+        raise ValueError('kernel="diffusion" is defined by landmarks, and has no exact solver.')
+    if not plan.recipe.center:
+        raise ValueError('kernel="diffusion" needs center=True: its mean would be a component.')
+    if isinstance(plan.landmarks, str):
+        checks.one_of('With kernel="diffusion", landmarks', plan.landmarks, ("kmeans", "random"))
+    return EigenmapPlan(plan.recipe, plan.n_components, plan.n_landmarks, plan.landmarks, plan.seed)

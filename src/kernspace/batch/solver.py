@@ -101,7 +101,7 @@ class BatchPlan:
     def _basis(self, rows: Rows, kernel: kernels.Kernel) -> Basis | None:
         """The basis for the subset solver, or None where the exact solver is the better one."""
         if not isinstance(self.landmarks, str):
-            return Basis.of(kernel, _given_landmarks(self.landmarks, rows))
+            return Basis.of(kernel, given_landmarks(self.landmarks, rows))
         wanted, rng = self.n_components, np.random.default_rng(self.seed)
         if self.n_landmarks is not None:
             count = min(self.n_landmarks, rows.n_rows)
@@ -148,7 +148,7 @@ class BatchPlan:
         return negative
 
 
-def _given_landmarks(given: Array, rows: Rows) -> Array:
+def given_landmarks(given: Array, rows: Rows) -> Array:
     _require_room_for_basis(given.shape[0])
     if given.ndim == 1:
         if not ((given >= 0) & (given < rows.n_rows)).all():

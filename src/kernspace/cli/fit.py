@@ -1,6 +1,7 @@
 """kernspace fit"""
 
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -21,6 +22,9 @@ def fit(
     *,
     n_components: options.Components = "2",
     plot: options.Plot = None,
+    color: Annotated[
+        str | None, Option(metavar="COLUMN", help="Colour the plot by this column.")
+    ] = None,
     solver: Annotated[str, Option(metavar="NAME", help="auto, exact or subset.")] = "auto",
     n_landmarks: options.Landmarks = None,
     landmarks: Annotated[
@@ -35,12 +39,15 @@ def fit(
 ) -> None:
     """Learn the kernel principal components of a table."""
     import numpy as np
+    import polars as pl
 
     from kernspace.base import checks
     from kernspace.batch.parameters import BatchParameters, batch_plan
     from kernspace.batch.schema import KERNEL_PCA
     from kernspace.persistence import model_file
 
+    if color is not None and plot is None:
+        raise ValueError("--color colours a picture: name one with --plot.")
     check_outputs(output, plot, inputs=[data])
     given = kernel_flags.parameters(
         n_components=n_components,
@@ -52,18 +59,48 @@ def fit(
     )
     parameters = BatchParameters(**given)
     plan = batch_plan(parameters)
-    with progress_bars(), read_at(place, table_flags.open(data), missing) as (rows, _):
+    table = table_flags.open(data)
+    color = color and table.name_of(color)
+    carry = [name for name in table.carried if name == color]
+    with progress_bars(), read_at(place, table, missing, carry) as (rows, carried):
         result = plan.fit(rows.threaded(checks.n_jobs(n_jobs)))
         columns = {"n_columns": rows.n_columns, "column_names": np.array(rows.names, dtype=object)}
         state = columns | {"encoder": None, "set_output": None, "fit": result}
         model_file.write(output, KERNEL_PCA, vars(parameters), state)
-        shown = rows.sample(_PLOTTED_ROWS, np.random.default_rng(0)) if plot else None
+        if plot:
+            count, rng = min(rows.n_rows, _PLOTTED_ROWS), np.random.default_rng(0)
+            places = np.sort(rng.choice(rows.n_rows, count, replace=False))
+            shown = rows.take(places)
     subspace = result.subspace
+    kept = counted(subspace.n_components, "component")
+    if parameters.kernel != "diffusion":  # whose share of the variance is tiny, and no guide
+        kept = f"{subspace.variance_shares.sum():.1%} of the variance in {kept}"
     note(
         f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')} "
         f"({result.solver} solver, {counted(subspace.n_landmarks, 'landmark')}).",
-        f"Kept {subspace.variance_shares.sum():.1%} of the variance in "
-        f"{counted(subspace.n_components, 'component')}. Saved {output}.",
+        f"Kept {kept}. Saved {output}.",
     )
-    if plot:
-        draw_components(plot, kernspace.load(output), shown)
+    if not plot:
+        return
+    labels = None
+    if carry:
+        labels = _typed(carried[carry[0]][places])
+    elif color in table.features:
+        note(f"{color} is also one of the features; --ignore {color} would leave it out.")
+        labels = pl.Series(color, shown[:, table.features.index(color)])
+    draw_components(plot, kernspace.load(output), shown, labels)
+
+
+def _typed(column: Any) -> Any:
+    """A carried column of text as numbers or as ISO dates, if all its cells are such."""
+    import polars as pl
+
+    if column.dtype != pl.String:
+        return column
+    text = column.str.strip_chars().replace("", None)
+    with suppress(pl.exceptions.PolarsError):
+        return text.str.replace(",", ".").cast(pl.Float64)
+    if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        with suppress(pl.exceptions.PolarsError):
+            return text.str.to_datetime()
+    return text

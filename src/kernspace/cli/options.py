@@ -111,7 +111,9 @@ class KernelFlags:
     kernel: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="rbf, matern, linear, poly, laplacian or cosine. [default: rbf]"
+            metavar="NAME",
+            help="rbf, matern, linear, poly, laplacian or cosine; for fit, diffusion too. "
+            "[default: rbf]",
         ),
     ] = None
     gamma: Annotated[

@@ -14,6 +14,7 @@ from kernspace.core.arrays import (
     to_device_of,
     to_host,
 )
+from kernspace.core.diffusion import Diffusion
 from kernspace.core.subspace import Subspace
 
 _MOST_STEPS = 300
@@ -29,6 +30,8 @@ def pre_images(
     subspace: Subspace, scores: Array, start: Array | None = None, most_steps: int = _MOST_STEPS
 ) -> PreImages:
     """Search from `start`, or else from a linear regression of the rows on their scores."""
+    if isinstance(subspace.kernel, Diffusion):
+        return _converged(_between_landmarks(subspace, scores))
     kernel, weights = subspace.kernel, subspace.combination(scores)
     if isinstance(kernel, kernels.Linear):
         return _converged(weights @ subspace.landmarks)
@@ -44,6 +47,12 @@ def pre_images(
 
 def _converged(rows: Array) -> PreImages:
     return PreImages(rows, to_device_of(np.ones(rows.shape[0], dtype=bool), rows))
+
+
+def _between_landmarks(subspace: Subspace, scores: Array) -> Array:
+    """The weighted mean of the few landmarks whose own scores are nearest."""
+    landmark_scores = subspace.coefficients - subspace.mean_scores
+    return dense(subspace.kernel(scores, landmark_scores) @ subspace.landmarks)
 
 
 def _along_direction(subspace: Subspace, weights: Array, start: Array | None) -> Array:

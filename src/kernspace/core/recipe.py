@@ -7,10 +7,13 @@ import numpy as np
 
 from kernspace.core import kernels
 from kernspace.core.arrays import Array
+from kernspace.core.diffusion import Diffusion
 from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
 
 KERNELS = ("rbf", "matern", "linear", "poly", "laplacian", "cosine")
+BATCH_KERNELS = (*KERNELS, "diffusion", "sigmoid", "precomputed")
+"""Those of `KernelPCA`. Every other estimator takes only `KERNELS`."""
 _WITH_WIDTH = ("rbf", "matern", "laplacian", "poly", "sigmoid")
 
 
@@ -78,6 +81,7 @@ class KernelRecipe:
             "rbf": kernels.RBF(gamma),
             "matern": kernels.Matern(gamma, self.nu),
             "laplacian": kernels.Laplacian(gamma),
+            "diffusion": Diffusion(),
             "linear": kernels.Linear(),
             "cosine": kernels.Cosine(),
             "poly": kernels.Polynomial(gamma, float(self.degree), float(self.coef0)),

@@ -6,6 +6,7 @@ import numpy as np
 
 from kernspace.core import kernels
 from kernspace.core.basis import Basis
+from kernspace.core.diffusion import Diffusion
 from kernspace.core.encoder import ColumnEncoder
 from kernspace.core.moments import Moments
 from kernspace.core.recipe import KERNELS, KernelRecipe
@@ -90,6 +91,7 @@ def kernel_codec(parameter: str, *others: Codec) -> Codec:
         Record("rbf", kernels.RBF, gamma=POSITIVE),
         Record("matern", kernels.Matern, gamma=POSITIVE, nu=_NU),
         Record("laplacian", kernels.Laplacian, gamma=POSITIVE),
+        Record("diffusion", Diffusion),
         Record("linear", kernels.Linear),
         Record("cosine", kernels.Cosine),
         Record("poly", kernels.Polynomial, gamma=POSITIVE, degree=_DEGREE, coef0=REAL),

@@ -73,6 +73,12 @@ class Table:
         """Whether its files know their length, and are quick to read again."""
         return all(file.is_binary for file in self.files)
 
+    def name_of(self, wanted: str) -> str:
+        """The table's own spelling of a column's name."""
+        columns = self._reader.columns
+        with named_errors(self._first.name):
+            return columns[find(columns, [wanted])[0]].name
+
     def chunks(self) -> Iterator[Chunk]:
         types = None
         for file, chunk in self._chunks_by_file():
