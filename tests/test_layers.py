@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,14 @@ def test_a_package_imports_only_what_it_may(package):
 def test_the_lowest_packages_import_no_heavy_library(package):
     for path in modules_of(package):
         assert not {name[0] for name in imported(path)} & HEAVY, path
+
+
+def test_no_two_classes_share_a_name():
+    classes = [
+        x for path in SOURCE.rglob("*.py") for x in nodes(path) if isinstance(x, ast.ClassDef)
+    ]
+    counts = Counter(node.name.lstrip("_") for node in classes)
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_solvers_work_without_scikit_learn():

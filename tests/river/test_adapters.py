@@ -93,7 +93,7 @@ def test_a_bad_value_is_named_and_changes_nothing(rng, adapter, value):
 @pytest.mark.parametrize("options", [{}, {"standardize": False, "gamma": 0.1}], ids=str)
 def test_a_new_key_keeps_the_model_and_is_learned(rng, kernel, options):
     X = rng.normal(size=(2400, 3)) * [2, 1, 6]
-    X[600:, :2] *= 0.1
+    X[600:, :2] *= 0.3
     model = KernelPCATransformer(1, 30, half_life=200, kernel=kernel, missing=0, **options)
     before = answer(trained(model, as_dicts(X[:600, :2])), {"x0": 1, "x1": 1})
     model.learn_one({"x0": 0, "x1": 0, "x2": 5})

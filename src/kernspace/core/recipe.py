@@ -8,6 +8,7 @@ import numpy as np
 from kernspace.core import kernels
 from kernspace.core.arrays import Array
 from kernspace.core.diffusion import Diffusion
+from kernspace.core.measuring import measure_spread
 from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
 
@@ -47,7 +48,7 @@ class KernelRecipe:
     def fit(self, rows: RowSource) -> tuple[Scaler, kernels.Kernel]:
         """The scaler and the kernel for `rows`. It passes over them only if it has to."""
         if self.follows_scale:
-            return self.for_columns_of(rows).settle(rows.reduce(Spread.of, label="Measuring"))
+            return self.for_columns_of(rows).settle(measure_spread(rows, self.standardize))
         if self._shifts:  # any point near the rows will do
             return self.settle(Spread.of(rows.sample(256, np.random.default_rng(0))))
         return self.settle(Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns)))

@@ -1,6 +1,6 @@
 """What the core needs of a table. The classes of `kernspace.rows` provide it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -14,9 +14,11 @@ class RowSource(Protocol):
     n_rows: int
     n_columns: int
     categories: tuple[tuple[int, int], ...]
+    names: Sequence[str] | None
+    weights: np.ndarray | None
 
     def take(self, indices: np.ndarray) -> Array: ...
 
     def sample(self, count: int, rng: np.random.Generator) -> Array: ...
 
-    def reduce(self, summarise: Callable[..., T], *, label: str) -> T: ...
+    def reduce(self, summarise: Callable[..., T], *along: Array, label: str) -> T: ...

@@ -20,12 +20,16 @@ class Spread:
 
     @classmethod
     def of(cls, rows: Array, weights: np.ndarray | None = None) -> "Spread":
-        weights = np.ones(rows.shape[0]) if weights is None else weights
-        weight = float(weights.sum())
-        shares = weights / (weight or 1.0)
+        count = rows.shape[0]
+        weight = float(count if weights is None else weights.sum())
+        shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
         if sparse.issparse(rows):
-            mean = shares @ rows
-            return cls(weight, mean, np.maximum(shares @ rows.multiply(rows) - mean**2, 0.0))
+            return cls(weight, *_sparse_moments(rows, shares))
+        if weights is None and isinstance(rows, np.ndarray):
+            # Raw sums need no copy of the rows, and keep their digits unless a mean is large.
+            mean, squares = shares @ rows, np.einsum("ij,ij->j", rows, rows) / count
+            if (squares * (1 - 1e-3) >= mean**2).all() and np.isfinite(squares).all():
+                return cls(weight, mean, squares - mean**2)
         # Measured from one of the rows, offsets cannot cancel and a constant column gives 0.
         origin = rows[int(shares.argmax()), :]
         shares = to_device_of(shares, rows)
@@ -50,6 +54,16 @@ class Spread:
         """Standard deviations, with 0 for columns that vary only by rounding."""
         deviation = np.sqrt(self.variance)
         return np.where(deviation > 1e-15 * np.abs(self.mean), deviation, 0.0)
+
+
+def _sparse_moments(rows: Array, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Means and variances. Stored values and zeros are summed apart, so that nothing cancels."""
+    mean, entries, size = shares @ rows, rows.tocoo(), rows.shape[1]
+    own = shares[entries.row]
+    stored = np.bincount(entries.col, own * (entries.data - mean[entries.col]) ** 2, size)
+    has_zeros = np.bincount(entries.col, own > 0, size) < np.count_nonzero(shares)
+    zeros = np.maximum(shares.sum() - np.bincount(entries.col, own, size), 0) * has_zeros
+    return mean, stored + zeros * mean**2
 
 
 @dataclass(frozen=True, eq=False)

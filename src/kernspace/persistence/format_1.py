@@ -89,6 +89,11 @@ def _joined(field: str) -> Callable[[Data], np.ndarray | None]:
     return lambda old: np.concatenate(old[field]) if old[field] else None
 
 
+def _settled_scale(learner: Data) -> Data | None:
+    scale = _tuple("watch", "deviations", "reservoir")(learner)
+    return scale and scale | {"type": "settled_scale"}
+
+
 def _waiting_views(track: Data) -> np.ndarray | None:
     return np.stack([np.vstack(views) for views in track["waiting"]]) if track["waiting"] else None
 
@@ -117,7 +122,7 @@ _PARTS: dict[str, Upgrade] = {
         "settling_learner",
         kernel_settings="recipe",
         first_rows=_tuple("early", "rows", "weights"),
-        settled=_tuple("watch", "deviations", "reservoir"),
+        settled=_settled_scale,
     ),
     "OnlinePlan": _record("online_plan"),
     "OnlineSolver": _record("online_solver"),
@@ -150,6 +155,7 @@ _PARTS: dict[str, Upgrade] = {
         kernel_settings="recipe",
         options=_list("options"),
         recent=_joined("recent"),
+        reservoir=lambda _: None,
     ),
     "Discriminant": _record("discriminant"),
     "Constant": _record("constant"),

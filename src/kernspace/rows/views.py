@@ -43,7 +43,7 @@ class RowView(Rows):
         return self._configured_source.reduce(
             partial(_summary_of_view, self._view, summarise),
             self.keys,
-            *map(self._per_source_row, along),
+            *(self._per_source_row(np.asarray(to_host(array))) for array in along),
             merge=partial(_merged_unless_empty, merge),
             **options,
         )

@@ -39,7 +39,7 @@ class StreamingKernelPCA(OnlineComponents):
         positive semidefinite.
     gamma : float, "scale" or None, default="scale"
         As for `KernelPCA`. "scale" and `standardize` are estimated from the first few hundred
-        rows that vary, and again only if the stream becomes ten times wider than those.
+        rows that vary, and again only if the stream becomes ten times wider or narrower.
     degree : float, default=3
         The power of the polynomial kernel.
     coef0 : float, default=1

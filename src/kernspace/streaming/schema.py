@@ -23,8 +23,16 @@ from kernspace.persistence.core_schema import (
 )
 from kernspace.persistence.model_file import ModelSchema
 from kernspace.streaming.buffer import EMPTY, Stream
-from kernspace.streaming.settling import Reservoir, SettlingLearner
+from kernspace.streaming.rescaling import SAMPLE_ROWS, Reservoir, SettledScale
+from kernspace.streaming.settling import SettlingLearner
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
+
+RESERVOIR = Record(
+    "reservoir", Reservoir, rows=Floats(SAMPLE_ROWS, "columns"), keys=Floats(SAMPLE_ROWS)
+)
+_SETTLED_SCALE = Record(
+    "settled_scale", SettledScale, deviations=Floats("columns"), reservoir=RESERVOIR
+)
 
 
 def buffer_codec(*row_axes: str | int) -> Codec:
@@ -41,9 +49,6 @@ def stream_codec(learner: Codec, row_axis: str) -> Codec:
 
 
 def settling_stream_codec(plan: Codec, solver: Codec) -> Codec:
-    reservoir = Record(
-        "reservoir", Reservoir, rows=Floats("sampled", "columns"), keys=Floats("sampled")
-    )
     first_rows = Tuple(rows=Floats("first_rows", "columns"), weights=Floats("first_rows"))
     learner = Record(
         "settling_learner",
@@ -55,7 +60,7 @@ def settling_stream_codec(plan: Codec, solver: Codec) -> Codec:
         n_seen=COUNT,
         first_rows=first_rows | None,
         n_inherited=COUNT,
-        settled=Tuple(deviations=Floats("columns"), reservoir=reservoir) | None,
+        settled=_SETTLED_SCALE | None,
         had_spread=FLAG,
     )
     return At("_stream", stream_codec(learner, "columns"))

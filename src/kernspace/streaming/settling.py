@@ -9,14 +9,18 @@ import numpy as np
 from kernspace.core.basis import require_finite
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import Kernel
+from kernspace.core.measuring import sample_spread
 from kernspace.core.recipe import KernelRecipe
-from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.streaming.buffer import Learner, fading
-
-_ROWS_TO_SETTLE = 256
-_OUTGROWN = 10.0  # the stream is this many times wider than the rows that it was settled on
-_GLITCH = 100.0  # robust deviations from the median, past which a value does not set the scale
+from kernspace.streaming.rescaling import (
+    FIRST_TOLERANCE,
+    LATER_TOLERANCE,
+    SAMPLE_ROWS,
+    Reservoir,
+    SettledScale,
+)
 
 
 class StreamSolver(Learner, Protocol):
@@ -62,36 +66,12 @@ S = TypeVar("S", bound=StreamSolver)
 
 
 @dataclass(frozen=True, eq=False)
-class Reservoir:
-    """A fixed-size sample of a stream, drawn by its fading weights."""
-
-    rows: np.ndarray
-    keys: np.ndarray
-    """log2 of weight / exponential draw; the rows with the largest keys are a fair sample."""
-
-    @classmethod
-    def of(cls, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> "Reservoir":
-        drawn = rng.choice(len(rows), _ROWS_TO_SETTLE, p=weights / weights.sum())
-        arrivals = np.cumsum(rng.standard_exponential(_ROWS_TO_SETTLE))
-        return cls(rows[drawn], np.log2(weights.sum() / arrivals))
-
-    def offered(
-        self, block: np.ndarray, half_life: float | None, rng: np.random.Generator
-    ) -> "Reservoir":
-        rate = 1 / half_life if half_life else 0.0
-        fresh = rate * np.arange(1 - len(block), 1) - np.log2(rng.standard_exponential(len(block)))
-        keys = np.concatenate([self.keys - rate * len(block), fresh])
-        kept = np.argpartition(keys, len(block))[len(block) :]
-        return Reservoir(np.concatenate([self.rows, block])[kept], keys[kept])
-
-
-@dataclass(frozen=True, eq=False)
 class SettlingLearner(Generic[P, S]):
     """A learner of raw rows, around a solver that needs a fixed scaling and kernel.
 
     It keeps the first rows and fits them afresh after each block, until they have shown
-    enough spread. If the stream later proves far wider (a plant that started at rest, with
-    only sensor noise), it settles again, and a sample stands in for the rows gone by.
+    enough spread. If the stream later proves far wider or narrower than those, it settles
+    again, and a sample stands in for the rows gone by.
     """
 
     recipe: KernelRecipe
@@ -103,8 +83,8 @@ class SettlingLearner(Generic[P, S]):
     """The rows and their weights, kept until the scaling is settled."""
     n_inherited: int = 0
     """How many of `first_rows` are a sample of the past, when it settles for a second time."""
-    settled: tuple[np.ndarray, Reservoir] | None = None
-    """The columns' deviations when it settled, and a running sample to compare with them."""
+    settled: SettledScale | None = None
+    """None until it has settled, and if the kernel does not depend on the scale."""
     had_spread: bool = False
     """Whether the rows have ever varied. If a stream freezes, its variance fades to zero."""
 
@@ -155,12 +135,12 @@ class SettlingLearner(Generic[P, S]):
         if self.first_rows is not None:
             rows = np.concatenate([self.first_rows[0], block])
             weights = np.concatenate([self.first_rows[1] * decay, weights])
-        enough = max(self.plan.rows_to_start, _ROWS_TO_SETTLE * self.recipe.follows_scale)
+        enough = max(self.plan.rows_to_start, SAMPLE_ROWS * self.recipe.follows_scale)
         if len(rows) > enough:
             rows, weights = _without_flat_start(rows, weights)
 
         is_final = len(rows) > enough + self.n_inherited
-        spread = Spread.of(_without_glitches(rows, self.recipe.standardize) if is_final else rows)
+        spread = sample_spread(rows, self.recipe.standardize)
         scaler, kernel = self.recipe.settle(spread)
         solver = cast(S, self.plan.start(kernel, scaler(rows), weights))
         if self.solver is not None:
@@ -171,44 +151,23 @@ class SettlingLearner(Generic[P, S]):
         learner = replace(self, scaler=scaler, solver=solver, first_rows=(rows, weights))
         if not is_final:
             return learner
-        watch = (spread.deviation, Reservoir.of(rows, weights, self._rng()))
+        settled = SettledScale(spread.deviation, Reservoir.of(rows, weights, self._rng()))
         return replace(
-            learner, first_rows=None, settled=watch if self.recipe.follows_scale else None
+            learner, first_rows=None, settled=settled if self.recipe.follows_scale else None
         )
 
     def _checked_for_rescaling(self, block: np.ndarray) -> "SettlingLearner":
         assert self.settled and self.solver
-        settled, reservoir = self.settled
-        reservoir = reservoir.offered(block, self.plan.half_life, self._rng())
+        settled = self.settled.after(block, self.plan.half_life, self._rng())
         # Looking costs a sort, so it is done about once per reservoir of rows.
-        is_due = self.n_seen % _ROWS_TO_SETTLE < len(block)
-        if is_due and has_outgrown(reservoir.rows, settled, self.recipe.standardize):
-            return self.unsettled(reservoir)
-        return replace(self, settled=(settled, reservoir))
+        is_due = self.n_seen % SAMPLE_ROWS < len(block)
+        tolerance = LATER_TOLERANCE if self.n_inherited else FIRST_TOLERANCE
+        if is_due and settled.is_outdated(self.recipe.standardize, tolerance):
+            return self.unsettled(settled.reservoir)
+        return replace(self, settled=settled)
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, self.n_seen, 1])
-
-
-def robust_deviation(rows: np.ndarray) -> np.ndarray:
-    """Per column, from the middle 80%, so that glitches do not count."""
-    ordered, tenth = np.sort(rows, axis=0), len(rows) // 10
-    return (ordered[-1 - tenth] - ordered[tenth]) / 2.56
-
-
-def has_outgrown(rows: np.ndarray, settled: np.ndarray, standardize: bool) -> bool:
-    """Whether these rows are far wider than the deviations that a model was settled on."""
-    now = robust_deviation(rows)
-    if standardize:
-        return bool(np.any(now > _OUTGROWN * settled))
-    return bool(np.linalg.norm(now) > _OUTGROWN * np.linalg.norm(settled))
-
-
-def _without_glitches(rows: np.ndarray, standardize: bool) -> np.ndarray:
-    """With the column's median in place of each absurd value."""
-    median, deviation = np.median(rows, axis=0), robust_deviation(rows)
-    limit = _GLITCH * (deviation if standardize else np.linalg.norm(deviation))
-    return np.where((np.abs(rows - median) > limit) & (limit > 0), median, rows)
 
 
 def _without_flat_start(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ def widened(learner: OnlineLearner, values: np.ndarray) -> OnlineLearner:
     if learner.solver is None:
         return learner
     if learner.settled:
-        learner = learner.unsettled(learner.settled[1])
+        learner = learner.unsettled(learner.settled.reservoir)
     assert learner.solver
     basis, shift, scale = learner.solver.basis, learner.scaler.shift, learner.scaler.scale
     is_shifted = shift is not None or not isinstance(basis.kernel, LocalKernel)

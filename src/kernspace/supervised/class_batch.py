@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from kernspace.core.groups import stratified
+from kernspace.core.measuring import measure_spread
 from kernspace.core.memory import require_room
-from kernspace.core.scaling import Spread
 from kernspace.core.threads import parallel_map, serial_blas
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.buffer import Stream
@@ -32,7 +32,7 @@ def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> C
     plan, options, n_rows = empty.plan, empty.options, rows.n_rows
     require_room(min(plan.n_landmarks, n_rows), 10, "landmarks", "Use fewer.")
     rng = np.random.default_rng(plan.seed)
-    spread = rows.reduce(Spread.of, label="Measuring")
+    spread = measure_spread(rows, empty.recipe.standardize)
     scaler, kernel = empty.recipe.settle(spread)
     rows = rows.scaled(scaler).threaded(rows.n_jobs if n_rows >= ROWS_FOR_THREADS else 1)
 

@@ -11,12 +11,13 @@ from kernspace.core.caching import cached
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.groups import members
 from kernspace.core.kernels import Kernel
+from kernspace.core.measuring import sample_spread
 from kernspace.core.recipe import KernelRecipe
-from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
 from kernspace.streaming.buffer import EMPTY, Buffer, Stream
-from kernspace.streaming.settling import has_outgrown
+from kernspace.streaming.rescaling import LATER_TOLERANCE, Reservoir, SettledScale
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 from kernspace.supervised.class_subspaces import (
     ClassSubspaces,
@@ -162,6 +163,8 @@ class ClassStreams:
     recent: Buffer = EMPTY
     reviewed: Classes | None = None
     reviewed_at: int = 0
+    reservoir: Reservoir | None = None
+    """A sample of the rows, from the first review after it has settled."""
 
     @property
     def temperature(self) -> float:
@@ -211,9 +214,8 @@ class ClassStreams:
             state = self._settled_on(recent)
         else:
             state = replace(self._learned(last), recent=EMPTY)
-            standardize = self.recipe.standardize
-            if self.recipe.follows_scale and has_outgrown(recent[:, 2:], self.settled, standardize):
-                state = state._rescaled(recent[:, 2:])
+            if self.recipe.follows_scale:
+                state = state._checked_for_rescaling(recent[:, 2:])
         calibration = self._calibration_on(recent)
         return replace(
             state, calibration=calibration, reviewed=state.classes, reviewed_at=self.n_seen
@@ -231,18 +233,37 @@ class ClassStreams:
 
     def _settled_on(self, records: np.ndarray) -> "ClassStreams":
         """Learn all records afresh, under the scaling and the kernel that they suggest."""
-        spread = Spread.of(records[:, 2:])
+        spread = sample_spread(records[:, 2:], self.recipe.standardize)
         classes = Classes(*self.recipe.settle(spread), self.classes.regularisation)
         state = replace(self, classes=classes)._learned(records)
         if len(records) < _ROWS_TO_SETTLE:
             return state
         return replace(state, settled=spread.deviation, recent=EMPTY)
 
+    def _checked_for_rescaling(self, recent: np.ndarray) -> "ClassStreams":
+        assert self.settled is not None
+        rng, reservoir = np.random.default_rng([self.plan.seed, self.n_seen]), self.reservoir
+        if reservoir is None:
+            learners, pasts = self._landmarks_by_class()
+            shares = [
+                np.full(len(x), y.weight / len(x)) for x, y in zip(pasts, learners, strict=True)
+            ]
+            reservoir = Reservoir.of(np.concatenate(pasts), np.concatenate(shares), rng)
+        scale = SettledScale(self.settled, reservoir).after(recent, self.plan.half_life, rng)
+        state = replace(self, reservoir=scale.reservoir)
+        if not scale.is_outdated(self.recipe.standardize, LATER_TOLERANCE):
+            return state
+        return state._rescaled(np.concatenate([scale.reservoir.rows, recent]))
+
+    def _landmarks_by_class(self) -> tuple[list[ClassLearner], list[np.ndarray]]:
+        learners = [stream.current for stream in self.classes.streams]
+        summaries = (learner.summary for learner in learners if learner.summary)
+        return learners, [self.classes.scaler.undo(dense(x.basis.landmarks)) for x in summaries]
+
     def _rescaled(self, rows: np.ndarray) -> "ClassStreams":
-        """Settle again on far wider rows. Each class's landmarks stand in for its past."""
-        old = [stream.current for stream in self.classes.streams]
-        pasts = [self.classes.scaler.undo(dense(x.subspace.landmarks)) for x in old]
-        spread = Spread.of(np.concatenate([rows, *pasts]))
+        """Settle again on these rows. Each class's landmarks stand in for its past."""
+        old, pasts = self._landmarks_by_class()
+        spread = sample_spread(rows, self.recipe.standardize)
         scaler, kernel = self.recipe.settle(spread)
 
         def restarted(learner: ClassLearner, past: np.ndarray) -> Stream[ClassLearner]:

@@ -28,7 +28,13 @@ from kernspace.persistence.core_schema import (
     kernel_codec,
 )
 from kernspace.persistence.model_file import ModelSchema
-from kernspace.streaming.schema import ONLINE_PLAN, ONLINE_SOLVER, buffer_codec, stream_codec
+from kernspace.streaming.schema import (
+    ONLINE_PLAN,
+    ONLINE_SOLVER,
+    RESERVOIR,
+    buffer_codec,
+    stream_codec,
+)
 from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams, ValidationRows
 from kernspace.supervised.class_subspaces import ClassSummary, Regularisation
 from kernspace.supervised.discriminant import Discriminant
@@ -75,6 +81,7 @@ _CLASS_STREAMS = Record(
     recent=buffer_codec("class_time_and_columns"),
     reviewed=_CLASSES | None,
     reviewed_at=COUNT,
+    reservoir=RESERVOIR | None,
 )
 SUBSPACE_CLASSIFIER = ModelSchema(
     "subspace_classifier",
