@@ -42,7 +42,7 @@ def colouring_of(labels: Any, n_rows: int, shown: np.ndarray | slice = slice(Non
     is_categorical = str(getattr(labels, "dtype", "")) == "category"
     if _is_quantity(values) and not is_categorical:
         return _Quantity(values, title)
-    return _Classes(values, title)
+    return _ClassColours(values, title)
 
 
 def _is_quantity(values: np.ndarray) -> bool:
@@ -74,7 +74,7 @@ class _Quantity(Colouring):
             bar.formatter = dates.ConciseDateFormatter(bar.locator)
 
 
-class _Classes(Colouring):
+class _ClassColours(Colouring):
     """The largest classes get a colour each. Any others, and rows with no label, are grey."""
 
     def __init__(self, values: np.ndarray, title: str) -> None:
