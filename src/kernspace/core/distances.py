@@ -18,6 +18,7 @@ from kernspace.core.arrays import (
 
 # At these squared distances from its centre, in kernel widths, the expansion loses 1 and 4 digits.
 _NEAR, _FAR = 10.0, 1e4
+_WORTH_COMPILING = 2**19  # differences in a block; small tables do not wait for numba to load
 
 
 def summed_differences(rows: Array, landmarks: Array, power: int) -> Array:
@@ -29,9 +30,16 @@ def summed_differences(rows: Array, landmarks: Array, power: int) -> Array:
         )
     if sparse.issparse(rows) and sparse.issparse(landmarks):
         return _sparse_differences(rows, landmarks, power)
-    from scipy.spatial.distance import cdist  # slow to import, and seldom needed
+    rows, landmarks = dense(rows), dense(landmarks)
+    # Both are slow to import, and seldom needed.
+    if power == 1 and len(rows) >= 32 and len(rows) * landmarks.size >= _WORTH_COMPILING:
+        from kernspace.core.loops import manhattan_distances
 
-    return cdist(dense(rows), dense(landmarks), "cityblock" if power == 1 else "sqeuclidean")
+        return manhattan_distances(rows, landmarks)
+    from scipy.spatial.distance import cdist
+
+    distances = cdist(rows, landmarks, "cityblock" if power == 1 else "sqeuclidean")
+    return distances.astype(np.result_type(rows, landmarks, np.float32), copy=False)
 
 
 def _sparse_differences(rows: Array, landmarks: Array, power: int) -> np.ndarray:

@@ -23,9 +23,10 @@ from kernspace.core.arrays import (
 )
 from kernspace.core.distances import NegatedDistances, Products, summed_differences
 
-# Below this, exp and the products of its results reach denormals, which are many times slower.
-_LOWEST_EXPONENT = -300.0
-_LOWEST_FLOAT32_EXPONENT = -40.0
+
+def _lowest_exponent(array: Array) -> float:
+    """Below this, exp and the products of its results reach denormals, which are far slower."""
+    return -40.0 if array.dtype == namespace(array).float32 else -300.0
 
 
 class Kernel(ABC):
@@ -94,7 +95,7 @@ def _weighted_offsets(weights: Array, rows: Array, landmarks: Array) -> Array:
 
 
 def _exponentiated(exponents: NegatedDistances, rows: Array) -> Array:
-    return exp_in_place(exponents(rows, _LOWEST_EXPONENT))
+    return exp_in_place(exponents(rows, _lowest_exponent(rows)))
 
 
 @dataclass(frozen=True)
@@ -135,9 +136,7 @@ class Matern(LocalKernel):
         return 4 * self.nu * self.gamma
 
     def _radii(self, negated_squares: NegatedDistances, rows: Array) -> Array:
-        is_single = rows.dtype == namespace(rows).float32
-        lowest = _LOWEST_FLOAT32_EXPONENT if is_single else _LOWEST_EXPONENT
-        squares = negated_squares(rows, -(lowest**2))
+        squares = negated_squares(rows, -(_lowest_exponent(rows) ** 2))
         squares *= -1
         if self.nu == 0.5:  # the root of a rounding error would put k(x, x) 1e-8 below 1
             squares -= 1e-12
@@ -162,8 +161,8 @@ class Laplacian(LocalKernel):
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         exponents = summed_differences(rows, landmarks, 1)
         exponents *= -self.gamma
-        if namespace(exponents).min(exponents) < _LOWEST_EXPONENT:
-            exponents = at_least(exponents, _LOWEST_EXPONENT)
+        if namespace(exponents).min(exponents) < (lowest := _lowest_exponent(exponents)):
+            exponents = at_least(exponents, lowest)
         return exp_in_place(exponents)
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:

@@ -13,7 +13,7 @@ NeighbourSearch = Callable[[Array, int], tuple[np.ndarray, np.ndarray]]
 distances up to a constant for each row. Both have shape (rows, count)."""
 
 _WIDEST_TREE = 8  # with more columns, a k-d tree is slower than a matrix product
-_BLOCK_VALUES = 2**17  # 1 MB, which stays in cache while it is searched several times
+_BLOCK_VALUES = 2**18  # 2 MB, which stays in cache while it is searched several times
 
 
 def neighbour_search(landmarks: Array) -> NeighbourSearch:
