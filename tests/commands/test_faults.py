@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from kernspace import load
+from kernspace.persistence.atomic import replacing
 
 # Frequent saves make it likely that a kill lands in the middle of a save.
 EAGER = "from kernspace import cli; cli.live._CHECKPOINT_SECONDS = 0; cli.main()"
@@ -93,3 +94,49 @@ def test_a_closed_output_ends_it_quietly_with_the_state_saved(command):
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 141
     assert rows_learned() == before + 400
+
+
+def test_a_file_behind_a_standard_stream_is_not_overwritten(run, rng, monkeypatch):
+    np.savetxt("rows.csv", rng.normal(size=(50, 2)), delimiter=",")
+    before = Path("rows.csv").read_bytes()
+    with Path("rows.csv").open() as stdin, Path("rows.csv").open("a") as stdout:
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdin", stdin)
+            assert "already in use" in run("stream", "-o", "rows.csv").err
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", stdout)
+            assert "Standard output goes to rows.csv" in run("stream", "rows.csv").err
+    assert Path("rows.csv").read_bytes() == before
+
+
+def test_a_temporary_copy_is_never_more_open_than_its_file(tmp_path):
+    path = tmp_path / "results.csv"
+    path.touch()
+    path.chmod(0o640)
+    with replacing(path) as temporary:
+        temporary.write_text("secret")
+        assert temporary.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_folder_that_cannot_be_written_is_reported_first(run, rng, monkeypatch):
+    np.savetxt("rows.csv", rng.normal(size=(50, 2)), delimiter=",")
+    Path("locked").mkdir()
+    for name in ("model.ks", "scores.csv"):
+        Path("locked", name).touch()
+    monkeypatch.setattr(os, "access", lambda path, _: Path(path).name != "locked")  # even for root
+    assert "permission denied in" in run("fit", "absent.csv", "-o", "locked/model.ks").err
+    assert run("stream", "rows.csv", "-o", "locked/scores.csv").status == 0  # written in place
+
+
+def test_a_full_disk_under_parquet_is_one_line(run, rng):
+    np.savetxt("rows.csv", rng.normal(size=(900, 2)), delimiter=",", header="a,b", comments="")
+    run("fit", "rows.csv", "-o", "model.ks", "--n-landmarks", 10)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))
+    try:
+        outcome = run("transform", "model.ks", "rows.csv", "-o", "scores.parquet")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert outcome.err.startswith("Error: Cannot write scores.parquet: File too large")
+    assert sorted(x.name for x in Path().iterdir()) == ["model.ks", "rows.csv"]

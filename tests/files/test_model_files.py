@@ -107,3 +107,12 @@ def test_a_file_can_name_only_our_own_classes(saved):
     rewrite(saved, "header.json", lambda x: x.replace(b'"kernel_pca"', b'"import_module"'))
     with pytest.raises(ValueError, match="damaged"):
         load(saved)
+
+
+def test_a_subclass_is_told_how_else_to_save(tmp_path):
+    class Mine(KernelPCA):
+        pass
+
+    with pytest.raises(TypeError, match=r"Mine is a subclass.*pickle"):
+        Mine().fit(np.eye(3)).save(tmp_path / "model.ks")
+    assert not list(tmp_path.iterdir())

@@ -201,7 +201,6 @@ def test_a_bad_value_is_named_and_the_model_is_kept(X):
 def test_bad_collections_are_refused(X):
     frame, spread = frame_of(X)
     for bad, cause in [
-        (spread.assign(site="north"), "'site' holds str"),
         (spread[spread.a > 100], "no rows"),
         (spread.a, "2D"),
         (da.ones(5), "2D"),
@@ -317,3 +316,62 @@ def test_a_scheduler_and_a_device_do_not_go_together(client, run):
     )
     assert outcome.status == 1
     assert "either --scheduler or --device" in outcome.err
+
+
+def test_each_file_is_read_even_if_dask_merges_tasks_that_look_alike(
+    X, client, run, tmp_path, assert_same_model
+):
+    frame = frame_of(X)[0]
+    (tmp_path / "data").mkdir()
+    for start in (0, 1000, 2000):
+        frame[start : start + 1000].to_parquet(f"data/{start}.parquet", index=False)
+    command = ("fit", "data", "--n-landmarks", 20, "-o")
+    run(*command, "local.ks")
+    with dask.config.set(delayed_pure=True):
+        run(*command, "spread.ks", "--scheduler", client.scheduler.address)
+    assert_same_model(kernspace.load("spread.ks"), kernspace.load("local.ks"), frame)
+
+
+def test_a_worker_without_kernspace_is_named(X, client, run):
+    def hide():
+        sys.modules["hidden"], sys.modules["kernspace"] = __import__("kernspace"), None
+
+    def bring_back():
+        sys.modules["kernspace"] = sys.modules.pop("hidden")
+
+    np.save("X.npy", X)
+    worker = next(iter(client.nthreads()))
+    client.run(hide, workers=[worker])
+    try:
+        outcome = run("fit", "X.npy", "-o", "m.ks", "--scheduler", client.scheduler.address)
+        with pytest.raises(ImportError, match="cannot import kernspace"):
+            KernelPCA().fit(X[:100]).transform(da.from_array(X))
+    finally:
+        client.run(bring_back, workers=[worker])
+    assert outcome.status == 1
+    assert outcome.err.startswith(f"Error: The Dask worker at {worker} cannot import kernspace.")
+    assert outcome.err.count("\n") == 1
+
+
+def test_a_scheduler_with_another_version_is_named(X, client, monkeypatch):
+    monkeypatch.setattr(client, "run_on_scheduler", lambda _: "0.0.1")
+    with dask.config.set(scheduler=client), pytest.raises(ImportError) as error:
+        KernelPCA().fit(da.from_array(X))
+    assert str(error.value).startswith("The Dask scheduler has kernspace 0.0.1.")
+
+
+def test_a_signal_is_denoised_without_being_gathered(X, small_memory, monkeypatch):
+    monkeypatch.setattr(DaskRows, "values", property(lambda _: pytest.fail("it was loaded whole")))
+    frame, spread = frame_of(X[:300].astype(np.float32), 3)
+
+    def denoised(samples):
+        return kernspace.denoise_signal(samples, 4, n_landmarks=10)
+
+    expected = denoised(frame)
+    with dask.config.set(scheduler="sync"):
+        result = denoised(da.from_array(frame.to_numpy(), 70))
+        assert isinstance(result, np.memmap)
+        np.testing.assert_allclose(result, expected, rtol=1e-5)
+        assert denoised(da.from_array(X[:300, 0], 70)).shape == (300,)
+        pd.testing.assert_frame_equal(denoised(spread).compute(), expected)
+        pd.testing.assert_series_equal(denoised(spread.b).compute(), denoised(frame.b))

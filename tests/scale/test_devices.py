@@ -4,14 +4,18 @@ import io
 import pickle
 import subprocess
 import sys
+from contextlib import contextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 from truth import KERNELS
 
 import kernspace
 from benchmarks.suites import gpu
 from kernspace import KernelPCA
+from kernspace.batch import exact
 from kernspace.core import arrays
 from kernspace.core.arrays import to_device_of, to_host
 from kernspace.rows import blocks
@@ -79,6 +83,89 @@ def test_classifiers(X, put, kind):
     scores = fetched(model.decision_function(put(X)), put(X))
     np.testing.assert_allclose(scores, expected.decision_function(X), rtol=1e-6, atol=1e-8)
     np.testing.assert_array_equal(fetched(model.predict(put(X)), put(y)), expected.predict(X))
+    assert model.score(put(X), put(y)) == model.score(put(X), y) == expected.score(X, y)
+
+
+def test_unsigned_labels(X, put):
+    y = (X[:, 0] > 0).astype(np.uint32)
+    model = kernspace.KernelFDA(n_landmarks=15).fit(X, y)
+    np.testing.assert_array_equal(fetched(model.predict(put(X)), put(y)), model.predict(X))
+
+
+@pytest.mark.parametrize("wanted", [3, 0.9])
+def test_the_exact_solver_works_by_tiles_and_finds_only_the_leading_axes(
+    X, put, wanted, rng, assert_same_model, monkeypatch
+):
+    X, weights = np.concatenate([X, X + 0.1]), rng.random(2 * len(X))
+    expected = KernelPCA(wanted, solver="exact").fit(X, sample_weight=weights)
+    monkeypatch.setattr(exact, "_TILE_ROWS", 250)
+    monkeypatch.setattr(arrays.namespace(put(X)).linalg, "eigh", None)
+    model = KernelPCA(wanted, solver="exact").fit(put(X), sample_weight=weights)
+    assert_same_model(model, expected, X)
+
+
+def test_a_kernel_for_numpy_alone_works_on_any_device(X, put, assert_same_model):
+    model = KernelPCA(kernel=rbf_kernel, n_landmarks=20).fit(put(X))
+    assert_same_model(model, KernelPCA(kernel=rbf_kernel, n_landmarks=20).fit(X), X)
+    np.testing.assert_allclose(fetched(model.transform(put(X)), put(X)), model.transform(X))
+
+
+def test_a_stream_takes_one_row(X, put):
+    expected = kernspace.StreamingKernelPCA().fit(X).update(X[7]).scores
+    scores = kernspace.StreamingKernelPCA().fit(X).update(put(X[7])).scores
+    np.testing.assert_array_equal(scores, expected)
+
+
+def test_what_cannot_be_computed_on_is_refused_by_name(X):
+    torch, strict = pytest.importorskip("torch"), pytest.importorskip("array_api_strict")
+    with pytest.raises(TypeError, match="must take NumPy arrays too"):
+        KernelPCA(kernel=lambda A, B: torch.exp(-torch.cdist(A, B))).fit(torch.asarray(X))
+    with pytest.raises(ValueError, match="Sparse tensors"):
+        KernelPCA().fit(torch.asarray(X).to_sparse())
+    with pytest.raises(ValueError, match="lacks float64"):
+        KernelPCA().fit(strict.asarray(X.astype(np.float32), device=strict.Device("no_float64")))
+
+
+@pytest.mark.parametrize("solver", ["exact", "subset"])
+def test_kernel_values_are_computed_with_the_rows_device_selected(X, solver, monkeypatch):
+    """CuPy needs that on a machine with several GPUs. A tensor stands in for its array."""
+    torch = pytest.importorskip("torch")
+    selections, was_selected = [], []
+
+    @contextmanager
+    def selecting(_):
+        selections.append(None)
+        yield
+        selections.pop()
+
+    def exp(values):
+        was_selected.append(bool(selections))
+        return torch.exp(values)
+
+    for module in ("rows.devices", "batch.exact"):
+        monkeypatch.setattr(f"kernspace.{module}.selecting_device", selecting)
+    monkeypatch.setattr("array_api_compat.torch.exp", exp)
+    model = KernelPCA(solver=solver).fit(torch.asarray(X))
+    for method in (model.transform, model.denoise, model.sensitivity):
+        method(torch.asarray(X[:9]))
+    assert set(was_selected) == {True}
+
+
+def test_jax_arrays_are_worked_on_in_host_memory(X):
+    jnp = pytest.importorskip("jax.numpy")
+    for dtype in (jnp.float32, jnp.bfloat16):
+        array = jnp.asarray(X, dtype)
+        expected = KernelPCA().fit_transform(np.asarray(array, np.float32))
+        np.testing.assert_array_equal(KernelPCA().fit_transform(array), expected)
+
+
+def test_a_full_device_is_reported_in_one_line(X, run, monkeypatch):
+    torch = pytest.importorskip("torch")
+    np.save("X.npy", X)
+    monkeypatch.setattr("array_api_compat.torch.exp", Mock(side_effect=torch.OutOfMemoryError))
+    outcome = run("fit", "X.npy", "-o", "model.ks", "--device", "cpu")
+    assert outcome.status == 1
+    assert outcome.err.splitlines()[-1].startswith("Error: the device is out of memory")
 
 
 def test_single_precision_is_kept_and_bad_values_are_named(X, put):
@@ -139,6 +226,7 @@ def test_half_precision_tensors_that_track_gradients(X):
     scores = KernelPCA(n_landmarks=20).fit_transform(tensor)
     expected = KernelPCA(n_landmarks=20).fit_transform(tensor.detach().double().numpy())
     np.testing.assert_allclose(scores, expected, atol=1e-9)
+    assert kernspace.StreamingKernelPCA().update(tensor).scores.shape == (len(X), 2)
 
 
 @pytest.mark.parametrize("solver", ["exact", "subset"])

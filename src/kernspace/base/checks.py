@@ -9,6 +9,7 @@ import numpy as np
 from kernspace.core.arrays import to_host
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import Matern
+from kernspace.core.memory import require_room
 from kernspace.core.recipe import BATCH_KERNELS, KERNELS, KernelRecipe
 
 
@@ -53,7 +54,9 @@ def component_count(value: Any) -> ComponentCount:
     if value is None:
         return None
     if isinstance(value, Integral):
-        return whole("n_components", value)
+        count = whole("n_components", value)
+        require_room(count, 1, "components", "Ask for fewer.")  # each takes a landmark
+        return count
     if isinstance(value, Real) and 0 < float(value) < 1:
         return float(value)
     raise ValueError(

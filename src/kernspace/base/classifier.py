@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
@@ -50,6 +51,26 @@ class Classifier(ClassifierMixin, Estimator):
             Labels from `classes_`.
         """
         return look_up(self._known_classes, self._map_scores(X, _best))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure the share of rows whose class is predicted correctly.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        y : array-like of shape (n_rows,)
+            Their true labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The accuracy, from 0 to 1.
+        """
+        y, predicted, weights = map(to_host, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
         """The scaled rows, the function that scores a block, and its working values per row."""

@@ -1,9 +1,11 @@
 """What all estimators share: reading input, all-or-nothing fitting, and saving."""
 
 import sys
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
+from threading import RLock
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -13,11 +15,12 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from kernspace.base import checks
-from kernspace.core.arrays import Array, is_lazy, namespace, on_device, to_host
+from kernspace.core.arrays import Array, is_lazy, on_device, to_host
 from kernspace.core.encoder import ColumnEncoder, Levels
 from kernspace.core.kernels import Kernel
 from kernspace.persistence.saveable import Saveable
 from kernspace.rows.blocks import Rows
+from kernspace.rows.devices import device_table, require_numpy_kernel
 from kernspace.rows.disk import array_rows
 from kernspace.rows.encoding import EncodedRows, MissingCells, encoded, learn_encoder
 from kernspace.rows.frames import coded, frame_levels, has_text, with_level_names
@@ -26,23 +29,33 @@ E = TypeVar("E", bound="Estimator")
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# By the estimator's id. A lock among its attributes could not be pickled or copied.
+_locks: dict[int, "RLock"] = {}
+
 
 def atomic(method: Callable[Concatenate[E, P], R]) -> Callable[Concatenate[E, P], R]:
     """If the method raises, the estimator gets its attributes back.
 
     That restores the whole model, since fitted state is replaced and never changed in place.
+    Calls from several threads take turns, so that none undoes what another has learned.
     """
 
     @wraps(method)
     def guarded(self: E, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        before = self.__dict__.copy()
-        try:
-            return method(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        with _locks.get(id(self)) or _new_lock(self):
+            before = self.__dict__.copy()
+            try:
+                return method(self, *args, **kwargs)
+            except BaseException:
+                self.__dict__ = before
+                raise
 
     return guarded
+
+
+def _new_lock(estimator: "Estimator") -> "RLock":
+    weakref.finalize(estimator, _locks.pop, id(estimator), None)
+    return _locks.setdefault(id(estimator), RLock())
 
 
 class Estimator(Saveable, BaseEstimator):
@@ -111,6 +124,8 @@ class Estimator(Saveable, BaseEstimator):
             return array_rows(X, self._names, n_jobs)
         if on_device(X):
             names = None if reset else self._names
+            if reset:
+                require_numpy_kernel(self.__dict__.get("kernel"), device_table(X))
         else:
             # Only the names are checked here: scikit-learn would load all of a Dask collection.
             named = getattr(X, "_meta", X) if is_lazy(X) else X
@@ -181,7 +196,7 @@ def as_rows(X: Any, names: Sequence[str] | None = None) -> Rows:
 def as_table(X: Any) -> Array:
     """X as a two-dimensional numeric array, whose values have not been checked."""
     if on_device(X):
-        return _device_table(X)
+        return device_table(X)
     X = to_host(X)
     if hasattr(X, "columns"):
         _refuse_text_columns(X)
@@ -192,15 +207,6 @@ def _refuse_text_columns(frame: Any) -> None:
     for name, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
         if str(dtype).lower().startswith(("str", "date", "time", "duration")):
             raise ValueError(f"Column {name!r} holds {dtype}, not numbers: drop or encode it.")
-
-
-def _device_table(X: Array) -> Array:
-    if X.ndim != 2 or not min(X.shape):
-        raise ValueError(f"Expected a 2D array with rows and columns, got shape {tuple(X.shape)}.")
-    if namespace(X).isdtype(X.dtype, "complex floating"):
-        raise ValueError("Complex data not supported.")
-    # PyTorch would keep every block for a backward pass.
-    return X.detach() if getattr(X, "requires_grad", False) else X
 
 
 def framed_like(source: Any, values: Array, columns: Any) -> Any:

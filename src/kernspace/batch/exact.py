@@ -4,7 +4,15 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from kernspace.core.arrays import Array, namespace, on_host, to_device_of, to_host
+from kernspace.core.arrays import (
+    Array,
+    is_accelerated,
+    namespace,
+    on_host,
+    selecting_device,
+    to_device_of,
+    to_host,
+)
 from kernspace.core.basis import checked_gram, require_finite
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.kernels import Kernel
@@ -14,6 +22,7 @@ from kernspace.core.threads import parallel_map, serial_blas
 from kernspace.rows.blocks import Rows
 
 _TILE_ROWS = 400
+_ACCELERATOR_TILE_ROWS = 4096
 _FEWEST_ROWS_FOR_THREADS = 2000
 
 
@@ -24,12 +33,14 @@ def exact_subspace(
     shares = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     shares = shares / shares.sum()
     roots, mean = np.sqrt(shares), shares * center
-    with serial_blas:  # NumPy's BLAS threads would go on spinning while SciPy's work
-        points = rows.whole()
+    points = rows.whole()
+    # A thread of NumPy's BLAS, once woken, would spin beside SciPy's.
+    with serial_blas, selecting_device(points):
         gram, with_mean, mean_square = _centred_gram(points, kernel, shares, center, rows.n_jobs)
         mean_norm = float(mean @ with_mean)
     total = max(mean_square - mean_norm + hidden_variance, 0.0)
-    with serial_blas if rows.n_rows < _FEWEST_ROWS_FOR_THREADS else nullcontext():
+    is_threaded = on_host(points) and rows.n_rows >= _FEWEST_ROWS_FOR_THREADS
+    with nullcontext() if is_threaded else serial_blas, selecting_device(points):
         variances, axes = principal_axes(gram, wanted, total, mean_square)
 
     coefficients = axes * roots[:, None] / np.sqrt(variances)
@@ -54,8 +65,11 @@ def _centred_gram(
     count = points.shape[0]
     xp = namespace(points)
     roots, mean = np.sqrt(shares), shares * center
-    spans = even_spans(count, _TILE_ROWS if on_host(points) else count)
-    # The eigensolvers read only the lower triangle, so only its tiles are worked out.
+    tile_rows = _ACCELERATOR_TILE_ROWS if is_accelerated(points) else _TILE_ROWS
+    spans = even_spans(count, tile_rows)
+    # Only the lower triangle is worked out. A device has no product that reads just that half,
+    # so there the other half is filled with copies, by the device's own threads.
+    is_full, n_jobs = (False, n_jobs) if on_host(points) else (True, 1)
     tiles = [(down, across) for at, down in enumerate(spans) for across in spans[: at + 1]]
     gram = xp.zeros((count, count), dtype=xp.float64, device=getattr(points, "device", None))
     device_mean = to_device_of(mean, gram)
@@ -65,6 +79,8 @@ def _centred_gram(
         down, across = tile
         with np.errstate(over="ignore", invalid="ignore"):
             gram[tile] = block = kernel(points[across, :], points[down, :]).T
+            if is_full and down != across:
+                gram[across, down] = block.T
             part = np.zeros(count)
             part[across] = to_host(device_mean[down] @ block)
             if down != across:
@@ -80,15 +96,16 @@ def _centred_gram(
     is_uniform = not np.ptp(shares)
 
     def centre(span: slice) -> None:
-        strip = gram[span, : span.stop]
-        strip -= halves[: span.stop]
+        width = count if is_full else span.stop
+        strip = gram[span, :width]
+        strip -= halves[:width]
         strip -= halves[span, None]
         if is_uniform:
             strip *= 1 / count
         else:
-            strip *= device_roots[span, None] * device_roots[: span.stop]
+            strip *= device_roots[span, None] * device_roots[:width]
 
-    strips = even_spans(count, _TILE_ROWS // 4) if len(spans) > 1 else spans
+    strips = even_spans(count, tile_rows // 4) if len(spans) > 1 else spans
     parallel_map(centre, strips[::2] + strips[1::2], n_jobs)
     return gram, with_mean, mean_square
 

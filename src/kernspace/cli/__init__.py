@@ -74,6 +74,9 @@ def run(arguments: list[str]) -> int:
         note(f"Error: {str(error) or 'out of memory'}")
         return 1
     except Exception as error:
+        if type(error).__name__ == "OutOfMemoryError":  # PyTorch's, which is no MemoryError
+            note("Error: the device is out of memory. Use fewer landmarks, or leave out --device.")
+            return 1
         if not hasattr(error, "format_message"):  # typer does not export its usage error
             raise
         where = getattr(getattr(error, "ctx", None), "command_path", "kernspace")

@@ -124,6 +124,11 @@ def stream(
             model = _resumed_model(saved, state, kernel_flags.given(**flags))
         else:
             model = getattr(kernspace, _ESTIMATORS[solver])(**kernel_flags.parameters(**flags))
+        if n_components and not saved and n_components > model.n_landmarks > 0:
+            raise ValueError(
+                f"-n {n_components} asks for more components than {model.n_landmarks} "
+                "landmarks can give. Lower it, or raise --n-landmarks."
+            )
         table = table_flags.open(data, model=model if saved else None)
         n_before = model.n_samples_seen_ if saved else 0
         stopped_by = run.follow(model, table, score_and_learn)

@@ -1,5 +1,6 @@
 """The few operations that differ between NumPy, sparse and device arrays."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -30,8 +31,18 @@ def is_lazy(value: Any) -> bool:
 
 
 def on_device(value: Any) -> bool:
-    """Whether it is an array of another library that follows the array API."""
-    return not (on_host(value) or is_lazy(value)) and array_api_compat.is_array_api_obj(value)
+    """Whether it is an array of another library, on which our arithmetic can run.
+
+    JAX arrays are immutable and by default lack float64, so they are worked on in host memory.
+    """
+    if on_host(value) or is_lazy(value) or array_api_compat.is_jax_array(value):
+        return False
+    return array_api_compat.is_array_api_obj(value)
+
+
+def selecting_device(array: Array) -> AbstractContextManager[Any]:
+    """CuPy computes on its current GPU, which must be the one that holds the array."""
+    return array.device if array_api_compat.is_cupy_array(array) else nullcontext()
 
 
 def is_accelerated(array: Array) -> bool:
@@ -50,7 +61,11 @@ def to_host(array: Array) -> Array:
     if is_lazy(array):
         return to_host(array.compute())
     if array_api_compat.is_torch_array(array):
-        return array.detach().cpu().numpy()
+        tensor = array.detach().cpu()
+        is_narrow = tensor.is_floating_point() and tensor.element_size() < 4  # such as bfloat16
+        return (tensor.float() if is_narrow else tensor).numpy()
+    if array_api_compat.is_jax_array(array):
+        return np.asarray(array, np.float32 if array.dtype.kind == "V" else None)  # V is bfloat16
     if array_api_compat.is_cupy_array(array):
         return array.get()
     return np.from_dlpack(array, device="cpu") if on_device(array) else array
@@ -106,9 +121,8 @@ def look_up(table: np.ndarray, codes: Array) -> Array:
         return codes.map_partitions(lambda part: type(part)(table[part], part.index))
     if is_lazy(codes):
         return codes.map_blocks(partial(look_up, table), meta=table[:0])
-    if table.dtype.kind not in "biuf":
-        return table[to_host(codes)]
-    return take_rows(to_device_of(table, codes), codes)
+    values = table[to_host(codes)]  # PyTorch cannot index its unsigned types
+    return to_device_of(values, codes) if table.dtype.kind in "biuf" else values
 
 
 def dense(array: Array) -> Array:

@@ -16,10 +16,12 @@ from kernspace.core.arrays import (
     dense,
     exp_in_place,
     namespace,
+    on_host,
     products,
     root_in_place,
     squared_norms,
     to_device_of,
+    to_host,
 )
 from kernspace.core.distances import NegatedDistances, Products, summed_differences
 
@@ -322,7 +324,14 @@ class Custom(Kernel):
 
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         xp = namespace(rows)
-        block = self.function(dense(rows), dense(landmarks))
+        try:
+            block = self.function(dense(rows), dense(landmarks))
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            if on_host(rows):
+                raise
+            # The function takes only NumPy arrays, as scikit-learn's kernels do.
+            return to_device_of(self(to_host(rows), to_host(landmarks)), rows)
+        block = to_device_of(block, rows)
         block = xp.asarray(dense(block), dtype=xp.float64, copy=True)
         expected = (rows.shape[0], landmarks.shape[0])
         if block.shape != expected:

@@ -1,8 +1,11 @@
 """Refusing, before any work, a square matrix that will not fit."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+_USABLE_SHARE = 0.8
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def require_room(size: int, copies: float, what: str, advice: str) -> None:
@@ -16,9 +19,26 @@ def require_room(size: int, copies: float, what: str, advice: str) -> None:
 
 
 def _available_memory() -> float:
-    limits = []
-    with suppress(AttributeError, ValueError):
-        limits.append(0.8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, ValueError):  # a container's limit
-        limits.append(0.8 * int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits, default=8e9)
+    import psutil  # only large fits need it
+
+    return _USABLE_SHARE * min([psutil.virtual_memory().total, *_control_group_limits()])
+
+
+def _control_group_limits() -> Iterator[int]:
+    """The limits of a container or a batch job on Linux: its own group's, and all above that."""
+    for line in _text(_OWN_GROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # version 1, or 2
+        own = PurePosixPath(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            if (limit := _text(_GROUP_ROOT / controllers / folder / name).strip()).isdigit():
+                yield int(limit)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from kernspace.base import checks
 from kernspace.base.estimator import as_rows, framed_like
 from kernspace.core import progress
-from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.arrays import Array, dense, is_lazy, to_host
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
 from kernspace.core.splits import even_spans
@@ -58,7 +58,7 @@ def denoise_signal(
     Parameters
     ----------
     samples : array or data frame of shape (time, channels), or (time,)
-        Evenly sampled. It may be memory-mapped.
+        Evenly sampled. It may be memory-mapped, or a Dask collection.
     lags : int, default=20
         The number of consecutive samples in a window.
     noise : float, array of shape (channels,) or None, default=None
@@ -89,9 +89,11 @@ def denoise_signal(
     True
     """
     is_flat = np.ndim(samples) == 1
-    table = np.asarray(to_host(samples))[:, None] if is_flat else samples
+    table = _as_one_column(samples) if is_flat else samples
     names = getattr(table, "columns", None)
-    rows = as_rows(table, None if names is None else list(names))
+    given: Any = as_rows(table, None if names is None else list(names))
+    # Each segment would compute its Dask partition again.
+    rows = given.stored() if given.is_lazy else given
     segments = denoised_segments(
         rows,
         lags,
@@ -103,12 +105,21 @@ def denoise_signal(
     )
     is_single = getattr(getattr(rows, "values", None), "dtype", None) == np.float32
     result = spooled(x.astype(np.float32) if is_single else x for x in segments)
+    if is_lazy(samples) and names is not None:
+        frame = given.framed(result)
+        return frame[names[0]] if is_flat else frame
     if not is_flat:
         return framed_like(samples, result, names)
     if hasattr(samples, "to_frame"):
         frame = samples.to_frame()
         return framed_like(frame, result, frame.columns)[frame.columns[0]]
     return result[:, 0]
+
+
+def _as_one_column(samples: Any) -> Any:
+    if not is_lazy(samples):
+        return np.asarray(to_host(samples))[:, None]
+    return samples.to_frame() if hasattr(samples, "to_frame") else samples[:, None]
 
 
 def denoised_segments(

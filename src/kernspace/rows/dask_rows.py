@@ -11,10 +11,16 @@ import dask.array as da
 import numpy as np
 
 from kernspace.core import progress
-from kernspace.core.arrays import Array, to_device_of
+from kernspace.core.arrays import Array, dense, to_device_of, to_host
+from kernspace.rows.blocks import Rows
+from kernspace.rows.dask_cluster import require_kernspace_on_cluster
+from kernspace.rows.disk import array_rows, spooled
 from kernspace.rows.partitions import PartitionArguments, PartitionedRows
 
 T = TypeVar("T")
+
+# Dask can be configured to merge tasks that look alike, but ours hold data that it cannot see.
+delayed = partial(dask.delayed, pure=False)
 
 
 class DaskRows(PartitionedRows):
@@ -43,6 +49,7 @@ class DaskRows(PartitionedRows):
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
         array, apply = self._input.array, partial(self._reader.map, function, width)
+        require_kernspace_on_cluster(wait=False)
         empty = _empty_result(apply, array)
         starts = None if np.isnan(array.shape[0]) else np.cumsum([0, *array.chunks[0]]).tolist()
         return array.map_blocks(
@@ -58,10 +65,15 @@ class DaskRows(PartitionedRows):
         for index, span in self._spans().items():
             yield from self._reader(self._input.partitions[index].compute(), span.start).blocks()
 
+    def stored(self) -> Rows:
+        """The rows computed once: in memory if they are few, else in a mapped temporary file."""
+        partitions = (self._input.partitions[index].compute() for index in self._spans())
+        return array_rows(spooled(dense(to_host(x)) for x in partitions), self.names)
+
     def _each_partition(
         self, work: Callable[..., T], arguments_at: PartitionArguments, label: str
     ) -> Iterator[T]:
-        return iter(computed(dask.delayed(list)(self._tasks(work, arguments_at)), label))
+        return iter(computed(delayed(list)(self._tasks(work, arguments_at)), label))
 
     def _merged(
         self,
@@ -71,7 +83,7 @@ class DaskRows(PartitionedRows):
         label: str,
     ) -> T:
         # The tree is fixed beforehand, so the result does not depend on who finishes first.
-        level, merged = self._tasks(work, arguments_at), dask.delayed(merge)
+        level, merged = self._tasks(work, arguments_at), delayed(merge)
         while len(level) > 1:
             odd = level[-1:] * (len(level) % 2)
             level = [*map(merged, level[::2], level[1::2]), *odd]
@@ -79,11 +91,9 @@ class DaskRows(PartitionedRows):
 
     def _tasks(self, work: Callable[..., T], arguments_at: PartitionArguments) -> list[Any]:
         # As a task of its own, `work` (which holds the landmarks) is sent to each worker once.
-        shared, lengths = dask.delayed(work, traverse=False), np.diff(self.bounds).tolist()
+        shared, lengths = delayed(work, traverse=False), np.diff(self.bounds).tolist()
         return [
-            dask.delayed(_run_on_partition)(
-                shared, self._input.partitions[at], lengths[at], *arguments
-            )
+            delayed(_run_on_partition)(shared, self._input.partitions[at], lengths[at], *arguments)
             for at, arguments in arguments_at.items()
         ]
 
@@ -99,6 +109,7 @@ class DaskFrameRows(DaskRows):
 
     def map(self, function: Callable[[Array], Array], *, width: int = 0) -> Array:
         apply, to_array = partial(self._reader.map, function, width), self._to_array
+        require_kernspace_on_cluster(wait=False)
         empty = _empty_result(apply, self._input.array)
 
         def mapped(frame: Any, partition_info: Any = None) -> Any:
@@ -111,6 +122,16 @@ class DaskFrameRows(DaskRows):
         # Dask would name the step by a hash of the pickled model, which need not repeat.
         mapped.__dask_tokenize__ = partial(str, uuid4())  # type: ignore[attr-defined]
         return self._frame.map_partitions(mapped, meta=mapped(self._frame._meta))
+
+    def framed(self, values: np.ndarray) -> Any:
+        """`values` as a Dask frame with the input's columns, index and partitions."""
+        import dask.dataframe as dd
+
+        frame = self._frame
+        pieces = np.split(np.asarray(values), self.bounds[1:-1])
+        partitions = map(delayed(_framed), frame.to_delayed(), pieces)
+        meta = frame._meta.astype(values.dtype)
+        return dd.from_delayed(list(partitions), meta, frame.divisions)
 
 
 class _PartitionedArray:
@@ -127,8 +148,8 @@ class _PartitionedArray:
     def bounds(self) -> np.ndarray:
         lengths = self.array.chunks[0]
         if np.isnan(lengths).any():
-            counts = [dask.delayed(np.shape)(partition) for partition in self.partitions]
-            lengths = [shape[0] for shape in computed(dask.delayed(list)(counts), "Counting")]
+            counts = [delayed(np.shape)(partition) for partition in self.partitions]
+            lengths = [shape[0] for shape in computed(delayed(list)(counts), "Counting")]
         if not sum(lengths):
             raise ValueError("The Dask collection has no rows.")
         return np.cumsum([0, *lengths])
@@ -167,6 +188,10 @@ def _run_on_partition(work: Callable[..., T], partition: Array, length: int, *ar
     return work(partition, *arguments)
 
 
+def _framed(partition: Any, values: np.ndarray) -> Any:
+    return type(partition)(values, partition.index, partition.columns)
+
+
 def _frame_values(frame: Any, dtype: type) -> np.ndarray:
     return frame.to_numpy(dtype, na_value=np.nan)
 
@@ -174,4 +199,5 @@ def _frame_values(frame: Any, dtype: type) -> np.ndarray:
 def computed(task: Any, label: str) -> Any:
     with progress.task(label, None) as advance:
         advance(0)
+        require_kernspace_on_cluster(wait=True)
         return task.compute()

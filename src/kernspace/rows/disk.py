@@ -12,10 +12,11 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from kernspace.core import progress
-from kernspace.core.arrays import Array
+from kernspace.core.arrays import Array, on_device
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import read_ahead, thread_count
 from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.devices import DeviceRows
 from kernspace.rows.partitions import PartitionArguments, PartitionedRows
 
 T = TypeVar("T")
@@ -109,11 +110,12 @@ class RereadRows(_DiskRows):
 def array_rows(
     values: Array, names: Sequence[str] | None = None, n_jobs: int | None = None
 ) -> Rows:
-    """The rows of an array, whether it is in memory or mapped."""
+    """The rows of an array, whether it is in memory, mapped or on a device."""
     is_large = isinstance(values, np.ndarray) and values.size > PARTITION_VALUES
     if is_large and (mapping := _shared_mapping(values)):
         return MappedRows(values, mapping, names).threaded(n_jobs)
-    return ArrayRows(values, names, n_jobs)
+    is_foreign = not isinstance(values, np.ndarray) and on_device(values)
+    return (DeviceRows if is_foreign else ArrayRows)(values, names, n_jobs)
 
 
 def _shared_mapping(array: np.ndarray) -> mmap.mmap | None:

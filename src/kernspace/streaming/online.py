@@ -226,6 +226,8 @@ def as_batch(X: Any) -> Any:
     """A single row (an array, a list or a pandas row) as a batch of one; anything else as it is."""
     if type(X) is np.ndarray:
         return X[None] if X.ndim == 1 and X.size else X
+    if hasattr(X, "__dlpack__"):  # a tensor or the like
+        return X[None, :] if X.ndim == 1 and X.shape[0] else X
     if isinstance(X, list | tuple) and not (X and np.ndim(X[0])):
         return as_batch(np.array(X, dtype=np.float64))
     return X.to_frame().T if hasattr(X, "iloc") and X.ndim == 1 else X

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -11,7 +12,8 @@ import numpy as np
 from distributed import Client, KilledWorker
 from distributed.utils import silence_logging_cmgr
 
-from kernspace.rows.dask_rows import DaskRows, computed
+from kernspace.rows.dask_cluster import require_kernspace_on_cluster
+from kernspace.rows.dask_rows import DaskRows, computed, delayed
 from kernspace.tables.gather import PieceReader, PieceSummary
 from kernspace.tables.table import Table
 
@@ -44,11 +46,12 @@ class ClusterWorkers:
         for file in table.files:
             if not file.path.is_file():
                 raise ValueError(f"Workers cannot read {file.name}: --scheduler needs files.")
-        reads = [dask.delayed(read, name="read")() for read in readers]
+        require_kernspace_on_cluster(wait=True)
+        reads = [delayed(read)(dask_key_name=f"read-{uuid4().hex}") for read in readers]
         self._reads = reads if table.is_binary else list(dask.persist(*reads))
 
     def summaries(self) -> list[PieceSummary]:
-        return computed(dask.delayed(list)([read[1] for read in self._reads]), "Reading")
+        return computed(delayed(list)([read[1] for read in self._reads]), "Reading")
 
     def rows(self, lengths: Sequence[int], names: Sequence[str]) -> DaskRows:
         partitions = [
