@@ -83,7 +83,7 @@ def speed(_):
         "Time for two diffusion components",
         """`fit_transform`. `SpectralEmbedding` has 10 neighbours and all cores. On the roll it has
         its default solver, ARPACK. On the other inputs it has LOBPCG, since ARPACK's
-        factorisation fills in. It is not run on a million rows.""",
+        factorisation fills in. It is timed once, and not on a million rows.""",
         ["input", "SpectralEmbedding", "diffusion", "speed-up"],
     )
     rng = np.random.default_rng(0)

@@ -70,8 +70,9 @@ def test_numbers_get_a_colour_bar_that_a_wild_value_does_not_stretch(model, X):
     assert 17 < bar.vmin < bar.vmax < 23
 
 
-def test_times_get_a_colour_bar_of_dates(model, X):
-    ax = plot.scores(model, X, pd.date_range("2020-01-01", periods=len(X), freq="7D"))
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_times_get_a_colour_bar_of_dates(model, X, zone):
+    ax = plot.scores(model, X, pd.date_range("2020-01-01", periods=len(X), freq="7D", tz=zone))
     ax.figure.canvas.draw()
     assert "2023" in [x.get_text() for x in ax.collections[0].colorbar.ax.get_yticklabels()]
 

@@ -13,6 +13,7 @@ from kernspace.core.arrays import to_host
 
 _MOST_NUMBERED_CLASSES = 30  # more whole numbers than this are a quantity, such as an age
 _LEGEND_ROWS = 14
+_NO_LABEL = ("", "None", "nan", "NaT", "<NA>")
 _GREY = "0.8"
 _PAIRS, _SHADES = (colormaps[name](range(20)) for name in ("tab20", "tab20b"))
 _PALETTE = np.concatenate([_PAIRS[::2], _PAIRS[1::2], _SHADES[::2], _SHADES[1::2]])
@@ -20,7 +21,7 @@ _PALETTE[17] = 0, 0, 0, 1  # black, in place of a light grey that looks like no 
 
 
 class Colouring:
-    """No colours: every dot is alike."""
+    """How dots are drawn. Here they are all alike, and subclasses colour them by their labels."""
 
     def draw(self, ax: Axes, points: np.ndarray) -> None:
         ax.scatter(*points.T, **_dot_style(len(points)))
@@ -33,22 +34,25 @@ def colouring_of(labels: Any, n_rows: int, shown: np.ndarray | slice = slice(Non
     """The colours of the `shown` rows, among `n_rows` that have these labels."""
     if labels is None:
         return Colouring()
-    values = np.asarray(to_host(labels))
+    dtype = getattr(labels, "dtype", None)
+    is_time = getattr(dtype, "kind", "") == "M"  # with a time zone, NumPy would make objects
+    values = np.asarray(to_host(labels), "datetime64[us]" if is_time else None)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"labels must hold one value for each of the {n_rows} rows, not shape {values.shape}."
         )
     values, title = values.ravel()[shown], literal(getattr(labels, "name", None) or "")
-    is_categorical = str(getattr(labels, "dtype", "")) == "category"
-    if _is_quantity(values) and not is_categorical:
+    if _is_quantity(values) and str(dtype) != "category":
         return _Quantity(values, title)
     return _ClassColours(values, title)
 
 
 def _is_quantity(values: np.ndarray) -> bool:
-    if values.dtype.kind not in "iuf":
-        return values.dtype.kind == "M"
+    if values.dtype.kind not in "iufM":
+        return False
     distinct = np.unique(values[np.isfinite(values)])
+    if values.dtype.kind == "M":
+        return len(distinct) > 1
     return len(distinct) > _MOST_NUMBERED_CLASSES or bool((distinct % 1).any())
 
 
@@ -79,7 +83,7 @@ class _ClassColours(Colouring):
 
     def __init__(self, values: np.ndarray, title: str) -> None:
         self.title = title
-        known = np.flatnonzero([str(x) not in ("None", "nan", "<NA>", "") for x in values])
+        known = np.flatnonzero([str(x) not in _NO_LABEL for x in values])
         comparable = values[known].astype(str) if values.dtype == object else values[known]
         classes, codes, sizes = np.unique(comparable, return_inverse=True, return_counts=True)
         largest = np.sort(np.argsort(-sizes, kind="stable")[: len(_PALETTE)])

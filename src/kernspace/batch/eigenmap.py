@@ -20,7 +20,6 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 from kernspace.batch.solver import BatchFit, given_landmarks
 from kernspace.core.arrays import Array, to_host
 from kernspace.core.basis import Expansion
-from kernspace.core.eigen import above_rounding
 from kernspace.core.kmeans import group_means
 from kernspace.core.memory import require_room
 from kernspace.core.neighbours import neighbour_search, spanning_tree
@@ -37,7 +36,8 @@ _LARGEST_SAMPLE_VALUES = 2**23
 _TREE_WEIGHT = 0.1  # of each link, as a share of the rows that an average landmark holds
 _SHIFT = 1 + 1e-7  # just above the largest eigenvalue, which is 1
 _MOST_SPARSE_LINKS = 40  # per landmark; with more, a sparse factorisation fills in
-_PROBES = 128
+_PROBES = 128  # random vectors from which the total variance is estimated
+_SMALLEST_VARIANCE = 1e-12  # any less is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class EigenmapPlan:
         return BatchFit(scaler, subspace, "subset", rows.n_rows, weight)
 
     def _landmarks(self, rows: Rows) -> Array:
-        """Points that are as dense as the rows, so that no far row is sure to get one."""
+        """Drawn evenly from the distinct rows: seeding by distance would favour the outliers."""
         if not isinstance(self.landmarks, str):
             return given_landmarks(self.landmarks, rows)
         fewest = max(_FEWEST_AUTO_LANDMARKS, 2 * self.n_components)
@@ -71,6 +71,7 @@ class EigenmapPlan:
         rng = np.random.default_rng(self.seed)
         sample = _distinct(rows.sample(min(10 * most, affordable), rng))
         count = self.n_landmarks or min(max(sample.shape[0] // _ROWS_PER_LANDMARK, fewest), most)
+        # A fresh generator, so that the choice does not depend on how the sample was drawn.
         landmarks = sample[np.random.default_rng(self.seed).permutation(sample.shape[0])[:count]]
         for _ in range(_KMEANS_STEPS if self.landmarks == "kmeans" else 0):
             nearest, _ = neighbour_search(landmarks)(sample, 1)
@@ -79,7 +80,7 @@ class EigenmapPlan:
 
 
 def _distinct(rows: Array) -> Array:
-    """Each row once, in an order that does not depend on the given one."""
+    """Each row once, sorted along a random direction. Unlike `np.unique`, it takes sparse rows."""
     keys = (rows * np.random.default_rng(0).standard_normal(rows.shape[1])).sum(axis=1)
     return rows[np.unique(keys, return_index=True)[1]]
 
@@ -97,7 +98,7 @@ def _eigenmap(graph: Expansion, links: sparse.csr_array, count: int) -> Subspace
     metric = sparse.diags_array(shares) + _TREE_WEIGHT / graph.n_landmarks * laplacian
     # The first eigenvector is constant. The others are orthogonal to it, and so have mean 0.
     values, vectors = _leading_pairs(links, metric, count + 1)
-    kept = 1 + np.flatnonzero(above_rounding(values[1:], 100.0))
+    kept = 1 + np.flatnonzero(values[1:] > _SMALLEST_VARIANCE)
     subspace = Subspace(
         graph.kernel,
         graph.landmarks,
