@@ -140,3 +140,14 @@ def test_a_full_disk_under_parquet_is_one_line(run, rng):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert outcome.err.startswith("Error: Cannot write scores.parquet: File too large")
     assert sorted(x.name for x in Path().iterdir()) == ["model.ks", "rows.csv"]
+
+
+def test_sigterm_leaves_no_unfinished_file(run, rng):
+    np.savetxt("rows.csv", rng.normal(size=(400, 3)), delimiter=",", header="a,b,c", comments="")
+    run("fit", "rows.csv", "-o", "model.ks")
+    with fed_without_end(["transform", "model.ks", "-", "-o", "scores.csv"]) as process:
+        while not any(x.stat().st_size for x in Path().glob(".*")) and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait() == 143
+    assert not list(Path().glob("*scores.csv"))

@@ -7,7 +7,7 @@ import shutil
 import signal
 import sys
 import zipfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ import polars as pl
 import pytest
 
 from kernspace import StreamingKernelPCA, load
+from kernspace.cli import feed as feed_module
 from kernspace.cli import live
 from kernspace.cli.live import LiveRun
 from kernspace.tables import output as output_module
@@ -219,10 +220,43 @@ def test_rows_are_skipped_only_if_they_are_the_ones_that_were_read(stream):
     assert stream("feed/160.csv", "out.csv").status == 0
     assert tags("out.csv") == TAGS[:120] + TAGS[160:200]
     restore(stopped)
-    shutil.copy("feed/200.csv", "feed/80.csv")
+    pd.read_csv("feed/80.csv")[:-1].to_csv("feed/80.csv", index=False)
     shutil.copy("feed/200.csv", "feed/120.csv")
     assert "stopped after row 120" in stream("feed", "out.csv").err
     assert files() == stopped
+
+
+def piped(stream, lines, monkeypatch):
+    reader, writer = os.pipe()
+    os.write(writer, "".join(lines).encode())
+    os.close(writer)
+    with os.fdopen(reader) as stdin, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdin", stdin)
+        return stream("-", "out.csv")
+
+
+@pytest.mark.parametrize("again", ["the same rows", "new tags", "one row over and over"])
+def test_a_pipe_that_starts_from_the_top_again(stream, rng, again, monkeypatch):
+    rows = [f"{a:.3f},{b:.3f}\n" for a, b in rng.normal(size=(N_ROWS, 2))]
+    first = second = [f"{tag},{row}" for tag, row in zip(TAGS, rows, strict=True)]
+    if again == "new tags":
+        second = [f"new {line}" for line in first]
+    elif again == "one row over and over":
+        first = second = first[:1] * 120 + first[120:]
+    with monkeypatch.context() as patch:  # a signal arrives just as the pipe has been emptied
+        patch.setattr(live, "deferred_signals", lambda: nullcontext([signal.SIGTERM]))
+        patch.setattr(feed_module, "as_they_arrive", lambda chunks, is_stopping: chunks)
+        assert piped(stream, ["tag,a,b\n", *first[:150]], monkeypatch).status == 143
+    assert piped(stream, ["tag,a,b\n", *second], monkeypatch).status == 0
+    expected = first if again == "the same rows" else first[:150] + second
+    assert tags("out.csv") == [line.split(",")[0] for line in expected]
+    assert stream.n_learned == len(expected)
+
+
+def test_a_finished_input_is_read_again_with_a_warning(stream):
+    stream("feed", "out.csv")
+    assert "It is all read again" in stream("feed", "out.csv").err
+    assert tags("out.csv") == TAGS + TAGS
 
 
 @every_format

@@ -171,11 +171,11 @@ def test_a_state_carries_the_track_into_the_next_clip(run, scene):
     for name, part in (("whole", frames), ("first", frames[:11]), ("second", frames[11:])):
         write_folder(name, part)
     run("track", "whole", "--box", BOX, "-o", "whole.csv")
-    run("track", "first", "--box", BOX, "--state", "tracker.model")
+    run("track", "first", "--box", BOX, "--state", "tracker.model", "-o", "both.csv")
     assert "Leave out --box" in run("track", "second", "--box", BOX, "--state", "tracker.model").err
-    assert run("track", "second", "--state", "tracker.model", "-o", "second.csv").status == 0
-    whole, second = (pd.read_csv(name)[SIDES].to_numpy() for name in ("whole.csv", "second.csv"))
-    assert second == pytest.approx(whole[11:], abs=0.011)
+    assert run("track", "second", "--state", "tracker.model", "-o", "both.csv").status == 0
+    whole, both = (pd.read_csv(name)[SIDES].to_numpy() for name in ("whole.csv", "both.csv"))
+    assert both == pytest.approx(whole, abs=0.011)
 
 
 @pytest.mark.parametrize("name", ["walk.mp4", "walk.mkv", "walk.avi"])

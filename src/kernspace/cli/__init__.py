@@ -1,6 +1,7 @@
 """The command line. Commands import numerical libraries only when they run."""
 
 import os
+import signal
 import sys
 import warnings
 from typing import Annotated
@@ -21,6 +22,7 @@ from kernspace.cli import (
     transform,
 )
 from kernspace.cli.console import note
+from kernspace.cli.signals import termination_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -87,4 +89,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Unwind as for Ctrl-C, so that no unfinished file is left behind.
+    for number in termination_signals():
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

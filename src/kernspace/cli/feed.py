@@ -6,9 +6,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
-
-import numpy as np
 
 from kernspace.cli.console import note
 from kernspace.core.wording import counted
@@ -27,47 +26,72 @@ def is_in_files(table: Table) -> bool:
     return all(str(file.path) != "-" and file.path.is_file() for file in table.files)
 
 
-def unread_chunks(table: Table, stopped_at: InputMark | None) -> Iterator[tuple[Chunk, InputMark]]:
+def unread_chunks(table: Table, last_run: InputMark | None) -> Iterator[tuple[Chunk, InputMark]]:
     """Each chunk, with the mark at its end.
 
-    If this is the input in which a run was stopped, the rows before `stopped_at` are skipped.
+    If this is the input in which the last run was stopped, the rows that it read are skipped.
     """
-    name, chunks = table.files[0].path.name, table.chunks()
-    mark = InputMark(name, 0, 0)
+    chunks, mark = table.chunks(), InputMark(table.files[0].path.name)
+    if last_run and last_run.name == mark.name and _is_recognisable(last_run, table):
+        read, is_same = _compare_start(chunks, last_run)
+        chunks = chain(read, chunks)
+        if is_same and last_run.is_finished:
+            note(f"Warning: {table.name} starts as the last run's input did. It is all read again.")
+        elif is_same:
+            chunks, mark = _after_mark(table.name, chunks, last_run), last_run
     for chunk in chunks:
-        if not mark.n_rows and len(chunk.values):
-            first = chunk.values[:_FIRST_ROWS]
-            mark = InputMark(name, len(first), _checksum(first))
-            if stopped_at and _starts_alike(name, chunk, stopped_at):
-                chunk, mark = _skip(table.name, chunk, chunks, stopped_at), stopped_at
-        n_rows = mark.n_rows + len(chunk.values)
-        mark = replace(mark, n_rows=n_rows, checksum=_checksum(chunk.values, mark.checksum))
+        mark = _advanced(mark, chunk)
         yield chunk, mark
 
 
-def _starts_alike(name: str, first: Chunk, mark: InputMark) -> bool:
-    return name == mark.name and _checksum(first.values[: mark.n_first_rows]) == mark.first_checksum
+def _is_recognisable(mark: InputMark, table: Table) -> bool:
+    """A live feed can repeat a few rows by chance, or one row for as long as a plant is at rest."""
+    return len(set(mark.first_rows)) > (0 if is_in_files(table) else _FIRST_ROWS // 2)
 
 
-def _skip(name: str, first: Chunk, later: Iterator[Chunk], mark: InputMark) -> Chunk:
-    """Read up to the mark, and return the rest of the chunk in which it lies."""
-    chunk, n_left, checksum = first, mark.n_rows, 0
-    while True:
-        checksum = _checksum(chunk.values[:n_left], checksum)
-        if n_left <= len(chunk.values) or (following := next(later, None)) is None:
+def _compare_start(chunks: Iterator[Chunk], mark: InputMark) -> tuple[list[Chunk], bool]:
+    """Read only as far as it takes to tell whether the input has the mark's first rows."""
+    read, expected = [], mark.first_rows
+    for chunk in chunks:
+        read.append(chunk)
+        found = _row_checksums(chunk, len(expected))
+        if found != expected[: len(found)]:
             break
-        chunk, n_left = following, n_left - len(chunk.values)
+        if not (expected := expected[len(found) :]):
+            return read, True
+    return read, False
+
+
+def _after_mark(name: str, chunks: Iterator[Chunk], mark: InputMark) -> Iterator[Chunk]:
+    n_left, checksum = mark.n_rows, 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk.values[:n_left].tobytes(), checksum)
+        if n_left <= len(chunk.values):
+            break
+        n_left -= len(chunk.values)
     if checksum != mark.checksum:
         raise ValueError(
             f"The last run stopped after row {mark.n_rows:,} of {name}, and the rows up to there "
-            "have changed since. Remove them to go on, or rename it to have it all read again."
+            "have changed since. Give only the rows that the state has not learned."
         )
     note(f"Skipped the {counted(mark.n_rows, 'row')} of {name} that the last run had read.")
-    return replace(chunk, values=chunk.values[n_left:], carried=chunk.carried[n_left:])
+    yield replace(chunk, values=chunk.values[n_left:], carried=chunk.carried[n_left:])
+    yield from chunks
 
 
-def _checksum(values: np.ndarray, earlier: int = 0) -> int:
-    return zlib.crc32(values.tobytes(), earlier)
+def _advanced(mark: InputMark, chunk: Chunk) -> InputMark:
+    first_rows = mark.first_rows
+    if len(first_rows) < _FIRST_ROWS:
+        first_rows = first_rows + _row_checksums(chunk, _FIRST_ROWS - len(first_rows))
+    checksum = zlib.crc32(chunk.values.tobytes(), mark.checksum)
+    return InputMark(mark.name, first_rows, mark.n_rows + len(chunk.values), checksum)
+
+
+def _row_checksums(chunk: Chunk, count: int) -> list[int]:
+    """Of the first rows, with their times or whatever else is carried."""
+    carried = [column.head(count).to_physical().to_list() for column in chunk.carried]
+    rows = zip(chunk.values[:count].tolist(), *carried, strict=True)
+    return [zlib.crc32(repr(row).encode()) for row in rows]
 
 
 def as_they_arrive(items: Iterator[T], is_stopping: Callable[[], bool]) -> Iterator[T | None]:

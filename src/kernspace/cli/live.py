@@ -5,7 +5,6 @@ each. So an output is never behind the state, and the next run can cut it back t
 """
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,10 +14,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import typer
-
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import is_open_as
+from kernspace.cli.signals import deferred_signals
 from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
@@ -96,9 +94,9 @@ class LiveRun:
         """
         from kernspace.cli import feed
 
-        n_incomplete, is_in_files = 0, feed.is_in_files(table)
+        n_incomplete, mark, is_in_files = 0, None, feed.is_in_files(table)
         chunks: Iterator[tuple[Chunk, Any]] = ((chunk, None) for chunk in table.chunks())
-        if self._state and is_in_files:
+        if self._state:
             chunks = feed.unread_chunks(table, self._record.input)
         with (
             progress_bars(writes_stdout="output" not in self._files),
@@ -118,8 +116,9 @@ class LiveRun:
                         process(chunk)
                     self._record = replace(self._record, input=mark)
                 checkpoint_if_due()
-            if not signals and self._record.input:
-                self._record, self._is_unsaved = replace(self._record, input=None), True
+            if mark and not signals:
+                self._record = replace(self._record, input=replace(mark, is_finished=True))
+                self._is_unsaved = True
         if n_incomplete:
             note(f"{counted(n_incomplete, 'row')} had a missing or bad value.")
         return signals[0] if signals else 0
@@ -173,11 +172,12 @@ class LiveRun:
         before = _n_learned(model), self._n_writes
         try:
             yield
-        except BrokenPipeError:  # the reader wants no more results, so none are owed
-            self._record, self._is_unsaved = replace(self._record, input=None), True
-            raise
-        except BaseException:
-            self._is_in_step = before == (_n_learned(model), self._n_writes)
+        except BaseException as error:
+            if isinstance(error, BrokenPipeError) and not self._files:
+                # The reader wants no more results, so none are owed.
+                self._record, self._is_unsaved = replace(self._record, input=None), True
+            else:
+                self._is_in_step = before == (_n_learned(model), self._n_writes)
             raise
         self._is_unsaved = True
 
@@ -211,6 +211,8 @@ class LiveRun:
             if self._state and file.goes_past(mark):
                 _set_aside(file, mark, self._state)
             file.start_at(mark)
+            if mark and mark.length:
+                note(f"Adding to {file.path}.")
         self._has_started = True
 
     def _checkpoint(self, model: Any) -> None:
@@ -238,23 +240,3 @@ def _set_aside(file: "LiveFile", mark: "OutputMark | None", state: Path) -> None
     copy = next(name for name in names if not name.exists())
     file.copy_rest(mark, copy)
     note(f"{file.path} had results for rows that {state} has not learned. They are now in {copy}.")
-
-
-def exit_if_signalled(number: int) -> None:
-    if number:
-        raise typer.Exit(128 + number)
-
-
-@contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Yield a list in which the signals that ask for a stop are collected, not acted on."""
-    received: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if os.name == "posix" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
-        numbers.append(signal.SIGHUP)
-    earlier = {x: signal.signal(x, lambda number, _: received.append(number)) for x in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

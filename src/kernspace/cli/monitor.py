@@ -11,8 +11,9 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model, read_all
-from kernspace.cli.live import LiveRun, exit_if_signalled
+from kernspace.cli.live import LiveRun
 from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
+from kernspace.cli.signals import exit_if_signalled
 from kernspace.core.wording import counted
 from kernspace.exceptions import BadValueWarning, FrozenSensorWarning
 

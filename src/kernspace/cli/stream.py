@@ -13,9 +13,10 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note
 from kernspace.cli.files import check_outputs, draw_components, load_model
-from kernspace.cli.live import LiveRun, exit_if_signalled
+from kernspace.cli.live import LiveRun
 from kernspace.cli.options import STDIN, KernelFlags, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns, with_empty_rows
+from kernspace.cli.signals import exit_if_signalled
 from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 5000

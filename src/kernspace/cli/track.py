@@ -12,7 +12,8 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model
-from kernspace.cli.live import deferred_signals, exit_if_signalled
+from kernspace.cli.live import LiveRun
+from kernspace.cli.signals import deferred_signals, exit_if_signalled
 from kernspace.core import progress
 from kernspace.core.wording import counted
 
@@ -59,23 +60,25 @@ def track(
     from kernspace.tracking.drawing import annotated
 
     images = frame_files(source) if source.is_dir() else [source]
-    check_outputs(output, video, state, inputs=[images, truth])
+    check_outputs(video, state, live=[output], inputs=[images, truth])
     true_boxes = read_true_boxes(truth) if truth else {}
     resumed = _resumed(state, box) if state and state.exists() else None
     first_box = None if resumed else _first_box(box, true_boxes)
     summary = _TrackingSummary(_counted_like(first_box, true_boxes))
     problem: Exception | None = None
 
-    with ExitStack() as stack:
+    with LiveRun(state, output) as run, ExitStack() as stack:
         clip = stack.enter_context(open_clip(source))
         if (frame := next(clip.frames, None)) is None:
             raise ValueError(f"{source} holds no frame.")
         tracker, sighting = _begun(resumed, frame, first_box)
         film = video and stack.enter_context(video_writer(video, clip.rate, frame.shape))
-        write = stack.enter_context(_box_writer(output))
         stack.enter_context(progress_bars(writes_stdout=output is None))
         advance = stack.enter_context(progress.task("Tracking", clip.n_frames))
         signals = stack.enter_context(deferred_signals())
+        stack.enter_context(run.checkpoints(tracker))
+        stack.enter_context(run.step(tracker))
+        write = stack.enter_context(_box_writer(run))
         while frame is not None:
             summary.add(sighting, is_given=tracker.n_samples_seen_ == 1)
             write(summary.n_frames, sighting)
@@ -87,8 +90,6 @@ def track(
                     sighting = tracker.update(frame)
             except (ValueError, OSError) as error:  # the outputs are finished before it is told
                 frame, problem = None, error
-        if state:
-            tracker.save(state)
 
     saved = [str(path) for path in (output, video, state) if path and str(path) != "-"]
     note(summary.outcome() + (f" Saved {', '.join(saved)}." if saved else ""))
@@ -140,17 +141,15 @@ def _begun(resumed: "Tracker | None", frame: Any, box: Any) -> tuple["Tracker", 
 
 
 @contextmanager
-def _box_writer(path: Path | None) -> Iterator[Any]:
+def _box_writer(run: LiveRun) -> Iterator[Any]:
     """Yield `write(frame number, sighting)`. A table is written faster in batches."""
     import polars as pl
-
-    from kernspace.tables.output import table_writer
 
     rows: list[tuple[float, ...]] = []
 
     def flush() -> None:
         if rows:
-            write_table(pl.DataFrame(), dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True)))
+            run.write(pl.DataFrame(), dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True)))
             rows.clear()
 
     def write(number: int, sighting: "Sighting") -> None:
@@ -159,11 +158,10 @@ def _box_writer(path: Path | None) -> Iterator[Any]:
         if len(rows) == _ROWS_PER_WRITE:
             flush()
 
-    with table_writer(path, live=True) as write_table:
-        try:
-            yield write
-        finally:
-            flush()
+    try:
+        yield write
+    finally:
+        flush()
 
 
 class _TrackingSummary:

@@ -127,9 +127,13 @@ def load_for_inspection(path: Path) -> Any:
 
 
 def write(
-    path: Path, schema: ModelSchema, params: Mapping[str, Any], state: Mapping[str, Any]
+    path: Path,
+    schema: ModelSchema,
+    params: Mapping[str, Any],
+    state: Mapping[str, Any],
+    attachments: Mapping[str, str] | None = None,
 ) -> None:
-    """`state` has a value for each tag of `schema`."""
+    """`state` has a value for each tag of `schema`. Each attachment is a further member."""
     header, arrays = to_json(
         {
             "format": "kernspace",
@@ -143,6 +147,8 @@ def write(
     )
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
+        for name, text in (attachments or {}).items():
+            archive.writestr(zipfile.ZipInfo(name), text)
         for position, array in enumerate(arrays):
             with archive.open(f"{position}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, version=(1, 0), allow_pickle=False)

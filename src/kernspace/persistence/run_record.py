@@ -8,12 +8,12 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from kernspace.exceptions import ModelFileError
 from kernspace.persistence import model_file
 from kernspace.persistence.atomic import replacing
-from kernspace.persistence.saveable import Saveable
+from kernspace.persistence.saveable import Saveable, save_with
 
 _MEMBER = "run.json"
 
@@ -32,14 +32,16 @@ class OutputMark:
 
 @dataclass(frozen=True)
 class InputMark:
-    """The end of the rows that have been read from input files."""
+    """The end of the rows that a run has read."""
 
     name: str
-    n_first_rows: int
-    first_checksum: int
-    """Of the first rows, by which the input is recognised before all `n_rows` are read."""
+    first_rows: list[int] = field(default_factory=list)
+    """A checksum of each of the first rows, by which the input is recognised early."""
     n_rows: int = 0
     checksum: int = 0
+    """Of the values in all `n_rows`."""
+    is_finished: bool = False
+    """Whether the input ended there."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,12 @@ class RunRecord:
     outputs: dict[str, OutputMark] = field(default_factory=dict)
     """By the flag that names the file, such as "output"."""
     input: InputMark | None = None
-    """None if the input was a pipe, or was read to its end."""
     extra: dict[str, Any] = field(default_factory=dict)
     """Whatever else the command needs in order to go on, as JSON data."""
 
 
 def save_with_record(model: Saveable, record: RunRecord, path: Path) -> None:
-    with replacing(path) as temporary:
-        model.save(temporary)
-        with zipfile.ZipFile(temporary, "a") as archive:
-            _write(record, archive)
+    save_with(model, path, {_MEMBER: json.dumps(asdict(record))})
 
 
 def replace_record(record: RunRecord, path: Path) -> None:
@@ -69,11 +67,7 @@ def replace_record(record: RunRecord, path: Path) -> None:
         for member in old.infolist():
             if member.filename != _MEMBER:
                 new.writestr(member, old.read(member))
-        _write(record, new)
-
-
-def _write(record: RunRecord, archive: zipfile.ZipFile) -> None:
-    archive.writestr(zipfile.ZipInfo(_MEMBER), json.dumps(asdict(record)))
+        new.writestr(zipfile.ZipInfo(_MEMBER), json.dumps(asdict(record)))
 
 
 def read_record(path: Path) -> RunRecord:
@@ -95,6 +89,10 @@ def read_record(path: Path) -> RunRecord:
 
 def _checked(mark: Any) -> Any:
     for name, kind in mark.__annotations__.items():
-        if kind is int and not (isinstance(value := getattr(mark, name), int) and value >= 0):
-            raise ValueError(f"{name} is not a count")
+        value, (item_kind,) = getattr(mark, name), get_args(kind) or (kind,)
+        if not isinstance(value, get_origin(kind) or kind):
+            raise TypeError(f"{name} has the wrong type")
+        for item in value if isinstance(value, list) else [value]:
+            if not isinstance(item, item_kind) or (item_kind is int and item < 0):
+                raise ValueError(f"{name} cannot hold {item!r}")
     return mark

@@ -21,14 +21,7 @@ class Saveable:
         path : str or path
             Any file name. An existing file is replaced only once the new one is complete.
         """
-        if "_schema" not in vars(type(self)):
-            raise TypeError(
-                f"{type(self).__name__} is a subclass, and a model file holds no code, so it "
-                "would come back without your changes. Save it with pickle or joblib."
-            )
-        params, attributes = self._saved_params(), self._schema.state.attributes
-        state = {tag: vars(self).get(attribute) for tag, attribute in attributes.items()}
-        model_file.write(Path(path), self._schema, params, state)
+        save_with(self, Path(path), attachments={})
 
     def _saved_params(self) -> dict[str, Any]:
         """The arguments from which `_unfitted` makes the model again."""
@@ -46,3 +39,15 @@ class Saveable:
             if state[tag] is not None:
                 setattr(model, attribute, state[tag])
         return model
+
+
+def save_with(model: Saveable, path: Path, attachments: Mapping[str, str]) -> None:
+    """As `model.save`, with some texts, by name, that `load` ignores."""
+    if "_schema" not in vars(type(model)):
+        raise TypeError(
+            f"{type(model).__name__} is a subclass, and a model file holds no code, so it "
+            "would come back without your changes. Save it with pickle or joblib."
+        )
+    params, attributes = model._saved_params(), model._schema.state.attributes
+    state = {tag: vars(model).get(attribute) for tag, attribute in attributes.items()}
+    model_file.write(path, model._schema, params, state, attachments)

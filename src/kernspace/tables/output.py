@@ -25,10 +25,10 @@ _MOST_FRAMES_IN_MEMORY = 1000
 
 
 @contextmanager
-def table_writer(path: Path | None, *, live: bool = False) -> Iterator[Write]:
+def table_writer(path: Path | None) -> Iterator[Write]:
     """Yield `write(carried, results)`, to a file or else to standard output. NaN is left empty.
 
-    A file appears only once it is whole, unless it is `live` and meant to be watched.
+    A file appears only once it is whole.
     """
     path = None if str(path) == "-" else path
     as_parquet = path is not None and is_parquet(path)
@@ -38,7 +38,7 @@ def table_writer(path: Path | None, *, live: bool = False) -> Iterator[Write]:
         def appender() -> _Append:
             if path is None:
                 return _text_appender(sys.stdout.buffer, ",")
-            target = path if live and not as_parquet else stack.enter_context(replacing(path))
+            target = stack.enter_context(replacing(path))
             if as_parquet:
                 return stack.enter_context(_parquet_appender(target, path))
             file: Any = stack.enter_context(target.open("wb"))
