@@ -26,7 +26,7 @@ def frame(rng, run):
 def test_fit_and_transform_equal_the_estimator(run, frame):
     fitted = run("fit", "plant.csv", "-o", "model.ks", "-n", 3, "--gamma", 0.1, "--plot", "fit.png")
     assert (fitted.status, fitted.out) == (0, "")
-    assert "when (text)" in fitted.err
+    assert "when (time)" in fitted.err
     assert imread("fit.png").std() > 0
     frame[["c", "when", "a", "b"]].rename(columns=str.upper).to_csv("other.csv", index=False)
     result = pd.read_csv(io.StringIO(run("transform", "model.ks", "other.csv").out))

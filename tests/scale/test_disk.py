@@ -128,7 +128,7 @@ def test_a_large_binary_table_is_not_copied(X, tmp_path, small_memory):
 def test_the_names_of_partition_folders_are_carried(X, run):
     write("data/site=north%20pole/0.parquet", pl.DataFrame(X[:40], NAMES))
     write("data/site=south/0.parquet", pl.DataFrame(X[40:60], NAMES))
-    assert "site (text)" in run("fit", "data", "-o", "model.ks").err
+    assert "site (folder)" in run("fit", "data", "-o", "model.ks").err
     sites = read(run("transform", "model.ks", "data").out)["site"]
     assert sites.to_list() == ["north pole"] * 40 + ["south"] * 20
 

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from kernspace.tables.gather import complete_chunks
+from kernspace.tables.gather import usable_chunks
 from kernspace.tables.table import Table
 
 SPLINTERS = [*b',;\t| "\n\r.-e#\0\xff\xe2', b"NaN", b"\n\n", b'""', b"1e999", b"Total", b"\n,,\n"]
@@ -45,7 +45,7 @@ def test_tables(tmp_path, little_memory, seed):
         path.write_bytes(mangled(TABLES[seed].encode(), chance))
         try:
             table = Table(path)
-            chunks = list(complete_chunks(table, drop=True))
+            chunks = list(usable_chunks(table, "drop"))
         except ValueError as error:
             assert str(error).startswith((f"{path} is ", f"{path} has ", f"{path} mixes "))
             continue

@@ -8,10 +8,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernspace.tables.columns import ModelColumns
 from kernspace.tables.gather import gather
 from kernspace.tables.output import table_writer
-from kernspace.tables.table import ReadOptions, Table
+from kernspace.tables.table import Table
 
 NAMES = ["temp °C", "flow", "load"]
 
@@ -99,29 +98,12 @@ SAVED = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read_content(content, name="table.csv", model=None, drop=False, **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = Table(path, ReadOptions(**options), expected=model and ModelColumns.of(model))
-        return table, gather(table, "drop" if drop else "stop").rows.whole()
-
-    return read_content
-
-
 @pytest.mark.parametrize("n_rows", [8, 400])  # read cell by cell, and in bulk
 @pytest.mark.parametrize("form", SAVED)
 def test_every_form_reads_as_the_clean_file(read, form, n_rows):
     table, values = read(SAVED[form](table_values(n_rows)))
     assert (table.features, table.carried) == (NAMES, [])
     assert_array_equal(values, table_values(n_rows))
-
-
-@pytest.fixture
-def trickle(monkeypatch):
-    """Deliver a file in scraps, as a slow pipe does."""
-    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 6)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -262,7 +244,7 @@ def test_times_text_and_row_numbers_are_not_features(read):
     rows = [f"{i},{1e9 + 5 * i},02.01.2024 10:0{i},s{i % 2},{i * i % 7}.5\n" for i in range(9)]
     table, _ = read(",timestamp,when,site,flow\n" + "".join(rows))
     assert table.features == ["flow"]
-    assert "x0 (row number), timestamp (time), when (text), site (text)" in table.notes[0]
+    assert "x0 (row number), timestamp (time), when (time), site (category)" in table.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -305,19 +287,6 @@ def test_a_bad_row_is_located_or_dropped(read, line, message, n_rows):
     assert_array_equal(values, table_values(n_rows))
 
 
-@pytest.mark.parametrize("n_rows", [5, 500])
-@pytest.mark.parametrize("labels", ["Total,", ",Total", "Mean,", "Max,"])
-def test_a_totals_row_is_not_learned(read, labels, n_rows):
-    text = "site,hall,a,b\n" + "north,x,1.5,2\n" * n_rows + f"{labels},7.5,10"
-    with pytest.raises(ValueError, match=f"line {n_rows + 2}: a '{labels.strip(',')}' row"):
-        read(text)
-    assert len(read(text, drop=True)[1]) == n_rows
-
-
-def test_a_class_called_average_is_no_summary(read):
-    assert len(read("grade,a\n" + "Good,1.5\n" * 300 + "Average,2.5\n" * 300)[1]) == 600
-
-
 def test_a_fraction_after_many_whole_numbers_is_kept(read):
     for delimiter, last in ((",", "1.6"), (";", "1.6"), (";", "1,6"), ("\t", "1,6")):
         text = f"a{delimiter}b\n" + f"3{delimiter}4\n" * 5000 + f"2{delimiter}{last}\n"
@@ -356,7 +325,8 @@ def test_columns_can_be_chosen_or_ignored(read):
         (gzip.compress(b"1,2\n" * 99)[:-9], "t.gz", "not a whole gzip"),
         (b"a,b\n1,2\n", "t.parquet", "not a readable Parquet"),
         (b"a,b\n1,2\n", "t.npy", "not a whole .npy"),
-        (b"PK", "t.xlsx", "save the sheet as CSV"),
+        (b"PK", "t.xlsx", "not a readable workbook"),
+        (b"MATLAB 5.0" * 20, "t.mat", "not a readable MATLAB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

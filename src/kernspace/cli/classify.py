@@ -11,7 +11,7 @@ from typer import Option
 import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, load_model, note_dropped, on_device, picture, read_at
+from kernspace.cli.files import check_outputs, load_model, note_missing, on_device, picture, read_at
 from kernspace.cli.options import KernelFlags, Missing, PlaceFlags, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 
@@ -147,14 +147,14 @@ def predict(
 ) -> None:
     """Write each row's predicted label, and its probability if the method gives one."""
     from kernspace.rows.blocks import ArrayRows
-    from kernspace.tables.gather import complete_chunks
+    from kernspace.tables.gather import usable_chunks
     from kernspace.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "classes_", "predict labels")
     destination, table = on_device(device), table_flags.open(data, model=model)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
-        for chunk in complete_chunks(table, drop=missing is Missing.DROP):
+        for chunk in usable_chunks(table, missing.value):
             rows = ArrayRows(chunk.values).computed_on(destination)
             if hasattr(model, "predict_proba"):
                 chances = model.predict_proba(rows)
@@ -162,4 +162,4 @@ def predict(
             else:
                 labels, extra = model.predict(rows), {}
             write(chunk.carried, {"predicted": labels.tolist(), **extra})
-    note_dropped(table)
+    note_missing(table, missing)

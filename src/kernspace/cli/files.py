@@ -74,7 +74,7 @@ def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Ga
     from kernspace.tables.gather import gather
 
     gathered = gather(table, missing.value, carry)
-    note_dropped(table)
+    note_missing(table, missing)
     return gathered
 
 
@@ -96,7 +96,7 @@ def read_at(
         if not client.nthreads():
             note(f"Waiting for a worker: start one with `dask worker {place.scheduler}`.")
         gathered = gather(table, missing.value, carry, cluster.ClusterWorkers)
-        note_dropped(table)
+        note_missing(table, missing)
         yield gathered
 
 
@@ -113,9 +113,19 @@ def on_device(name: str | None) -> Any:
     return array
 
 
-def note_dropped(table: "Table") -> None:
-    if table.n_incomplete:
-        note(f"Dropped {counted(table.n_incomplete, 'row')} with a missing or bad value.")
+def note_missing(table: "Table", missing: Missing) -> None:
+    """Say how many of the rows that were read had a missing or bad value, and what was done."""
+    found = table.findings
+    if not found.n_incomplete:
+        return
+    rows = counted(found.n_incomplete, "row")
+    if missing is Missing.FILL:
+        note(f"Kept {rows} with a missing or bad value. The first: {found.first_problem}.")
+        return
+    note(f"Dropped {rows} with a missing or bad value.")
+    if 4 * found.n_missing.max() > found.n_rows and found.n_missing.min() < found.n_missing.max():
+        name = table.features[found.n_missing.argmax()]
+        note(f"{found.n_missing.max():,} of them lack {name!r}, which --ignore would leave out.")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from kernspace.cli.console import note
 
 if TYPE_CHECKING:
+    from kernspace.tables.options import ReadOptions
     from kernspace.tables.table import Table
 
 STDIN = Path("-")
@@ -21,11 +22,12 @@ STDIN = Path("-")
 class Missing(StrEnum):
     STOP = "stop"
     DROP = "drop"
+    FILL = "fill"
 
 
 _DATA = Argument(
     metavar="DATA",
-    help="CSV, TSV, Parquet or .npy files, or folders of them; - for standard input.",
+    help="CSV, Parquet, Excel, MATLAB or .npy files, or folders of them; - for standard input.",
 )
 Data = Annotated[Path | Sequence[Path], _DATA]
 """One path, or a list of several. The command must be under `with_flag_groups`."""
@@ -71,24 +73,51 @@ class TableFlags:
     ] = None
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding.")] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet, or a MATLAB file's variable.")
+    ] = None
+    long: Annotated[
+        str | None,
+        Option(metavar="TAG,VALUE", help="One reading a line: give each TAG a column of VALUE."),
+    ] = None
+    na_values: Annotated[
+        list[str] | None,
+        Option(metavar="-200,Bad", help="The file's own marks for a missing value."),
+    ] = None
 
     def open(self, path: Path | Sequence[Path], model: Any = None, **options: Any) -> "Table":
         """Open the table, and tell the user what was assumed about it."""
         from kernspace.tables.columns import ModelColumns
-        from kernspace.tables.table import ReadOptions, Table
+        from kernspace.tables.table import Table
+
+        if model is not None:
+            options["expected"] = ModelColumns.of(model)
+        table = Table(path, self._reading(), notify=note, **options)
+        note(*table.notes)
+        return table
+
+    def _reading(self) -> "ReadOptions":
+        from kernspace.tables.options import ReadOptions
 
         delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
             raise ValueError(f"--delimiter must be one character or tab, not {delimiter!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be . or , and not {self.decimal!r}.")
-        columns, ignore = self.columns or (), self.ignore or ()
-        reading = ReadOptions(columns, ignore, self.header, delimiter, self.decimal, self.encoding)
-        if model is not None:
-            options["expected"] = ModelColumns.of(model)
-        table = Table(path, reading, **options)
-        note(*table.notes)
-        return table
+        tag, _, value = (self.long or "").partition(",")
+        if self.long is not None and not (tag and value and tag != value):
+            raise ValueError(f"--long must name two columns, as TAG,VALUE, not {self.long!r}.")
+        return ReadOptions(
+            columns=self.columns or (),
+            ignore=self.ignore or (),
+            header=self.header,
+            delimiter=delimiter,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            long=(tag, value) if self.long else None,
+            na_values=[mark for x in self.na_values or () for mark in x.split(",") if mark.strip()],
+        )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernspace.cli import options
 from kernspace.cli.console import progress_bars
-from kernspace.cli.files import check_outputs, load_model, note_dropped, on_device
+from kernspace.cli.files import check_outputs, load_model, note_missing, on_device
 from kernspace.cli.options import Missing, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns
 
@@ -26,7 +26,7 @@ def transform(
 ) -> None:
     """Write each row's scores under a saved model."""
     from kernspace.rows.blocks import ArrayRows
-    from kernspace.tables.gather import complete_chunks
+    from kernspace.tables.gather import usable_chunks
     from kernspace.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
@@ -34,10 +34,10 @@ def transform(
     destination = on_device(device)
     table = table_flags.open(data, expected=columns)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
-        for chunk in complete_chunks(table, drop=missing is Missing.DROP):
+        for chunk in usable_chunks(table, missing.value):
             rows = ArrayRows(chunk.values).computed_on(destination)
             write(chunk.carried, score_columns(scores_of(rows)))
-    note_dropped(table)
+    note_missing(table, missing)
 
 
 def _load_transform(path: Path) -> tuple["ModelColumns", Callable[[Any], Any]]:

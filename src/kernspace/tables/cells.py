@@ -1,15 +1,19 @@
-"""Records of delimited text, and the numbers in their cells."""
+"""What a cell of text holds: a number in any of a spreadsheet's formats, a word, or nothing."""
 
-import csv
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
 
-from kernspace.tables.text import LONGEST_LINE
+import numpy as np
+import polars as pl
 
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+from kernspace.rows.values import LARGEST_VALUE
+
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "-nan", "null", "none", "?", "-", "inf", "-inf", "+inf"}
+_FAILED_READING = re.compile(r"(?i)\s*(err(or)?|bad|fault|fail(ed)?|timeout|ovf|#.*[!?])\s*")
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}
 _NUMBER = {
     mark: re.compile(
@@ -21,6 +25,7 @@ _NUMBER = {
 }
 _SIMPLE = re.compile(r" *-?\d+(?:\.\d*)? *", re.ASCII)
 _SYMBOLS = re.compile(r"^([-+(\u2212]?)[$€£¥₹]\s*|\s?(?:[$€£¥₹%;]|°[CF]?)(?=\)?$)")
+_UNIT = re.compile(r"[$€£¥₹%]|°[CF]")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _GROUPED_OR_DECIMAL = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
@@ -28,28 +33,8 @@ _PLAIN = {
     mark: str.maketrans({**dict.fromkeys(grouping), mark: ".", "\u2212": "-", "D": "e"})
     for mark, grouping in _GROUPING.items()
 }
-
-
-class TextRecord(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def n_filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
-
-    @property
-    def label(self) -> str:
-        """The first cell, or the second if the first is empty."""
-        return self.cells[0].strip() or "".join(self.cells[1:2]).strip()
-
-    @property
-    def is_comment(self) -> bool:
-        """A lone # beside other cells is a name, and # 12 or #N/A a value."""
-        first = self.cells[0].strip()
-        if not first.startswith("#") or first[1:].strip().isdigit():
-            return False
-        return first.startswith("# ") or (len(self.cells) == 1 and not first.isupper())
+_MOST_JUDGED_CELLS = 500
+_FEW_CELLS = 64  # up to this many, a loop is quicker than polars
 
 
 def number(cell: str, decimal: str) -> float | None:
@@ -92,35 +77,98 @@ def is_word(cell: str) -> bool:
     return bool(cell.strip()) and not is_missing(cell) and any_number(cell) is None
 
 
+def is_blank(text: str) -> bool:
+    """A file that went through two spreadsheets may be padded with the other one's delimiter."""
+    return not text.strip().strip(",;")
+
+
+def is_failed_reading(cell: str) -> bool:
+    return _FAILED_READING.fullmatch(cell) is not None
+
+
 def is_missing(cell: str) -> bool:
     """Whether the cell is one of the usual ways to write that there is no reading."""
     return cell.strip().lower() in _MISSING
 
 
-def records(lines: list[str], delimiter: str, first_line: int = 1) -> Iterator[TextRecord]:
-    """The records that are not empty. A space as delimiter means any run of white space."""
-    if delimiter == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    start = 0
-    while start < len(lines):
-        rest = (lines[at] + "\n" for at in range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-        done = 0
-        try:
-            for cells in reader:
-                if delimiter == " " and cells[:1] == ["#"]:
-                    cells[:2] = [" ".join(cells[:2])]
-                if "".join(cells).strip():
-                    yield TextRecord(first_line + start + done, cells)
-                done = reader.line_num
-            return
-        except csv.Error:
-            # A stray quote spoils its own line, and must not swallow those after it.
-            cells = lines[start + done].split(delimiter)
-            yield TextRecord(first_line + start + done, [_unquoted(cell) for cell in cells])
-            start += done + 1
+def cell_unit(cell: str) -> str | None:
+    return match[0] if (match := _UNIT.search(cell)) else None
 
 
-def _unquoted(cell: str) -> str:
-    bare = cell.strip()
-    return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] == '"' else cell
+def is_numeric(cells: Sequence[str]) -> bool:
+    """Whether a column is one of numbers, perhaps with stray words, rather than of text."""
+    numbers, words = Counter[str](), Counter[str]()
+    for cell, count in islice(Counter(cells).items(), _MOST_JUDGED_CELLS):
+        if any_number(cell) is not None:
+            numbers[cell] = count
+        elif is_word(cell):
+            words[cell] = count
+    if not numbers:
+        return not words and any(re.search("(?i)nan|inf", cell) for cell in set(cells))
+    # A scale such as 0, 1, 2, 3+ is a category.
+    n_levels = sum(n for word, n in words.items() if n >= 5 and not is_failed_reading(word))
+    if 20 * n_levels > numbers.total() and all(re.fullmatch(r" *\d *", x) for x in numbers):
+        return False
+    return numbers.total() >= words.total() or 3 * len(numbers) > len(words) + 2
+
+
+def mapped(cells: pl.Series, read: Callable[[str], float]) -> np.ndarray:
+    """`read` of each cell, which is called once for each different one. A null gives NaN."""
+    if len(cells) <= _FEW_CELLS:
+        return np.array([np.nan if x is None else read(x) for x in cells.to_list()], dtype=float)
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    values = pl.Series([float(read(cell)) for cell in distinct.to_list()], dtype=pl.Float64)
+    found = cells.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
+    return found.to_numpy(writable=True)
+
+
+def column_numbers(column: pl.Series, decimal: str = ".") -> np.ndarray:
+    """The numbers in a carried column, with NaN for each cell that holds none."""
+    values = column.cast(pl.Float64, strict=False)
+    if column.dtype != pl.String or (decimal == "." and values.null_count() == column.null_count()):
+        return values.to_numpy(writable=True)
+
+    def read(cell: str) -> float:
+        value = number(cell, proven_decimal(cell) or decimal)
+        return np.nan if value is None else value
+
+    return mapped(column, read)
+
+
+class NumberReader:
+    """Reads the cells of a table's numeric columns. Each keeps its decimal mark and its unit."""
+
+    def __init__(
+        self, names: Sequence[str], decimals: Sequence[str | None], delimiter: str
+    ) -> None:
+        self.decimals = list(decimals)
+        self._names, self._delimiter = names, delimiter
+        self._with_unit: dict[int, str] = {}
+
+    def read(self, column: int, cell: str) -> float:
+        """The cell's value, or NaN if it has no usable one."""
+        value = self._number(column, cell)
+        if value is None:
+            return TRUTH_VALUES.get(cell.strip().lower(), np.nan)
+        if unit := cell_unit(cell):
+            first = self._with_unit.setdefault(column, cell.strip())
+            if unit != cell_unit(first):
+                raise ValueError(
+                    f"mixes units in column {self._names[column]!r}: {first} and {cell.strip()}. "
+                    "Convert them to one."
+                )
+        return value if abs(value) <= LARGEST_VALUE else np.nan
+
+    def cause(self, cell: str) -> str:
+        """Why a cell has no usable value."""
+        if could_be_grouped(cell := cell.strip(), self._delimiter):
+            return f"{cell} could be a fraction or thousands, which --decimal settles"
+        return f"{cell[:40]!r} is not a usable number" if cell else "the value is missing"
+
+    def _number(self, column: int, cell: str) -> float | None:
+        if decimal := self.decimals[column]:
+            return number(cell, decimal)
+        # After nothing but whole numbers, the first clear mark settles it for the table.
+        if decimal := proven_decimal(cell):
+            self.decimals = [mark or decimal for mark in self.decimals]
+        return None if could_be_grouped(cell, self._delimiter) else number(cell, decimal or ".")

@@ -1,7 +1,7 @@
 """Tables that the workers of a Dask cluster read for themselves."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from uuid import uuid4
@@ -14,7 +14,7 @@ from distributed.utils import silence_logging_cmgr
 
 from kernspace.rows.dask_cluster import require_kernspace_on_cluster
 from kernspace.rows.dask_rows import DaskRows, computed, delayed
-from kernspace.tables.gather import PieceReader, PieceSummary
+from kernspace.tables.gather import PieceReader, PieceSummary, ReadPiece
 from kernspace.tables.table import Table
 
 _CONNECT_SECONDS = 10
@@ -53,9 +53,14 @@ class ClusterWorkers:
     def summaries(self) -> list[PieceSummary]:
         return computed(delayed(list)([read[1] for read in self._reads]), "Reading")
 
-    def rows(self, lengths: Sequence[int], names: Sequence[str]) -> DaskRows:
+    def rows(
+        self,
+        values_of: Callable[[ReadPiece], np.ndarray],
+        lengths: Sequence[int],
+        names: Sequence[str],
+    ) -> DaskRows:
         partitions = [
-            da.from_delayed(read[0], (length, len(names)), np.float64)
+            da.from_delayed(delayed(values_of)(read), (length, len(names)), np.float64)
             for read, length in zip(self._reads, lengths, strict=True)
         ]
         return DaskRows(da.concatenate(partitions), names)

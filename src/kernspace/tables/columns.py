@@ -1,27 +1,20 @@
 """Which columns of a table are features, and which are carried to the output."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
+from kernspace.core.encoder import Levels
 from kernspace.core.wording import listed
-
-_IDENTIFIER = re.compile(r"|#|(.* )?id|index|idx|row|n[or]\.?|unnamed: 0|row ?(no|num.*)")
-_COUNTER = re.compile(r"(sample|seq(uence)?|record|scan|frame|step|obs)( ?(no\.?|number|#))?")
-_DATE = re.compile(r"(.* )?(dat(e|um)|date ?time|time ?stamp|unix ?time|zeitstempel)([^a-z].*)?")
-_CLOCK = re.compile(
-    r"(time|epoch|elapsed|uptime|(uhr)?zeit|tiempo|ts|millis|micros)([^a-z].*)?"
-    r"|t ?[ \[(/] ?(m?s|sec|min|h)\W*"
-)
-_ENOUGH_TO_JUDGE = 5  # values that are not in order by chance
+from kernspace.tables.roles import Role, name_key, number_role, numbers_runs, text_role
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     """Unique within its table."""
@@ -29,45 +22,47 @@ class Column:
     """As the header has it; None if there is no header."""
     first_values: np.ndarray | None
     """Its first numbers; None for a column of text."""
-    is_empty: bool = False
+    first_cells: Sequence[str] = ()
+    """The first cells of a column of text."""
+    decimal: str = "."
+    unit: str | None = None
+    """A symbol that its cells have beside the number."""
+    is_temporal: bool = False
+    """Whether the file types it as dates or durations. Its `first_values` are then seconds."""
+    stated_role: Role | None = None
+    """What it is known to be from other evidence than its own values."""
 
-    @property
-    def role(self) -> str:
-        """Either "feature", or the reason why it is none."""
+    @cached_property
+    def role(self) -> Role:
+        if self.stated_role or self.is_temporal:
+            return self.stated_role or Role.TIME
         if self.first_values is None:
-            return "empty" if self.is_empty else "text"
-        values = self.first_values[np.isfinite(self.first_values)]
-        title = "?" if self.title is None else _words(self.title)
-        if self._is_time(title, values):
-            return "time"
-        is_whole = len(values) > 0 and (values == np.round(values)).all()
-        could_count = len(values) >= _ENOUGH_TO_JUDGE or _COUNTER.fullmatch(title)
-        counts_up = could_count and (np.diff(values) == 1).all()
-        is_named = _IDENTIFIER.fullmatch(title) and self.title != "NO"  # nitric oxide
-        return "row number" if is_whole and (counts_up or is_named) else "feature"
+            return text_role(self.title, self.first_cells)
+        return number_role(self.title, self.first_values)
 
     @property
-    def may_be_counting(self) -> bool:
-        """Whether it has set out as a row number would, on too few rows to tell."""
-        values = self.first_values
-        if values is None or self.role != "feature":
-            return False
-        return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    def is_text(self) -> bool:
+        return self.first_values is None and self.role not in (Role.BOOLEAN, Role.EMPTY)
 
-    def _is_time(self, title: str, values: np.ndarray) -> bool:
-        """A "time" may as well be a duration, and a "T" a temperature, so the values have a say."""
-        if _DATE.fullmatch(title):
-            return True
-        steps, is_long = np.diff(values), len(values) >= _ENOUGH_TO_JUDGE
-        if _CLOCK.fullmatch(title):
-            return bool((steps >= 0).all() or (steps <= 0).all() or values.min() > 1e8)
-        if not (len(values) and (steps > 0).all()):
+    def seen_further(self, longer: "Column") -> "Column":
+        """This column as more of its rows show it. The first rows settle if it holds numbers."""
+        if self.first_values is not None:
+            return self if longer.first_values is None else longer
+        is_late = longer.first_values is not None and longer.role is Role.MEASUREMENT
+        return replace(longer, stated_role=Role.SPARSE) if is_late else longer
+
+
+def with_run_numbers(columns: Sequence[Column]) -> list[Column]:
+    """The columns, of which those that number the runs of a counter are marked as identifiers."""
+    counters = [x.first_values for x in columns if x.role is Role.ROW_NUMBER]
+
+    def is_run_number(column: Column) -> bool:
+        values = column.first_values
+        if values is None or column.role is not Role.MEASUREMENT:
             return False
-        if self.title == "t" or (is_long and re.fullmatch("t|.* time( .*)?", title)):
-            return True
-        # Seconds since 1970, or thousandths of them, between the years 2001 and 2039.
-        is_unix = any(1e9 < values[0] / unit <= values[-1] / unit < 2.2e9 for unit in (1, 1e3))
-        return is_unix and (is_long or self.title is None)
+        return any(x is not None and numbers_runs(values, x) for x in counters)
+
+    return [replace(x, stated_role=Role.IDENTIFIER) if is_run_number(x) else x for x in columns]
 
 
 def unique_names(titles: Sequence[str | None]) -> list[str]:
@@ -88,10 +83,10 @@ def find(columns: Sequence[Column], wanted: Sequence[str]) -> list[int]:
     exact = {column.name: index for index, column in enumerate(columns)}
     loose: dict[str, list[int]] = {}
     for index, column in enumerate(columns):
-        loose.setdefault(_key(column.name), []).append(index)
+        loose.setdefault(name_key(column.name), []).append(index)
 
     def position(name: str) -> int:
-        matches = [exact[name]] if name in exact else loose.get(_key(name), [])
+        matches = [exact[name]] if name in exact else loose.get(name_key(name), [])
         if len(matches) > 1:
             raise ValueError(f"has several columns that could be {name!r}.")
         if not matches:
@@ -104,12 +99,21 @@ def find(columns: Sequence[Column], wanted: Sequence[str]) -> list[int]:
 
 
 def choose_features(
-    columns: Sequence[Column], chosen: Sequence[str], ignored: Sequence[str]
+    columns: Sequence[Column],
+    chosen: Sequence[str],
+    ignored: Sequence[str],
+    *,
+    roles: Collection[Role] = (Role.MEASUREMENT,),
 ) -> list[int]:
+    """The chosen columns, or else those with one of these roles; but none that is ignored."""
     left_out = set(find(columns, ignored))
-    automatic = (index for index, column in enumerate(columns) if column.role == "feature")
-    candidates = dict.fromkeys(find(columns, chosen) if chosen else automatic)
-    if not (features := [index for index in candidates if index not in left_out]):
+    others = [j for j in range(len(columns)) if j not in left_out]
+    if chosen:
+        features = [j for j in dict.fromkeys(find(columns, chosen)) if j not in left_out]
+    elif not (features := [j for j in others if columns[j].role in roles]) and len(others) == 1:
+        # A lone column of evenly spaced numbers is a sweep, and no clock.
+        features = [j for j in others if _is_numeric_clock(columns[j])]
+    if not features:
         raise ValueError("has no column of measurements. Name the ones to use with --columns.")
     return features
 
@@ -119,36 +123,34 @@ class ModelColumns(NamedTuple):
 
     n_columns: int
     names: Sequence[str] | None
+    levels: Levels | None = None
 
     @classmethod
     def of(cls, model: Any) -> "ModelColumns":
-        return cls(model.n_features_in_, getattr(model, "feature_names_in_", None))
+        encoder = getattr(model, "_encoder", None)
+        names = getattr(model, "feature_names_in_", None)
+        return cls(model.n_features_in_, names, encoder and encoder.levels)
 
+    def find_by_name(self, columns: Sequence[Column]) -> list[int] | None:
+        """Where its columns are, if both sides have names."""
+        if self.names is None or columns[0].title is None:
+            return None
+        has_names = not all(re.fullmatch(r"x\d+", name) for name in self.names)
+        return find(columns, list(self.names)) if has_names or self._are_all_in(columns) else None
 
-def match_model(
-    columns: Sequence[Column], available: Sequence[int], names: Sequence[str] | None, count: int
-) -> list[int]:
-    """Where a model's columns are: by name if both sides have names, otherwise in order."""
-    has_header = columns[0].title is not None
-    has_names = names is not None and not all(re.fullmatch(r"x\d+", name) for name in names)
-    if names is not None:
-        is_all_there = {column.name for column in columns} >= set(names)
-        if has_header and (has_names or is_all_there):
-            return find(columns, names)
-        if is_all_there and len(available) != count:
-            return find(columns, names)
-    if len(available) != count:
+    def find_in_order(self, columns: Sequence[Column], available: Sequence[int]) -> list[int]:
+        if len(available) == self.n_columns:
+            return list(available)
+        if self.names is not None and self._are_all_in(columns):
+            return find(columns, list(self.names))
         raise ValueError(
-            f"has {len(available)} columns of measurements, but the model takes {count} and there "
-            "are no names to match them by. Choose them with --columns or --ignore."
+            f"has {len(available)} columns of measurements, but the model takes {self.n_columns} "
+            "and there are no names to match them by. Choose them with --columns or --ignore."
         )
-    return list(available)
+
+    def _are_all_in(self, columns: Sequence[Column]) -> bool:
+        return self.names is not None and {x.name for x in columns} >= set(self.names)
 
 
-def _key(name: str) -> str:
-    return " ".join(normalize("NFKC", name).casefold().split())
-
-
-def _words(name: str) -> str:
-    """TimestampMs and timestamp_ms alike as "timestamp ms"."""
-    return _key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", name))
+def _is_numeric_clock(column: Column) -> bool:
+    return column.role is Role.TIME and column.first_values is not None and not column.is_temporal

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 
 from kernspace.rows.values import LARGEST_VALUE
-from kernspace.tables.cells import TextRecord, any_number, is_missing, is_word
+from kernspace.tables.cells import any_number, is_missing, is_word
+from kernspace.tables.records import TextRecord
 
 _EVEN_STEPS = 0.02  # how much the steps of a scale may differ
 _LONG_SCALE = 10  # this many numbers are not in order by chance
@@ -18,46 +18,130 @@ class UndecidedError(ValueError):
 
 
 @dataclass(frozen=True)
-class Head:
-    """The first rows of a table, with the width and the numeric columns of its data."""
+class RowShape:
+    """What a table's rows of data look like."""
 
-    rows: list[TextRecord]
     width: int
     numeric: list[int]
+    """The columns that hold numbers."""
+    has_text_first: bool
+    """Whether rows start with a word, as the settings of an instrument do."""
+
+    def is_full(self, row: TextRecord) -> bool:
+        """Titles and notes are narrower than the table, or padded with empty cells."""
+        is_wide = len(row.cells) >= max(self.width - 1, min(self.width, 2))
+        return is_wide and 2 * row.n_filled > len(self.numeric)
+
+    def is_clean(self, row: TextRecord) -> bool:
+        """Whether it is surely data: it has readings, and nothing that a heading has."""
+        has_readings = self.n_readings(row) > 0 and not self.n_words(row)
+        return has_readings and not (row.has_comment_mark or self.is_set_apart(row))
+
+    def is_set_apart(self, row: TextRecord) -> bool:
+        """Whether it starts with a word, though the rows of data do not."""
+        return not self.has_text_first and starts_with_word(row)
+
+    def is_comment(self, row: TextRecord) -> bool:
+        """A whole row is data, whatever its first cell starts with."""
+        if not row.has_comment_mark:
+            return False
+        has_readings = self.n_readings(row) > 0 or not self.numeric
+        return len(row.cells) != self.width or not has_readings or self.n_words(row) > 0
+
+    def n_words(self, row: TextRecord) -> int:
+        """Among the cells that should hold numbers."""
+        return sum(map(is_word, self._numeric_cells(row)))
+
+    def n_readings(self, row: TextRecord) -> int:
+        return sum(is_missing(x) or any_number(x) is not None for x in self._numeric_cells(row))
+
+    def _numeric_cells(self, row: TextRecord) -> list[str]:
+        return [row.cells[j] for j in self.numeric if j < len(row.cells)]
+
+
+@dataclass(frozen=True)
+class Head:
+    """The first rows of a table."""
+
+    rows: list[TextRecord]
+    shape: RowShape
 
     def split(self, has_header: bool | None) -> tuple[TextRecord | None, int]:
         """The header, if there is one, and the position of the first row of data."""
-        rows = self.rows
+        rows, shape = self.rows, self.shape
+        if not shape.numeric:
+            return self._split_text(has_header)
         first_clean = next(
-            (at for at, row in enumerate(rows) if self._is_full(row) and self._is_clean(row)),
+            (at for at, row in enumerate(rows) if shape.is_full(row) and shape.is_clean(row)),
             len(rows),
         )
-        above = [at for at in range(first_clean) if self._is_full(rows[at])]
-        named = [at for at in above if self._words(rows[at]) > self._readings(rows[at])]
+        above = [at for at in range(first_clean) if shape.is_full(rows[at])]
+        named = [at for at in above if shape.n_words(rows[at]) > shape.n_readings(rows[at])]
         if named and has_header is not False:
-            at = self._likeliest_names(named)
-            return rows[at], at + 1 + len(list(takewhile(is_units, rows[at + 1 :])))
+            # Settings end above the names.
+            settings = [at for at in above if at not in named and shape.is_set_apart(rows[at])]
+            below = [at for at in named if at > max(settings, default=-1)]
+            return self._with_header(self._likeliest_names(below or named))
 
-        at = next((at for at in above if not rows[at].is_comment), first_clean)
+        at = next((at for at in above if not rows[at].has_comment_mark), first_clean)
         if at == len(rows):
             raise UndecidedError("has no full row of numbers in its first lines.")
         if has_header or (has_header is None and self._are_numbers_names(at)):
-            return rows[at], at + 1
+            return self._with_header(at)
         if has_header is None:
             self._require_no_names(at)
         # A sparse row of numbers is data with gaps, never a title.
-        return None, next((i for i in range(at) if self._is_clean(rows[i])), at)
+        return None, next((i for i in range(at) if shape.is_clean(rows[i])), at)
+
+    def _split_text(self, has_header: bool | None) -> tuple[TextRecord | None, int]:
+        """In a table with no numbers, the names are a first row whose cells do not come again."""
+        wide = [at for at, row in enumerate(self.rows) if len(row.cells) == self.shape.width]
+        at = next((at for at in wide if 2 * self.rows[at].n_filled > self.shape.width), wide[0])
+        first, rest = self.rows[at].cells, [x.cells for x in self.rows[at + 1 :]]
+        recurs = any(
+            a == b != "" for x in rest if x != first for a, b in zip(first, x, strict=False)
+        )
+        return (
+            (self.rows[at], at + 1)
+            if has_header or (has_header is None and not recurs)
+            else (None, at)
+        )
+
+    def _with_header(self, at: int) -> tuple[TextRecord, int]:
+        """The data starts below any units, or second axis of a spectrum."""
+        start = at + 1
+        while start < len(self.rows) and (self._is_units(start) or self._is_axis(start)):
+            start += 1
+        return self.rows[at], start
+
+    def _is_units(self, at: int) -> bool:
+        row = self.rows[at]
+        return is_units(row) and (
+            self.shape.n_words(row) > 0
+            or (not any(map(is_word, row.cells[1:])) and self.shape.n_readings(row) > 0)
+        )
+
+    def _is_axis(self, at: int) -> bool:
+        values, rest = _numbers(self.rows[at].cells), self.rows[at + 1 : at + _LONG_SCALE]
+        if len(values) < _LONG_SCALE or not _is_in_order(values) or len(rest) < 2:
+            return False
+        return 2 * sum(map(is_scale, rest)) < len(rest) and _is_outside(values, rest[1:])
 
     def _likeliest_names(self, candidates: list[int]) -> int:
         """Titles stand apart or are sparser, and units below the names are no fuller."""
 
         def merit(at: int) -> tuple[bool, int, bool, int]:
             row = self.rows[at]
-            names = {cell.strip() for cell in row.cells[: self.width] if _has_letter(cell)}
+            names = {cell.strip() for cell in row.cells[: self.shape.width] if _has_letter(cell)}
             below = self.rows[at + 1 : at + 2]
             is_apart = bool(below) and below[0].line > row.line + "".join(row.cells).count("\n") + 1
-            fit = len(names) - bool("".join(row.cells[self.width :]).strip())
-            return not row.is_comment, fit, not is_apart, at if is_apart or row.is_comment else -at
+            fit = len(names) - bool("".join(row.cells[self.shape.width :]).strip())
+            return (
+                not row.has_comment_mark,
+                fit,
+                not is_apart,
+                at if is_apart or row.has_comment_mark else -at,
+            )
 
         return max(candidates, key=merit)
 
@@ -70,7 +154,7 @@ class Head:
         labels = [row.cells[0] for row in rest]
         heads_digits = len(rest) > 1 and not _has_digit(label) and all(map(_has_digit, labels))
         is_whole = not any(re.search(r"\d[.,]\d", cell) for cell in first.cells)
-        could_be_tags = is_whole and 0 not in self.numeric
+        could_be_tags = is_whole and 0 not in self.shape.numeric
         if is_word(label) and heads_digits and (could_be_tags or _is_in_order(values)):
             return True
         if not is_scale(first) or 2 * sum(map(is_scale, rest)) > len(rest):
@@ -80,36 +164,24 @@ class Head:
         if any_number(label) is not None and _is_in_order(_numbers([label, *labels])):
             return False
         data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rest])
-        is_outside = (data < values.min()).all() or (data > values.max()).all()
-        return bool(is_outside or (is_whole and ((data % 1).any() or (data < 0).any())))
+        is_unlike = is_whole and bool((data % 1).any() or (data < 0).any())
+        return is_unlike or _is_outside(values, rest[1:] if self._is_axis(at + 1) else rest)
 
     def _require_no_names(self, at: int) -> None:
         row, before = self.rows[at], self.rows[at - 1]
-        if self._words(row):
+        if self.shape.n_words(row):
             raise UndecidedError(
                 f"mixes words and numbers on line {row.line}, which could be names or data: "
                 "pass --header or --no-header."
             )
         is_list = len(before.cells) > 1 and all(map(is_word, before.cells))
-        if at and is_list and before.line == row.line - 1 and not before.is_comment:
-            raise ValueError(too_few_names(before, self.width))
+        if at and is_list and before.line == row.line - 1 and not before.has_comment_mark:
+            raise ValueError(too_few_names(before, self.shape.width))
 
-    def _is_full(self, row: TextRecord) -> bool:
-        """Titles and notes are narrower than the table, or padded with empty cells."""
-        is_wide = len(row.cells) >= max(self.width - 1, min(self.width, 2))
-        return is_wide and 2 * row.n_filled > len(self.numeric)
 
-    def _is_clean(self, row: TextRecord) -> bool:
-        return self._readings(row) > 0 and not self._words(row) and not row.is_comment
-
-    def _words(self, row: TextRecord) -> int:
-        return sum(map(is_word, self._numeric_cells(row)))
-
-    def _readings(self, row: TextRecord) -> int:
-        return sum(is_missing(x) or any_number(x) is not None for x in self._numeric_cells(row))
-
-    def _numeric_cells(self, row: TextRecord) -> list[str]:
-        return [row.cells[j] for j in self.numeric if j < len(row.cells)]
+def starts_with_word(row: TextRecord) -> bool:
+    """A date or a time is no word here."""
+    return is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
 
 
 def too_few_names(header: TextRecord, width: int) -> str:
@@ -139,6 +211,12 @@ def is_scale(row: TextRecord) -> bool:
 def _numbers(cells: list[str]) -> np.ndarray:
     values = np.array([any_number(cell) for cell in cells], dtype=float)
     return values[np.abs(values) <= LARGEST_VALUE]
+
+
+def _is_outside(values: np.ndarray, rows: list[TextRecord]) -> bool:
+    """Whether the numbers of the rows are all below, or all above, these values."""
+    data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rows])
+    return bool((data < values.min()).all() or (data > values.max()).all())
 
 
 def _is_in_order(values: np.ndarray) -> bool:

@@ -4,23 +4,33 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from kernspace.core.wording import listed
 from kernspace.tables.cells import (
-    TextRecord,
     any_number,
     could_be_grouped,
+    is_blank,
+    is_failed_reading,
+    is_numeric,
     is_word,
     number,
     proven_decimal,
-    records,
 )
-from kernspace.tables.header import Head, is_scale, is_units, too_few_names
+from kernspace.tables.header import (
+    Head,
+    RowShape,
+    is_scale,
+    is_units,
+    starts_with_word,
+    too_few_names,
+)
 from kernspace.tables.header import UndecidedError as UndecidedError
+from kernspace.tables.options import ReadOptions
+from kernspace.tables.records import TextRecord, records
 
 MOST_COLUMNS = 50_000
 _DELIMITERS = ("\t", ";", ",", "|")
-_FAILED_READING = re.compile(r"(?i)\s*(err(or)?|bad|fault|fail(ed)?|timeout|ovf|#.*[!?])\s*")
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Layout:
     delimiter: str
     decimals: Sequence[str | None]
     """The mark of each column; None while the table has shown only whole numbers."""
+    shape: RowShape
     header: list[str] | None
     above: list[TextRecord]
     """The titles, header and units."""
@@ -52,52 +63,55 @@ class Layout:
         could_be_names = not first.cells[0] or len("".join(first.cells)) > len("123")
         if len(self.body) == 1 and could_be_names and is_scale(first):
             return True
-        # Lines such as "Serial,1234" come before many a logger's header.
-        keys = {row.cells[0] for row in self.body if _is_setting(row)}
-        return len(keys) == len(self.body) or len(last.cells) != self.width or is_units(last)
+        return self.may_be_settings or len(last.cells) != self.width or is_units(last)
+
+    @property
+    def may_be_settings(self) -> bool:
+        """Lines such as "Serial,1234" come before many an instrument's header."""
+        return all(map(_is_setting, self.body)) and len({x.label for x in self.body}) == len(
+            self.body
+        )
 
 
-def find_layout(
-    lines: list[str],
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    has_header: bool | None = None,
-) -> Layout:
-    """Find the reading under which the lines form a numeric table, and the header above it."""
-    delimiter = delimiter or _find_delimiter(lines)
-    rows = list(records(lines, delimiter))
+def find_layout(lines: list[str], options: ReadOptions) -> Layout:
+    """Find the reading under which the lines form a table, and the header above it."""
+    delimiter = options.delimiter or _find_delimiter(lines, options.needs_numbers)
+    rows = masked(records(lines, delimiter), options)
     if not rows:
         raise UndecidedError("is empty.")
     if max(len(row.cells) for row in rows) > MOST_COLUMNS:
         raise ValueError(f"has more than the {MOST_COLUMNS:,} columns that can be read.")
-    if not (typical := _typical_rows(rows)):
+    if not (typical := _typical_rows(rows) or ([] if options.needs_numbers else _text_rows(rows))):
         raise UndecidedError(f"has no row of numbers up to line {len(lines)}.")
+    shape = _shape(typical)
+
+    header, start = Head(rows, shape).split(options.header)
+    if not (body := [row for row in rows[start:] if not shape.is_comment(row)]):
+        raise UndecidedError("has a header but no rows.")
+    names = _names(header, lines[header.line - 1], typical, delimiter) if header else None
+    width = len(names) if names else shape.width
+    decimals = (
+        [options.decimal] * width if options.decimal else _find_decimals(body, width, delimiter)
+    )
+    notes = _notes(rows[:start], header, body[0], is_told=options.header is not None)
+    return Layout(delimiter, decimals, shape, names, rows[:start], body, notes)
+
+
+def masked(rows: Iterable[TextRecord], options: ReadOptions) -> list[TextRecord]:
+    """The rows with NA in place of the file's own words for a missing value."""
+    if not (words := options.na_words):
+        return list(rows)
+    return [
+        TextRecord(row.line, ["NA" if x.strip().casefold() in words else x for x in row.cells])
+        for row in rows
+    ]
+
+
+def _shape(typical: list[TextRecord]) -> RowShape:
     width = len(typical[0].cells)
     numeric = [j for j in range(width) if is_numeric(_column(typical, j))]
-
-    header, start = Head(rows, width, numeric).split(has_header)
-    if not (body := [row for row in rows[start:] if not row.is_comment]):
-        raise UndecidedError("has a header but no rows.")
-    names = None
-    if header:
-        names = _names(header, lines[header.line - 1], typical, delimiter)
-        width = len(names)
-    decimals = [decimal] * width if decimal else _find_decimals(body, width, delimiter)
-    notes = _notes(rows[:start], header, body[0], is_told=has_header is not None)
-    return Layout(delimiter, decimals, names, rows[:start], body, notes)
-
-
-def is_numeric(cells: list[str]) -> bool:
-    """Whether a column is one of numbers, perhaps with stray words, rather than of text."""
-    numbers, words = [], []
-    for cell in cells:
-        if any_number(cell) is not None:
-            numbers.append(cell)
-        elif is_word(cell):
-            words.append(cell)
-    if not numbers:
-        return not words and any(re.search("(?i)nan|inf", cell) for cell in cells)
-    return len(numbers) >= len(words) or 3 * len(set(numbers)) > len(set(words)) + 2
+    later = typical[len(typical) // 2 :]
+    return RowShape(width, numeric, 10 * sum(map(starts_with_word, later)) > len(later))
 
 
 def _column(rows: list[TextRecord], index: int) -> list[str]:
@@ -105,7 +119,7 @@ def _column(rows: list[TextRecord], index: int) -> list[str]:
 
 
 def _count_numbers(row: TextRecord) -> int:
-    return 0 if row.is_comment else sum(any_number(cell) is not None for cell in row.cells)
+    return sum(any_number(cell) is not None for cell in row.cells)
 
 
 def _is_names(row: TextRecord) -> bool:
@@ -114,18 +128,18 @@ def _is_names(row: TextRecord) -> bool:
 
 def _says_nothing(cells: list[str]) -> bool:
     """Whether a column has shown neither a number nor any text."""
-    has_text = any(is_word(cell) and not _FAILED_READING.fullmatch(cell) for cell in cells)
+    has_text = any(is_word(cell) and not is_failed_reading(cell) for cell in cells)
     return not has_text and not is_numeric(cells)
 
 
 def _is_setting(row: TextRecord) -> bool:
-    is_key = is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
-    return is_key and 2 * _count_numbers(row) <= len(row.cells)
+    return starts_with_word(row) and 2 * _count_numbers(row) <= len(row.cells)
 
 
 def _typical_rows(rows: list[TextRecord]) -> list[TextRecord]:
     """The rows with numbers, of the width that holds the most of them."""
-    counted = [(row, count) for row in rows if (count := _count_numbers(row))]
+    after_comments = dropwhile(lambda row: row.has_comment_mark, rows)
+    counted = [(row, count) for row in after_comments if (count := _count_numbers(row))]
     totals = Counter[int]()
     # From the end, so that a tie goes to the data and not to what stands above it.
     for row, count in reversed(counted):
@@ -134,7 +148,13 @@ def _typical_rows(rows: list[TextRecord]) -> list[TextRecord]:
     return [row for row, _ in counted if len(row.cells) == width]
 
 
-def _find_delimiter(lines: list[str]) -> str:
+def _text_rows(rows: list[TextRecord]) -> list[TextRecord]:
+    """The rows of a table with no numbers: most have one width, of two cells or more."""
+    ((width, count),) = Counter(len(row.cells) for row in rows).most_common(1)
+    return [row for row in rows if len(row.cells) == width] if min(width, count) > 1 else []
+
+
+def _find_delimiter(lines: list[str], needs_numbers: bool) -> str:
     """The delimiter that gives the columns names, and puts the most characters into numbers."""
 
     def merit(delimiter: str) -> tuple[bool, int]:
@@ -151,8 +171,13 @@ def _find_delimiter(lines: list[str]) -> str:
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
     best = max(merits, key=merits.__getitem__)
+    if merits[best][1]:
+        return best
+    for delimiter in () if needs_numbers else _DELIMITERS:
+        if any(map(_is_names, _text_rows(list(records(lines, delimiter)))[:1])):
+            return delimiter
     # Spaces also occur beside the other delimiters, so they are the last resort.
-    return best if merits[best][1] else " " if merit(" ")[1] else ";"
+    return " " if merit(" ")[1] else ";"
 
 
 def _are_commas_decimal(rows: list[TextRecord], table: list[TextRecord]) -> bool:
@@ -170,7 +195,7 @@ def _are_commas_decimal(rows: list[TextRecord], table: list[TextRecord]) -> bool
 
 def _names(header: TextRecord, line: str, typical: list[TextRecord], delimiter: str) -> list[str]:
     """One for each column, with "" where there is none."""
-    width, names = len(typical[0].cells), [cell.strip() for cell in header.cells]
+    width, names = len(typical[0].cells), ["" if is_blank(x) else x.strip() for x in header.cells]
     if delimiter == " " and len(names) > width:
         aligned = re.split(r"\s{2,}|\t", line.lstrip("# ").strip())
         names = aligned if len(aligned) == width else names

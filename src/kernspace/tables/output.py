@@ -109,6 +109,8 @@ def _text_appender(file: BinaryIO, separator: str) -> _Append:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         column = pl.Series(column.name, [str(value) for value in column.to_list()])
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):

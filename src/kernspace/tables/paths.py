@@ -10,7 +10,9 @@ TablePaths = Path | Sequence[Path]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 BINARY_SUFFIXES = (".npy", *PARQUET_SUFFIXES)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLE_SUFFIXES = (*BINARY_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,8 @@ class TableFile:
     path: Path
     name: str
     """As the user would call it."""
-    constants: tuple[tuple[str, str], ...] = ()
-    """Columns that a partitioned Parquet folder keeps in the names of its subfolders."""
+    constants: tuple[tuple[str, str | None], ...] = ()
+    """Columns that a partitioned folder keeps in the names of its subfolders."""
 
     @property
     def is_binary(self) -> bool:
@@ -43,15 +45,16 @@ def table_files(source: TablePaths) -> list[TableFile]:
     return list(files.values())
 
 
-def would_be_read(path: Path, folder: Path) -> bool:
+def would_be_read(path: Path, folder: Path, suffixes: tuple[str, ...] = _TABLE_SUFFIXES) -> bool:
     """Whether a file at `path` is one of the tables of `folder`."""
     if not path.is_relative_to(folder):
         return False
-    # Spark and Dask keep their bookkeeping in names that start with _ or a dot.
+    # Spark and Dask keep their bookkeeping in names that start with _ or a dot, Excel in ~$.
     is_hidden = any(
-        part.startswith(("_", ".")) and "=" not in part for part in path.relative_to(folder).parts
+        part.startswith(("_", ".", "~$")) and "=" not in part
+        for part in path.relative_to(folder).parts
     )
-    return path.name.lower().endswith(_TABLE_SUFFIXES) and not is_hidden
+    return path.name.lower().endswith(suffixes) and not is_hidden
 
 
 def _single(path: Path) -> TableFile:
@@ -59,18 +62,27 @@ def _single(path: Path) -> TableFile:
 
 
 def _inside(folder: Path) -> list[TableFile]:
-    paths = [x for x in folder.rglob("*") if would_be_read(x, folder) and not x.is_dir()]
+    """Workbooks count only where there are no other tables, beside which they are often notes."""
+    files = [x for x in folder.rglob("*") if not x.is_dir()]
+    paths = [x for x in files if would_be_read(x, folder)]
+    paths = paths or [x for x in files if would_be_read(x, folder, (*WORKBOOK_SUFFIXES, ".mat"))]
     if not paths:
-        raise ValueError(f"{folder} is a folder with no Parquet, CSV, TSV or .npy file in it.")
+        raise ValueError(
+            f"{folder} is a folder with no Parquet, CSV, TSV, .npy, .mat or Excel file in it."
+        )
     return [
         TableFile(path, str(path), _constants(path.relative_to(folder).parent))
         for path in sorted(paths, key=natural_order)
     ]
 
 
-def _constants(subfolders: Path) -> tuple[tuple[str, str], ...]:
+def _constants(subfolders: Path) -> tuple[tuple[str, str | None], ...]:
     pairs = (part.partition("=") for part in subfolders.parts)
-    return tuple((unquote(name), unquote(value)) for name, is_pair, value in pairs if is_pair)
+    return tuple(
+        (unquote(name), None if value == _NULL_FOLDER else unquote(value))
+        for name, is_pair, value in pairs
+        if is_pair
+    )
 
 
 def natural_order(path: Path) -> list[int | str]:

@@ -1,21 +1,30 @@
 """One or more files as one table of features and carried columns, whatever their format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kernspace.core import progress
+from kernspace.core.encoder import Levels
 from kernspace.core.splits import even_spans
 from kernspace.core.wording import listed
+from kernspace.rows.blocks import ArrayRows
 from kernspace.rows.disk import PARTITION_VALUES
-from kernspace.tables.columns import ModelColumns, choose_features, find, match_model
+from kernspace.tables.cells import column_numbers
+from kernspace.tables.clock import Clock, find_clock
+from kernspace.tables.columns import Column, ModelColumns, find, with_run_numbers
+from kernspace.tables.findings import Findings
 from kernspace.tables.formats import BinaryReader, Chunk, Reader
+from kernspace.tables.options import ReadOptions as ReadOptions
 from kernspace.tables.paths import TableFile, TablePaths, paths_of, table_files
 from kernspace.tables.pieces import Heading, Piece, named_errors, open_file, open_unless_empty
-from kernspace.tables.pieces import ReadOptions as ReadOptions
+from kernspace.tables.roles import Role
+from kernspace.tables.selection import Categories, select
 
 _NOTHING_SAID = ReadOptions()
 
@@ -25,6 +34,8 @@ class Table:
 
     With the `expected` columns of a model, the features are those, in the model's order.
     The columns in `keep`, such as a label, are carried even if they hold numbers.
+    `categories` says which columns of text are features; they come as codes into `levels`.
+    `notify` is told at the end of the table what was skipped in it.
     """
 
     def __init__(
@@ -34,68 +45,104 @@ class Table:
         *,
         expected: ModelColumns | None = None,
         keep: Sequence[str] = (),
+        categories: Categories = None,
+        notify: Callable[..., None] | None = None,
     ) -> None:
-        self._options = options
+        self._options = _for_command(options, expected, categories)
+        self._notify = notify
         self.files = table_files(path)
         self.name = self.files[0].name if len(self.files) == 1 else _name(path)
         self._first, self._reader = self._open_first()
         with named_errors(self._first.name):
-            columns = self._reader.columns
-            self.kept = [columns[j].name for j in find(columns, keep)]
-            features = self._choose(options, expected, keep)
-        used = set(features)
-        self._carried = [
-            x for j, x in enumerate(columns) if j not in used and (x.title or not x.is_empty)
-        ]
-        self.features = [columns[j].name for j in features]
-        self.carried = [column.name for column in self._carried]
-        self.n_incomplete = 0
+            own = with_run_numbers(self._reader.columns)
+            chosen = select(own, self._folder_columns(own), options, expected, keep, categories)
+        self._carried, self._is_fitted = chosen.carried, expected is not None
+        self.features = [column.name for column in chosen.features]
+        self.carried = [column.name for column in chosen.carried]
+        self.kept = chosen.kept
         self._heading = Heading(
             self._first.name,
-            [column.name for column in columns],
-            has_header=columns[0].title is not None,
+            [column.name for column in own],
+            has_header=own[0].title is not None,
             features=self.features,
+            levels=chosen.levels,
+            units={x.name: x.unit for x in chosen.features if x.unit},
             carried=self.carried,
             kept=self.kept,
             is_chosen=bool(options.columns) or expected is not None,
         )
+        self.findings = Findings(self.features, chosen.levels, options)
 
     @property
     def notes(self) -> list[str]:
         """What was assumed about the files, for the user to check."""
-        carried = [x.name if x.role == "feature" else f"{x.name} ({x.role})" for x in self._carried]
-        aside = [f"Not used as features: {listed(carried)}."] if carried else []
-        joined = [f"Reading {len(self.files):,} files as one table."] * (len(self.files) > 1)
-        return [*joined, *self._reader.notes, *aside]
+        notes = [f"Reading {len(self.files):,} files as one table."] * (len(self.files) > 1)
+        notes += self._reader.notes
+        if self.levels and not self._is_fitted:
+            notes.append(f"Used as categories: {listed([self.features[j] for j in self.levels])}.")
+        if carried := [self._described(column) for column in self._carried]:
+            notes.append(f"Not used as features: {listed(carried)}.")
+        return notes
+
+    @property
+    def levels(self) -> Levels:
+        """The levels so far of each category, by its position among the features."""
+        return self.findings.levels
+
+    @property
+    def n_incomplete(self) -> int:
+        """The rows so far with a missing or bad value."""
+        return self.findings.n_incomplete
+
+    @cached_property
+    def clock(self) -> Clock | None:
+        """Among the carried columns."""
+        return find_clock(self._carried)
 
     @property
     def is_binary(self) -> bool:
         """Whether its files know their length, and are quick to read again."""
-        return all(file.is_binary for file in self.files)
+        return all(file.is_binary for file in self.files) and not self._options.long
 
     def name_of(self, wanted: str) -> str:
         """The table's own spelling of a column's name."""
-        columns = self._reader.columns
+        columns = [*self._reader.columns, *self._folder_columns(self._reader.columns)]
         with named_errors(self._first.name):
             return columns[find(columns, [wanted])[0]].name
+
+    def rows(self, values: np.ndarray) -> ArrayRows:
+        """The values of a chunk, with the names and levels that a model needs."""
+        rows = ArrayRows(values, self.features)
+        return rows.with_levels(self.levels) if self._heading.levels else rows
+
+    def numbers(self, carried: pl.Series) -> np.ndarray:
+        """A carried column, such as a target, as numbers. NaN stands where it has none."""
+        return column_numbers(carried, self._carried[self.carried.index(carried.name)].decimal)
 
     def chunks(self) -> Iterator[Chunk]:
         types = None
         for file, chunk in self._chunks_by_file():
-            self.n_incomplete += int((~chunk.is_complete).sum())
             if len(self.files) > 1:
                 types = types or self._carried_types(chunk.carried)
-                problem = chunk.problem and f"in {file.name}, {chunk.problem}"
+                problem, refusal = (
+                    x and f"in {file.name}, {x}" for x in (chunk.problem, chunk.refusal)
+                )
                 with named_errors(file.name):
-                    chunk = Chunk(chunk.values, _typed(chunk.carried, types), problem)
+                    chunk = Chunk(chunk.values, _typed(chunk.carried, types), problem, refusal)
             yield chunk
+        self.report()
+
+    def report(self) -> None:
+        """Tell what was skipped."""
+        if self._notify:
+            self._notify(*self.findings.notes(with_file_names=len(self.files) > 1))
 
     def pieces(self) -> list[Piece]:
-        """Binary files in stretches of bounded size, and text files whole."""
+        """Binary files in stretches of bounded size, and other files whole."""
         pieces = []
         for file in self.files:
             whole = Piece(replace(file, path=file.path.absolute()), self._options, self._heading)
-            if not file.is_binary:
+            if not file.is_binary or self._options.long:
                 pieces.append(whole)
                 continue
             with named_errors(file.name):
@@ -115,6 +162,16 @@ class Table:
         with named_errors(self.files[-1].name):
             return self.files[-1], open_file(self.files[-1], self._options)
 
+    def _folder_columns(self, own: Sequence[Column]) -> list[Column]:
+        """Those that subfolders such as site=north stand for, unless the files have them."""
+        taken = {column.name for column in own}
+        names = [name for name, _ in self._first.constants if name not in taken]
+        return [Column(name, name, None, stated_role=Role.FOLDER) for name in names]
+
+    def _described(self, column: Column) -> str:
+        is_plain = column.role is Role.MEASUREMENT or column.name in self.kept
+        return column.name if is_plain else f"{column.name} ({column.role})"
+
     def _chunks_by_file(self) -> Iterator[tuple[TableFile, Chunk]]:
         with progress.task("Reading", len(self.files)) as advance:
             for file in self.files[self.files.index(self._first) :]:
@@ -124,7 +181,9 @@ class Table:
                 if reader is None:
                     continue
                 done = 0.0
-                for chunk in Piece(file, self._options, self._heading).chunks(reader):
+                for chunk in Piece(file, self._options, self._heading).chunks(
+                    self.findings, reader
+                ):
                     yield file, chunk
                     advance(reader.share_read - done)
                     done = reader.share_read
@@ -136,24 +195,18 @@ class Table:
             for name, dtype in first.schema.items()
         }
 
-    def _choose(
-        self, options: ReadOptions, expected: ModelColumns | None, keep: Sequence[str]
-    ) -> list[int]:
-        columns = self._reader.columns
-        chosen, ignored = self._split(options.columns), [*self._split(options.ignore), *keep]
-        if expected is None:
-            return choose_features(columns, chosen, ignored)
-        count, names = expected
-        if len(columns) == count and not (chosen or ignored):
-            available = list(range(count))
-        else:
-            available = choose_features(columns, chosen, ignored)
-        return match_model(columns, available, None if names is None else list(names), count)
 
-    def _split(self, given: Sequence[str]) -> list[str]:
-        """Names may be joined by commas, unless the whole is a name itself."""
-        known = {column.name for column in self._reader.columns}
-        return [name for x in given for name in ([x] if x in known else x.split(",")) if name]
+def _for_command(
+    options: ReadOptions, expected: ModelColumns | None, categories: Categories
+) -> ReadOptions:
+    """The options, with what follows from the kind of model."""
+    if expected is None:
+        takes_text = categories == "recurring" or bool(categories and options.columns)
+        return replace(options, needs_numbers=not takes_text, is_patient=categories == "recurring")
+    needs_numbers = len(expected.levels or ()) < expected.n_columns
+    if options.long and expected.names is not None:  # a feed need not show all tags first
+        options = replace(options, columns=list(expected.names))
+    return replace(options, needs_numbers=needs_numbers)
 
 
 def _name(source: TablePaths) -> str:

@@ -1,0 +1,70 @@
+"""Text columns as codes, for the column encoder."""
+
+from collections.abc import Mapping, Sequence
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from kernspace.core.encoder import UNSEEN, Level
+from kernspace.tables.cells import any_number, is_missing, mapped
+from kernspace.tables.options import ReadOptions
+from kernspace.tables.roles import name_key
+
+KnownLevels = Mapping[int, tuple[Level, ...] | None]
+"""By position among the features: a model's levels, none if it ignores the column, or None if
+there is no model yet."""
+
+MOST_LEVELS = 250
+
+
+class LevelCodes:
+    """Numbers the levels of a column as they first occur, after those that a model knows."""
+
+    def __init__(self, known: Sequence[Level], options: ReadOptions) -> None:
+        self.levels = list(known)
+        self.is_full = False
+        """Whether a level has come that there was no room for."""
+        self._options = options
+        self._codes = {_spelled(str(level)): code for code, level in enumerate(known)}
+        self._known = {_loose(str(level)): code for code, level in enumerate(known)}
+
+    def __call__(self, cells: pl.Series) -> np.ndarray:
+        """The code of each cell; NaN for one that is missing."""
+        return mapped(cells.cast(pl.String), self.code)
+
+    def code(self, cell: str) -> float:
+        level = _spelled(cell)
+        if not level or self._options.marks_missing(level):
+            return np.nan
+        if (code := self._codes.get(level)) is not None:
+            return code
+        if self._known:
+            # Saving a file again turns true into TRUE, 7 into 7.0, and an empty cell into NA.
+            if (code := self._known.get(_loose(level))) is not None:
+                return code
+            if is_missing(level):
+                return np.nan
+        if len(self.levels) >= MOST_LEVELS:
+            self.is_full = True
+            return UNSEEN
+        self.levels.append(level)
+        return self._codes.setdefault(level, len(self.levels) - 1)
+
+    def extend(self, other: "LevelCodes") -> list[float]:
+        """Take in the levels that another has numbered, and give their codes here."""
+        self.is_full |= other.is_full
+        return [self.code(str(level)) for level in other.levels]
+
+    def recoded(self, codes: np.ndarray, other: "LevelCodes") -> np.ndarray:
+        own = np.array([*self.extend(other), UNSEEN], dtype=float)
+        return np.where(np.isnan(codes), np.nan, own[np.nan_to_num(codes).astype(int)])
+
+
+def _spelled(cell: str) -> str:
+    return normalize("NFC", cell.strip())
+
+
+def _loose(level: str) -> str | float:
+    value = any_number(level)
+    return name_key(level) if value is None else value

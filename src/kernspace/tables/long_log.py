@@ -1,0 +1,131 @@
+"""A log with one reading a line, as a table with a column for each tag and a row for each time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from kernspace.core.wording import listed
+from kernspace.tables.columns import Column, unique_names
+from kernspace.tables.formats import CHUNK_VALUES, Chunk, Reader, checked_chunk, sample_rows
+from kernspace.tables.layout import MOST_COLUMNS
+from kernspace.tables.options import ReadOptions
+from kernspace.tables.readings import TAG, TIME, VALUE, Readings, in_time_order, row_numbers
+from kernspace.tables.roles import Role
+
+_DENSE_SHARE = 0.75  # a tag with readings in fewer rows than this reports at its own pace
+
+
+class LongLogReader:
+    """A file may be in any order, and is read whole at once. A pipe must be in time order."""
+
+    share_read = 1.0
+
+    def __init__(self, log: Reader, options: ReadOptions) -> None:
+        self.is_live = log.is_live
+        self._readings = readings = Readings(log, options)
+        blocks = readings.whole_times() if log.is_live else in_time_order(readings)
+        if (first := next(blocks, None)) is None:
+            raise ValueError("has no reading with both a tag and a time.")
+        if len(readings.tags) > MOST_COLUMNS:
+            raise ValueError(f"has more than the {MOST_COLUMNS:,} tags that can be read.")
+        readings.close_tags()
+        self._blocks = chain([first], blocks)
+        self._tags = [j for j in range(len(readings.tags)) if log.is_live or j in readings.numeric]
+        values, _ = next((sample := _Pivot(len(readings.tags)))([first]))
+        names = unique_names(
+            [x.name for x in readings.beside] + [readings.tags[j] for j in self._tags]
+        )
+        self.columns = [_as_carried(column) for column in readings.beside] + [
+            Column(name, name, values[: sample_rows(len(names)), j])
+            for name, j in zip(names[len(readings.beside) :], self._tags, strict=True)
+        ]
+        self.notes = [*log.notes, *self._notes(sample, first)]
+
+    def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
+        n_beside, n_rows = len(self._readings.beside), 0
+        if min(features, default=n_beside) < n_beside:
+            raise ValueError(f"has no tag {self.columns[min(features)].name!r}.")
+        tags = [self._tags[j - n_beside] for j in features]
+        names = [self.columns[j].name for j in features]
+        for values, beside in _Pivot(len(self._readings.tags))(self._blocks):
+            rest = [
+                beside[self.columns[j].name]
+                if j < n_beside
+                else pl.Series(self.columns[j].name, values[:, self._tags[j - n_beside]])
+                for j in carried
+            ]
+            chunk = checked_chunk(values.take(tags, axis=1), pl.DataFrame(rest), names, n_rows)
+            refusal, skipped = self._readings.take_remarks()
+            problem = chunk.problem or (refusal and refusal.partition(".\n")[0])
+            yield Chunk(chunk.values, chunk.carried, problem, refusal, skipped)
+            n_rows += len(values)
+
+    def _notes(self, sample: "_Pivot", first: pl.DataFrame) -> Iterator[str]:
+        readings, used = self._readings, set(self._tags)
+        yield f"Spread {len(used):,} tags into columns, with a row for each {readings.key_name}."
+        if readings.left_out:
+            yield f"Left out, since they differ from tag to tag: {listed(readings.left_out)}."
+        if wordy := [tag for j, tag in enumerate(readings.tags) if j not in used]:
+            yield f"Left out, since they have no numbers: {listed(wordy)}."
+        if sample.n_rows > 1 and (
+            held := [readings.tags[j] for j in self._tags if sample.is_held[j]]
+        ):
+            yield f"These tags keep their last value until their next reading: {listed(held)}."
+        if first.select(TIME, TAG).is_duplicated().any():
+            yield "Some tags have several readings at one time. Each starts a row of its own."
+
+
+class _Pivot:
+    """Turns blocks of readings in time order into rows, of bounded size."""
+
+    def __init__(self, n_tags: int) -> None:
+        self.n_rows, self._n_tags = 0, n_tags
+        self._n_readings = np.zeros(n_tags)
+        self._first_rows, self._last_rows = np.full(n_tags, np.inf), np.zeros(n_tags)
+        self._last_values = np.full(n_tags, np.nan)
+
+    @property
+    def is_held(self) -> np.ndarray:
+        """The tags whose values stand until the next. Any other tag's gap is a missing value."""
+        n_spanned = self._last_rows - self._first_rows + 1
+        return (self._n_readings == 1) | (self._n_readings < _DENSE_SHARE * n_spanned)
+
+    def __call__(self, blocks: Iterable[pl.DataFrame]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
+        for block in blocks:
+            block, rows = row_numbers(block)
+            starts = np.flatnonzero(np.diff(rows, prepend=-1))
+            tags, readings = block[TAG].to_numpy(), block[VALUE].to_numpy()
+            size = CHUNK_VALUES // self._n_tags + 1
+            for first in range(0, len(starts), size):
+                own = starts[first : first + size]
+                span = slice(own[0], np.searchsorted(rows, first + size))
+                values = self._rows(rows[span] - first, tags[span], readings[span], len(own))
+                yield values, block.drop(TIME, TAG, VALUE)[own]
+
+    def _rows(
+        self, rows: np.ndarray, tags: np.ndarray, readings: np.ndarray, count: int
+    ) -> np.ndarray:
+        values = np.full((count, self._n_tags), np.nan)
+        is_read = np.zeros(values.shape, dtype=bool)
+        cells = rows * self._n_tags + tags
+        values.ravel()[cells], is_read.ravel()[cells] = readings, True
+        n_read = np.bincount(tags, minlength=self._n_tags)
+        seen, last = np.flatnonzero(n_read), count - 1 - is_read[::-1].argmax(axis=0)
+        self._n_readings += n_read
+        firsts = self.n_rows + is_read.argmax(axis=0)[seen]
+        self._first_rows[seen] = np.minimum(self._first_rows[seen], firsts)
+        self._last_rows[seen] = self.n_rows + last[seen]
+        for j in np.flatnonzero(self.is_held):
+            own = np.concatenate([self._last_values[j : j + 1], values[is_read[:, j], j]])
+            values[:, j] = own[np.cumsum(is_read[:, j])]
+        self._last_values[seen] = values[last[seen], seen]
+        self.n_rows += count
+        return values
+
+
+def _as_carried(column: Column) -> Column:
+    """Only tags are features."""
+    return column if column.role is Role.TIME else replace(column, stated_role=Role.TEXT)

@@ -1,0 +1,67 @@
+"""Lines of delimited text, split into cells."""
+
+import csv
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kernspace.tables.cells import is_blank, is_word
+from kernspace.tables.text import LONGEST_LINE
+
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+
+class TextRecord(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def n_filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def is_blank(self) -> bool:
+        return is_blank("".join(self.cells))
+
+    @property
+    def label(self) -> str:
+        """The first cell, or a word in the second if the first is empty."""
+        return self.cells[0].strip() or "".join(filter(is_word, self.cells[1:2])).strip()
+
+    @property
+    def has_comment_mark(self) -> bool:
+        """A lone # beside other cells is a name, and # 12 or #N/A a value."""
+        first = self.cells[0].strip()
+        if not first.startswith("#") or first[1:].strip().isdigit():
+            return False
+        return first.startswith("# ") or (len(self.cells) == 1 and not first.isupper())
+
+
+def records(
+    lines: list[str], delimiter: str, first_line: int = 1, *, with_blanks: bool = False
+) -> Iterator[TextRecord]:
+    """The records in some lines. A space as delimiter means any run of white space."""
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    start = 0
+    while start < len(lines):
+        rest = (lines[at] + "\n" for at in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        done = 0
+        try:
+            for cells in reader:
+                if delimiter == " " and cells[:1] == ["#"]:
+                    cells[:2] = [" ".join(cells[:2])]
+                if with_blanks or not is_blank("".join(cells)):
+                    yield TextRecord(first_line + start + done, cells or [""])
+                done = reader.line_num
+            return
+        except csv.Error:
+            # A stray quote spoils its own line, and must not swallow those after it.
+            cells = lines[start + done].split(delimiter)
+            yield TextRecord(first_line + start + done, [_unquoted(cell) for cell in cells])
+            start += done + 1
+
+
+def _unquoted(cell: str) -> str:
+    bare = cell.strip()
+    return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] == '"' else cell

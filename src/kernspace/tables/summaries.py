@@ -1,0 +1,131 @@
+"""Rows that sum up the rows above them, such as totals and means, known by their numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+LAST_ROWS = 10
+"""Any of a table's last rows may sum it up. Before them, only one with a telling label can."""
+
+_TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt"
+_LABELS = {
+    "sum": _TOTAL,
+    "mean": "average|mean|mittelwert",
+    "median": "median",
+    "min": "min(imum)?",
+    "max": "max(imum)?",
+    "sd": r"sd|std|st\.? ?dev",
+}
+SUMMARY_LABEL = rf"(?i)\b({_TOTAL})\b|^\s*({'|'.join(_LABELS.values())}) ?(\(.*\))?:?\s*$"
+
+_NUMBERED = re.compile(r"[-+.]?\d")
+_SAMPLE_VALUES = 2**16
+_UNLIKELY = 1e-5  # the chance of a match below which a row needs no telling label
+
+
+class Summaries:
+    """Keeps the sums of the rows so far, and an even sample of them."""
+
+    def __init__(self, first_labels: Iterable[str], n_columns: int) -> None:
+        labels = Counter(first_labels)
+        self._usual = {label for label, count in labels.items() if count > 1} | {*list(labels)[:1]}
+        self._of_data = {label for label in self._usual if _statistic_named(label) != "sum"}
+        self._sums, self._counts = np.zeros((2, 2, n_columns))  # of all rows, and of this section
+        self._sample: list[np.ndarray] = []
+        self._n_rows, self._stride = 0, 1
+
+    def add(self, rows: np.ndarray) -> None:
+        """Take in the next rows of data."""
+        sums, counts = np.ones(len(rows)) @ rows, len(rows)
+        if np.isnan(sums).any():
+            sums, counts = np.nansum(rows, axis=0), counts - np.isnan(rows).sum(axis=0)
+        self._sums += sums
+        self._counts += counts
+        while (self._n_rows + len(rows)) // self._stride > max(_SAMPLE_VALUES // len(sums), 64):
+            self._sample = [np.concatenate([rows[:0], *self._sample])[::2]]
+            self._stride *= 2
+        if len(sampled := rows[-self._n_rows % self._stride :: self._stride]):
+            self._sample.append(sampled.copy())
+        self._n_rows += len(rows)
+
+    def may_sum_up(self, label: str, is_near_end: bool, is_last: bool) -> bool:
+        """A quick test, which spares `judge` the rows that are labelled as data are."""
+        if label in self._of_data:
+            return False
+        if is_last or (is_near_end and not _NUMBERED.match(label)):
+            return True
+        return re.search(SUMMARY_LABEL, label) is not None
+
+    def judge(
+        self, label: str, row: np.ndarray, is_near_end: bool
+    ) -> Literal["summary", "data", "doubtful"]:
+        """What the row is that follows those added. A doubtful one has only a summary's label."""
+        named = _statistic_named(label)
+        is_numbered = _NUMBERED.match(label)
+        for statistic, chance in self._matches(row):
+            is_told = named == statistic or (statistic == "sum" and re.search(SUMMARY_LABEL, label))
+            if is_told or (chance < _UNLIKELY and (statistic == "sum" or not is_numbered)):
+                self._sums[1] = self._counts[1] = 0
+                return "summary"
+        # People are called Max and Min, and a class may be called Average.
+        if named in (None, "min", "max") and is_near_end:
+            return "data"
+        is_usual = label in self._usual and label != "Subtotal"
+        if named and not is_usual and (is_near_end or named == "sum"):
+            return "doubtful"
+        if named:
+            self._of_data.add(label)
+        return "data"
+
+    def _matches(self, row: np.ndarray) -> Iterator[tuple[str, float]]:
+        """The statistics that the row holds, each with the chance that a row of data would."""
+        if self._n_rows < 2:
+            return
+        sample = np.concatenate(self._sample)
+        used = ~np.isnan(row) & (np.count_nonzero(~np.isnan(sample), axis=0) > 1)
+        if not used.any():
+            return
+        row, sample = row[used], sample[:, used]
+        sums, counts = self._sums[:, used], self._counts[:, used]
+        means, spread = sums / np.maximum(counts, 1), np.nanstd(sample, axis=0)
+        lowest, highest = np.nanmin(sample, axis=0), np.nanmax(sample, axis=0)
+        # A sheet shows fewer digits than it calculates with.
+        rounding = np.array([_last_digit(x) for x in row.tolist()]) / 2 + 0.01 * spread
+        summing = rounding + 0.01 * spread * np.sqrt(counts[0])
+        is_thinned = self._stride > 1
+        sampling = rounding + is_thinned * 4 * spread / np.sqrt(len(sample))
+        candidates = {
+            "mean": (means, rounding),
+            "sum": (np.concatenate([sums, means]), summing),  # a row of totals averages some
+            "median": ([np.nanmedian(sample, axis=0)], sampling),
+            "min": ([np.minimum(lowest, row) if is_thinned else lowest], rounding),
+            "max": ([np.maximum(highest, row) if is_thinned else highest], rounding),
+            "sd": ([spread, np.nanstd(sample, axis=0, ddof=1)], sampling),
+        }
+        extent = np.maximum(highest, row) - np.minimum(lowest, row)
+        for statistic, (expected, tolerance) in candidates.items():
+            is_match = (np.abs(row - np.asarray(expected)) <= tolerance).any(axis=0)
+            if is_match.mean() < 0.75:
+                continue
+            n_alike = np.count_nonzero(np.abs(sample - row) <= tolerance, axis=0)
+            chances = np.maximum((n_alike - 1) / len(sample), 2 * tolerance / (extent + tolerance))
+            is_exact = is_match.all() and not (is_thinned and statistic in ("min", "max"))
+            yield statistic, float(np.minimum(chances, 1).prod()) if is_exact else 1.0
+
+
+def _statistic_named(label: str) -> str | None:
+    if not re.search(SUMMARY_LABEL, label):
+        return None
+    for statistic, pattern in _LABELS.items():
+        if re.fullmatch(rf"(?i)({pattern}) ?(\(.*\))?:?", label):
+            return statistic
+    return None
+
+
+def _last_digit(value: float) -> float:
+    """0.01 for 3.25, and 1 for 300."""
+    return 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
