@@ -151,3 +151,27 @@ def test_sigterm_leaves_no_unfinished_file(run, rng):
         process.terminate()
         assert process.wait() == 143
     assert not list(Path().glob("*scores.csv"))
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_under_standard_output_is_reported(run, rng, unbuffered):
+    np.savetxt("rows.csv", rng.normal(size=(900, 2)), delimiter=",", header="a,b", comments="")
+    with Path("scores.csv").open("w") as scores:
+        result = subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "kernspace",
+                "stream",
+                "rows.csv",
+                "--n-landmarks=4",
+                "--state=s",
+            ],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": unbuffered},
+            stdout=scores,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert (result.returncode, result.stderr) == (1, "Error: File too large\n")
+    assert not Path("s").exists()

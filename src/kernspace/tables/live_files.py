@@ -166,10 +166,9 @@ class LiveText(LiveFile):
     def _append_bytes(self, data: bytes) -> None:
         """All of them or none, so that a full disk leaves no broken line."""
         with self.path.open("ab", buffering=0) as file:
-            start, rest = file.tell(), memoryview(data)
+            start = file.tell()
             try:
-                while rest:
-                    rest = rest[file.write(rest) :]
+                output.write_all(file, data)
             except OSError:
                 file.truncate(start)
                 raise

@@ -37,7 +37,9 @@ def table_writer(path: Path | None) -> Iterator[Write]:
         @cache  # opened by the first rows, so that a command that fails before them wipes nothing
         def appender() -> _Append:
             if path is None:
-                return _text_appender(sys.stdout.buffer, ",")
+                # Rows that stayed in a buffer after a failed write would fail again at exit.
+                sys.stdout.flush()
+                return _text_appender(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), ",")
             target = stack.enter_context(replacing(path))
             if as_parquet:
                 return stack.enter_context(_parquet_appender(target, path))
@@ -93,15 +95,22 @@ def text_lines(frame: pl.DataFrame, separator: str) -> bytes:
     return frame.write_csv(separator=separator, include_header=False).encode()
 
 
+def write_all(file: BinaryIO, data: bytes) -> None:
+    """An unbuffered file may take only a part of the data at a time."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+
+
 def _text_appender(file: BinaryIO, separator: str) -> _Append:
     is_first = True
 
     def append(frame: pl.DataFrame) -> None:
         nonlocal is_first
         if is_first:
-            file.write(header_line(frame.columns, separator))
+            write_all(file, header_line(frame.columns, separator))
             is_first = False
-        file.write(text_lines(frame, separator))
+        write_all(file, text_lines(frame, separator))
         file.flush()
 
     return append
