@@ -55,6 +55,55 @@ def test_a_recording_goes_to_csv_and_back(run, rng):
     assert mse(edfio.read_edf("back.edf").signals[1].data, WAVE) < 30
 
 
+@pytest.mark.parametrize(("field", "value"), [(104, "0"), (120, "32767")])
+def test_a_channel_with_an_empty_range_is_copied(run, rng, field, value):
+    signals = [
+        edfio.EdfSignal(rng.normal(WAVE, 10), 100, label="O1"),
+        edfio.EdfSignal(rng.normal(WAVE - 60, 1), 100, label="-", physical_range=(-200, 0)),
+    ]
+    content = bytearray(edfio.Edf(signals).to_bytes())
+    content[256 + 2 * field + 8 : 256 + 2 * field + 16] = value.ljust(8).encode()
+    Path("in.edf").write_bytes(content)
+    assert "unused" in run("denoise", "in.edf", "-o", "out.edf").err
+    after = edfio.read_edf("out.edf").signals
+    assert mse(after[0].data, WAVE) < 30
+    np.testing.assert_array_equal(after[1].digital, signals[1].digital)
+
+
+def test_the_stretches_between_pauses_are_cleaned_apart(run, rng):
+    def cleaned(tail):
+        samples = np.r_[head, tail]
+        signal = edfio.EdfSignal(samples, 100, physical_range=(-300, 300))
+        content = edfio.Edf([signal], annotations=()).to_bytes().replace(b"EDF+C", b"EDF+D")
+        for second in (8, 7, 6, 5):
+            content = content.replace(b"+%d\x14\x14" % second, b"+%d\x14\x14" % (second + 1))
+        Path("in.edf").write_bytes(content)
+        assert "2 of 2 stretches" in run("denoise", "in.edf", "-o", "out.edf").err
+        return edfio.read_edf("out.edf").signals[0].data[:500]
+
+    head = rng.normal(WAVE[:500], 10)
+    one, other = (cleaned(rng.normal(WAVE[:400] + level, 10)) for level in (0, 100))
+    np.testing.assert_array_equal(one, other)
+    assert mse(one, WAVE[:500]) < 30
+
+
+@pytest.mark.parametrize(("seconds", "scale"), [(60, 1), (3600, 1e5), (1 / 256, 1e-6), (1.5, 1)])
+def test_any_interval_and_scale_that_edf_can_hold_is_kept(run, rng, seconds, scale):
+    table = {"time [s]": seconds * np.arange(203), "a [T]": scale * rng.normal(WAVE[:203], 5)}
+    pd.DataFrame(table).to_csv("in.csv", index=False)
+    assert not run("denoise", "in.csv", "-o", "out.edf").status
+    (signal,) = edfio.read_edf("out.edf").signals
+    assert signal.sampling_frequency == pytest.approx(1 / seconds, rel=1e-9)
+    assert mse(signal.data[:203] / scale, WAVE[:203]) < 15
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e9])
+def test_a_scale_that_edf_cannot_hold_is_refused(run, scale):
+    pd.DataFrame({"a [T]": scale * WAVE}).to_csv("in.csv", index=False)
+    assert "another unit" in run("denoise", "in.csv", "-o", "out.edf", "--rate", "9").err
+    assert not Path("out.edf").exists()
+
+
 def test_a_table_with_times_is_a_signal(run, rng):
     times = pd.date_range("2024-01-01", periods=1000, freq="s").astype(str)
     pd.DataFrame({"time": times, "a": rng.normal(WAVE, 10)}).to_csv("in.csv", index=False)
@@ -108,7 +157,7 @@ def test_an_image_is_cleaned_with_progress(run, rng):
         ("cut.png -o out.png", "truncated"),
         ("text.png -o out.png", "not an image"),
         ("absent.png -o out.png", "No such file"),
-        ("in.png -o out.jpg", "cannot hold 1 channel of uint16"),
+        ("in.png -o out.jpg", "cannot hold grey pixels of uint16"),
         ("in.png -o out.png --lags 3", "--lags does not apply to an image"),
         ("in.edf -o out.png", "not an image"),
         ("in.edf -o out.csv", "several rates"),

@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
-from PIL import Image
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import dct
+from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_sample_image
 
 from benchmarks.noisy import mse
 from kernspace import denoise_image
-from kernspace.denoising.image import estimate_noise
+from kernspace.denoising.image import denoise_channels
+from kernspace.denoising.image_noise import estimate_noise
+from kernspace.denoising.neighbours import Grouping, group_filtered
+from kernspace.denoising.overlaps import overlap_averaged
 from kernspace.denoising.patches import assembled, patch_grid
-from kernspace.media.images import Picture, read_image, write_picture
+from kernspace.media.images import read_image
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +54,7 @@ def test_patches_are_put_back_where_they_came_from(rng):
 
 def test_each_channels_noise_is_estimated(photo, rng):
     sizes = [0.05, 0.1, 0.2]
-    np.testing.assert_allclose(estimate_noise(rng.normal(photo, sizes)), sizes, rtol=0.12)
+    np.testing.assert_allclose(denoise_channels(rng.normal(photo, sizes))[0], sizes, rtol=0.12)
 
 
 def test_alpha_is_kept_and_grey_stays_grey(photo, rng):
@@ -89,19 +94,61 @@ def test_bad_images_are_named(image, message):
         denoise_image(image)
 
 
-@pytest.mark.parametrize("shape", [(9, 7), (9, 7, 3), (9, 7, 4)])
-@pytest.mark.parametrize("kind", ["u1.png", "u2.png", "u1.tif", "u2.tif", "f4.tif"])
-def test_files_keep_every_bit_and_refuse_truncation(tmp_path, rng, shape, kind):
-    pixels, path = rng.integers(60_000, size=shape).astype(kind[:2]), tmp_path / kind
-    write_picture(path, Picture(pixels))
-    np.testing.assert_array_equal(read_image(path), pixels, strict=True)
-    path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(ValueError, match=kind):
-        read_image(path)
+def psnr(estimate, clean):
+    return -10 * np.log10(mse(estimate, clean))
 
 
-def test_a_turned_photograph_is_read_upright(tmp_path):
-    exif = Image.Exif()
-    exif[274] = 6
-    Image.new("RGB", (30, 20)).save(tmp_path / "turned.jpg", exif=exif)
-    assert read_image(tmp_path / "turned.jpg").shape == (30, 20, 3)
+@pytest.mark.parametrize("colour", [False, True])
+def test_correlated_noise_is_measured_and_removed(rng, colour):
+    clean = load_sample_image("china.jpg")[:160, 160:360] / 255
+    clean = clean if colour else clean.mean(axis=2, keepdims=True)
+    grain = gaussian_filter(rng.normal(size=clean.shape), (0.8, 0.8, 0.6))
+    noisy = clean + 0.04 * grain / grain.std()
+    found = denoise_channels(cleaned := noisy.copy())
+    assert found.is_correlated
+    np.testing.assert_allclose(found.deviations, 0.04, rtol=0.2)
+    assert psnr(cleaned, clean) > psnr(noisy, clean) + 3
+
+
+def test_camera_noise_is_removed(data):
+    noisy, clean = (
+        read_image(data / "photos" / "camera" / f"d800_iso3200_{x}.png") for x in ("noisy", "clean")
+    )
+    assert mse(denoise_image(noisy), clean * 1.0) < mse(noisy, clean * 1.0) / 2.5
+
+
+@pytest.mark.parametrize("peak", [5, 30])
+def test_photon_noise_is_removed_as_by_anscombes_transform(photo, rng, peak):
+    clean = peak * photo.mean(axis=2)
+    counts = rng.poisson(clean) * 1.0
+    by_hand = (denoise_image(2 * np.sqrt(counts + 3 / 8), 1) / 2) ** 2 - 1 / 8
+    cleaned = denoise_image(counts)
+    assert psnr(cleaned, clean) > psnr(by_hand, clean) - 0.25
+    assert cleaned.mean() == pytest.approx(counts.mean(), rel=0.02)
+
+
+def test_whitening_makes_the_noise_white_and_is_undone(rng):
+    noise = rng.normal(size=(150, 150, 3)) @ [[1, 1, 1], [0, 0.5, 0], [0, 0, 2]]
+    model = estimate_noise(noise)
+    white = model.whitened(noise)
+    np.testing.assert_allclose(np.cov(white.reshape(-1, 3).T), np.eye(3), atol=0.1)
+    shrunk = model.moved(noise, (model.whitened(0 * noise) - white) / 2)
+    np.testing.assert_allclose(shrunk, noise / 2, atol=1e-4)
+
+
+def test_a_group_gets_the_wiener_filter_of_its_pilot(rng):
+    """With room for one group only, the result follows from the textbook formula."""
+    noisy, pilot = rng.normal(size=(2, 1, 13, 1)) * 3
+    y, x = (sliding_window_view(z[0, :, 0], 8) for z in (noisy, pilot))
+    covariance, cosines = np.cov(x.T, bias=True), dct(np.eye(8), axis=0, norm="ortho")
+    power = (cosines @ x.mean(axis=0)) ** 2
+    mean = cosines.T @ (power / (power + 1 / 6) * (cosines @ y.mean(axis=0)))
+    filtered = mean + (y - y.mean(axis=0)) @ np.linalg.solve(covariance + np.eye(8), covariance)
+    result = group_filtered(noisy, pilot, Grouping((1, 8), (1, 4), (1, 50), 6))
+    np.testing.assert_allclose(result[0], overlap_averaged(filtered, 8))
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (8, 300), (17, 67, 2), (65, 65, 7)])
+def test_small_and_thin_images_are_cleaned(rng, shape):
+    assert denoise_image(rng.normal(size=shape), 1).std() < 0.8
+    assert np.isfinite(denoise_image(rng.normal(size=shape))).all()

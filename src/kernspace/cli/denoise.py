@@ -11,7 +11,7 @@ from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, picture
 from kernspace.cli.options import TableFlags, with_flag_groups
-from kernspace.core.wording import counted
+from kernspace.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from kernspace.media.edf import Channels, Recording
@@ -26,7 +26,11 @@ _PLOTTED_ROWS, _PLOTTED_SAMPLES = 5000, 600
 class DenoiseFlags:
     noise: Annotated[
         float | None,
-        Option(metavar="SD", help="The noise's size, in the data's units. [default: estimated]"),
+        Option(
+            metavar="SD",
+            help="The size of white noise, in the data's units. 0 only fills a table's gaps. "
+            "[default: estimated]",
+        ),
     ] = None
     examples: Annotated[
         Path | None, Option(metavar="TABLE", help="Rows: learn from this table instead.")
@@ -97,14 +101,14 @@ def denoise(
     from kernspace.media import edf, images
 
     check_outputs(output, plot, inputs=[source, flags.examples])
-    suffix = source.suffix.lower()
-    if suffix not in images.SUFFIXES and output.suffix.lower() in images.SUFFIXES:
+    is_image = images.is_image(source)
+    if images.is_image(output) and not is_image:
         raise ValueError(f"{source} is not an image, so {output} cannot be one.")
     with progress_bars(writes_stdout=str(output) == "-"):
-        if suffix in images.SUFFIXES:
+        if is_image:
             _refuse_given(table_flags, "an image", but=[])
             _image(source, output, plot, flags)
-        elif suffix in edf.SUFFIXES:
+        elif source.suffix.lower() in edf.SUFFIXES:
             _refuse_given(table_flags, "a recording", but=["columns", "ignore"])
             _recording(edf.Recording.open(source), output, plot, flags, table_flags)
         else:
@@ -112,17 +116,27 @@ def denoise(
 
 
 def _image(source: Path, output: Path, plot: Path | None, flags: DenoiseFlags) -> None:
-    from kernspace.denoising.image import estimate_noise
-    from kernspace.media.images import read_picture, require_fitting_format, write_picture
+    from kernspace.denoising.image import denoise_channels
+    from kernspace.media.images import rewrite_image
 
-    parameters, noisy = flags.parameters("an image", "stride"), read_picture(source)
-    require_fitting_format(output, noisy.pixels)
-    cleaned = kernspace.denoise_image(noisy.pixels, **parameters)
-    write_picture(output, noisy._replace(pixels=cleaned))
+    parameters = flags.parameters("an image", "stride")
+    found, sizes = [], []
+    first_page: list[Any] = []
+
+    def clean(pixels: Any) -> None:
+        if plot and not first_page:
+            first_page.extend([pixels.copy(), pixels])
+        found.append(denoise_channels(pixels, **parameters))
+        sizes.append(f"{pixels.shape[1]} x {pixels.shape[0]}")
+
+    rewrite_image(source, output, clean)
     if flags.noise is None:
-        note(f"Estimated noise: {_sizes(estimate_noise(noisy.pixels))}. --noise overrides it.")
-    note(f"Denoised {cleaned.shape[1]} x {cleaned.shape[0]} pixels. Saved {output}.")
-    _draw(plot, "denoised_image", noisy.pixels, cleaned)
+        kind = ", shared by neighbouring pixels" * any(x.is_correlated for x in found)
+        kind += ", changing with brightness" * any(x.depends_on_brightness for x in found)
+        note(f"Estimated noise: {_sizes([y for x in found for y in x.deviations])}{kind}.")
+    pages = f"{len(found)} pages of " * (len(found) > 1)
+    note(f"Denoised {pages}{sizes[0]} pixels. Saved {output}.")
+    _draw(plot, "denoised_image", *first_page)
 
 
 def _recording(
@@ -130,28 +144,47 @@ def _recording(
 ) -> None:
     import numpy as np
 
-    from kernspace.denoising.signal import denoised_segments, fewest_samples
-    from kernspace.media import edf
+    from kernspace.media.edf import Channels
     from kernspace.media.edf_tables import recording_writer
 
     parameters = flags.for_signal("a recording")
-    groups = recording.by_rate(recording.chosen(chosen.columns or (), chosen.ignore or ()))
+    channels = recording.chosen(chosen.columns or (), chosen.ignore or ())
+    if idle := [x for x in channels if x.is_unused or x.name == "Status"]:  # BioSemi's triggers
+        note(f"Copied {listed([x.name for x in idle])}: unused, or triggers.")
+    groups = recording.by_rate([x for x in channels if x not in idle])
+    if not groups:
+        raise ValueError(f"{recording.path} has no channel to denoise.")
     groups.sort(key=lambda group: -group.n_rows)
     with recording_writer(recording, output) as copy:
         for group in groups:
-            if group is not groups[0] and group.n_rows < fewest_samples(parameters["lags"]):
-                note(f"Left {_described(group)} alone: {group.n_rows} samples are too few.")
-                continue
-            target, done = edf.Channels(copy, group.channels), 0
-            for segment in denoised_segments(group, **parameters):
-                target.put(done, segment)
-                done += len(segment)
-            note(f"Denoised {_described(group)}.")
+            _channels(group, copy, parameters, is_main=group is groups[0])
         main = groups[0]
         start = np.arange(min(_PLOTTED_SAMPLES, main.n_rows))
-        before, after = main.take(start), edf.Channels(copy, main.channels).take(start)
+        before, after = main.take(start), Channels(copy, main.channels).take(start)
     note(f"Saved {output}.")
     _draw(plot, "denoised_signal", before, after, [x.name for x in main.channels], main.rate)
+
+
+def _channels(
+    group: "Channels", copy: "Recording", parameters: dict[str, Any], is_main: bool
+) -> None:
+    """Write channels of one rate to the copy, each stretch between pauses by itself."""
+    from kernspace.denoising.signal import denoised_segments, fewest_samples
+    from kernspace.media.edf import Channels
+
+    stretches = [Channels(group.recording, group.channels, x) for x in group.recording.stretches]
+    long = [x for x in stretches if x.n_rows >= fewest_samples(parameters["lags"])]
+    for stretch in long or stretches[:is_main]:  # the solver says why the main ones are too short
+        target, done = Channels(copy, group.channels, stretch.records), 0
+        for segment in denoised_segments(stretch, **parameters):
+            target.put(done, segment)
+            done += len(segment)
+    if not long:
+        note(f"Left {_described(group)} alone: {stretches[0].n_rows} samples are too few.")
+    elif len(stretches) > 1:
+        note(f"Denoised {_described(group)}, in {len(long)} of {len(stretches)} stretches.")
+    else:
+        note(f"Denoised {_described(group)}.")
 
 
 def _described(group: "Channels") -> str:

@@ -1,19 +1,27 @@
 """Denoising an image from its own patches."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernspace.base import checks
 from kernspace.core.arrays import to_host
 from kernspace.denoising.estimator import noise_per_column
-from kernspace.denoising.patches import denoised_image, image_noise
+from kernspace.denoising.image_noise import estimate_noise, has_noise
+from kernspace.denoising.image_passes import without_noise
+from kernspace.denoising.whitening import ImageNoise, channel_ranges
 from kernspace.rows.values import LARGEST_VALUE, bad_values
 
 _SHORTEST_SIDE, _MOST_CHANNELS = 8, 16
-_PATCH_VALUES = 110
 _DENSE_PIXELS = 2_000_000
-_FAINTEST_NOISE = 1e-7  # of the image's range
+_FAINTEST_NOISE = 1e-7  # of a channel's range
+
+
+class NoiseSummary(NamedTuple):
+    deviations: np.ndarray
+    """Each channel's standard deviation, over the whole image."""
+    is_correlated: bool
+    depends_on_brightness: bool
 
 
 def denoise_image(
@@ -24,21 +32,22 @@ def denoise_image(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> np.ndarray:
-    """Remove white noise from an image, with no other examples and no tuning.
+    """Remove noise from an image, with no other examples and no tuning.
 
-    The image's patches are shared out among local subspaces. Each patch is shrunk towards its
-    own, by each direction's share of noise, and the overlaps are averaged.
+    The noise may be correlated between pixels and between colours, as a camera's is, and may grow
+    with brightness, as photon noise does. It is estimated and made white. Then each patch is
+    shrunk towards a local subspace of patches like it, and the overlaps are averaged.
 
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels)
         Integers or floats. With 2 or 4 channels, the last is alpha and is left as it is.
     noise : float, array of shape (channels,) or None, default=None
-        The noise's standard deviation in the image's own units: 25 in an 8-bit image is
-        25 / 255 in one of floats from 0 to 1. None estimates it for each channel.
+        The standard deviation of white noise, in the image's own units: 25 in an 8-bit image is
+        25 / 255 in one of floats from 0 to 1. None estimates the noise's size and kind.
     stride : int or None, default=None
-        The step between patches: 1 is best, 2 and 3 are quicker. None is 1 up to 2 megapixels,
-        and 2 above.
+        The step between patches: 1 is best and adds a second pass; 2 and 3 are quicker.
+        None is 1 up to 2 megapixels, and 2 above.
     random_state : int, RandomState or None, default=0
         Seeds the choice of the patches that are learned from.
     n_jobs : int or None, default=None
@@ -57,36 +66,41 @@ def denoise_image(
     >>> bool(np.std(denoise_image(noisy) - ramp) < 3)
     True
     """
-    image = _checked(image)
-    colours = _colours(image)
-    rng, n_jobs = np.random.default_rng(checks.seed(random_state)), checks.n_jobs(n_jobs)
-    if stride is None:
-        stride = 1 + (colours.shape[0] * colours.shape[1] > _DENSE_PIXELS)
-    stride = checks.whole("stride", stride)
-    given = noise_per_column(noise, colours.shape[2], "channel")
-    sizes = estimate_noise(image) if given is None else given
-
-    noisy = sizes > _FAINTEST_NOISE * (float(colours.max()) - float(colours.min()))
-    # Grey that is stored as colour has one noise, not three.
-    is_grey = noisy.all() and (colours[..., 1:] == colours[..., :1]).all()
-    chosen = slice(1) if is_grey else slice(None) if noisy.all() else noisy
-    result = image.copy()
-    if noisy.any():
-        part = colours[..., chosen]
-        side = _patch_side(part.shape)
-        cleaned = denoised_image(part, sizes[chosen], side, min(stride, side), rng, n_jobs)
-        _colours(result)[..., slice(None) if is_grey else chosen] = cleaned
+    result = _checked(image).copy()
+    colours = _colours(result)
+    denoise_channels(colours, noise, stride=stride, random_state=random_state, n_jobs=n_jobs)
     return result
 
 
-def estimate_noise(image: np.ndarray) -> np.ndarray:
-    """The standard deviation of the white noise in each channel but alpha."""
-    colours = _colours(_checked(image))
-    return image_noise(colours, _patch_side((*colours.shape[:2], 1)), np.random.default_rng(0))
+def denoise_channels(
+    pixels: np.ndarray,
+    noise: Any = None,
+    *,
+    stride: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> NoiseSummary:
+    """`denoise_image` in place, for (height, width, channels) none of which is alpha."""
+    rng, n_jobs = np.random.default_rng(checks.seed(random_state)), checks.n_jobs(n_jobs)
+    if stride is None:
+        stride = 1 + (pixels.shape[0] * pixels.shape[1] > _DENSE_PIXELS)
+    stride = checks.whole("stride", stride)
+    given = noise_per_column(noise, _checked(pixels).shape[2], "channel")
+    spans = np.ptp(channel_ranges(pixels), axis=1)
+    noisy = has_noise(pixels) if given is None else (given > _FAINTEST_NOISE * spans) & (spans > 0)
+    deviations = np.zeros(len(noisy))
+    if not noisy.any():
+        return NoiseSummary(deviations, False, False)
 
-
-def _patch_side(shape: tuple[int, ...]) -> int:
-    return min(8, int(np.sqrt(_PATCH_VALUES / shape[2])), min(shape[:2]) // 4)
+    # Grey that is stored as colour has one noise, not three.
+    is_grey = noisy.all() and (pixels[..., 1:] == pixels[..., :1]).all()
+    changed = slice(None) if noisy.all() else noisy
+    chosen = slice(1) if is_grey else changed
+    part = pixels[..., chosen]
+    model = estimate_noise(part) if given is None else ImageNoise.white(given[chosen], part)
+    deviations[changed] = model.deviations(part)
+    pixels[..., changed] = without_noise(part, model, stride, rng, n_jobs)
+    return NoiseSummary(deviations, model.spectra is not None, model.varies)
 
 
 def _colours(image: np.ndarray) -> np.ndarray:

@@ -69,10 +69,10 @@ class LinearModel:
 
 
 def noise_floor(windows: np.ndarray) -> float:
-    """The size of the white noise in stretches of one channel, of a signal or an image.
+    """The size of the white noise in stretches of one channel of a signal.
 
-    It is read from the calmer half of them, so edges and bursts do not count. A channel that is
-    mostly flat, such as a trigger line or a drawing, has none.
+    It is read from the calmer half of them, so jumps and bursts do not count. A channel that is
+    mostly flat, such as a trigger line, has none.
     """
     moving = (windows[:, 1:] != windows[:, :-1]).mean(axis=1) > 0.25
     if moving.sum() < max(len(windows) / 10, 4):

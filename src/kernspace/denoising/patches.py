@@ -1,30 +1,26 @@
 """Denoising an image with local subspaces of its own patches."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from kernspace.core import progress
 from kernspace.core.eigen import leading_eigenpairs
 from kernspace.core.groups import GroupMoments, members
 from kernspace.core.splits import even_spans
 from kernspace.core.subspace_map import SubspaceMap, first_winners, lattice
-from kernspace.core.threads import parallel_map, serial_blas, share_out
+from kernspace.core.threads import parallel_map
 from kernspace.denoising.cleaner import within_noise
-from kernspace.denoising.linear_model import noise_floor, signal_variances
-from kernspace.denoising.overlaps import overlap_added, with_margin
+from kernspace.denoising.linear_model import signal_variances
+from kernspace.denoising.overlaps import by_tiles, overlap_added
 
 _MOST_UNITS, _RANK, _EPOCHS = 32, 8, 2
 _EPOCH_PATCHES, _FINAL_PATCHES = 1200, 3000  # for each unit
-_SIDE_PER_UNIT = 16  # patches along the side of a square image
-_NOISE_PATCHES = 6000
+_SIDE_PER_UNIT = 12  # patches along the side of a square image
+_PATCH_VALUES = 110
 _TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
 _TILE = 160
 _BLOCK_PATCHES = 1024
-_SINGLE_PRECISION_RANGE = 500  # in units of noise; past it, float32 squares lose the noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +80,11 @@ class PatchFilter:
         few, size = patches[: _EPOCH_PATCHES * count], patches.shape[1]
         won = first_winners(_textures(few[: len(few) // 4 + 1]), lattice((1, count)), rng)
         units, rank = None, min(_RANK, size // 2)
-        with progress.task("Learning", _EPOCHS) as advance:
-            for epoch in range(_EPOCHS):
-                moments = GroupMoments.of(few[: len(won)], won, count).filled()
-                units = SubspaceMap.of(moments, rank, units, n_jobs=1)
-                unit_of = LikeliestUnit.of(units, moments, patches.dtype)
-                won = unit_of(few if epoch < _EPOCHS - 1 else patches, n_jobs)
-                advance(1)
+        for epoch in range(_EPOCHS):
+            moments = GroupMoments.of(few[: len(won)], won, count).filled()
+            units = SubspaceMap.of(moments, rank, units, n_jobs=1)
+            unit_of = LikeliestUnit.of(units, moments, patches.dtype)
+            won = unit_of(few if epoch < _EPOCHS - 1 else patches, n_jobs)
         moments = GroupMoments.of(patches, won, count).filled()
         whole = SubspaceMap.of(moments, size, n_jobs=n_jobs)
         ratios = size / np.maximum(moments.weights, 1)[:, None]
@@ -138,60 +132,27 @@ def patch_grid(image: np.ndarray, side: int) -> np.ndarray:
 
 def random_patches(
     image: np.ndarray, side: int, count: int, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Up to `count` patches in random order, in blocks of shape (patches, side, side, channels)."""
+) -> np.ndarray:
+    """Up to `count` patches in random order, of shape (patches, side, side, channels)."""
     grid = patch_grid(image, side)
     total = grid.shape[0] * grid.shape[1]
-    places = rng.choice(total, min(count, total), replace=False)
-    for span in even_spans(len(places), _BLOCK_PATCHES):
-        yield grid[np.divmod(places[span], grid.shape[1])]
+    return grid[np.divmod(rng.choice(total, min(count, total), replace=False), grid.shape[1])]
 
 
-@serial_blas
-def image_noise(image: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
-    """The standard deviation of each channel's white noise."""
-    patches = np.concatenate([*random_patches(image, side, _NOISE_PATCHES, rng)], dtype=np.float64)
-    return np.array([noise_floor(x) for x in patches.reshape(len(patches), side**2, -1).T.mT])
-
-
-@serial_blas
-def denoised_image(
-    image: np.ndarray,
-    noise: np.ndarray,
-    side: int,
-    stride: int,
-    rng: np.random.Generator,
-    n_jobs: int | None,
+def local_subspace_moves(
+    image: np.ndarray, stride: int, rng: np.random.Generator, n_jobs: int | None
 ) -> np.ndarray:
-    """An image of the same shape (height, width, channels) and type, made a tile at a time."""
-    low, high = float(image.min()), float(image.max())
-    precision = np.float32 if high - low < _SINGLE_PRECISION_RANGE * noise.min() else np.float64
-
-    def in_noise_units(pixels: np.ndarray) -> np.ndarray:
-        lines = pixels.reshape(len(pixels), -1)  # NumPy is slow along an axis of three channels
-        centred = np.subtract(lines, (low + high) / 2, dtype=np.float64)
-        centred *= np.tile(1 / noise, lines.shape[1] // len(noise))
-        return centred.astype(precision, copy=False).reshape(pixels.shape)
-
+    """How far to move each value of an image (height, width, channels) with unit white noise."""
+    side = min(8, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4)
+    stride = min(stride, side)
     # Learning takes no longer than cleaning does: fewer patches get fewer units.
     n_units = int(np.clip(np.sqrt(image[..., 0].size) / (_SIDE_PER_UNIT * stride), 1, _MOST_UNITS))
-    blocks = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
-    sample = np.concatenate([in_noise_units(block) for block in blocks])
+    sample = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
     patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), n_units, rng, n_jobs)
     del sample
-    result = np.empty(image.shape, image.dtype)
 
-    def clean(tiles: Iterator[tuple[slice, ...]]) -> None:
-        for tile in tiles:
-            outer, inner = zip(*(with_margin(x, side - 1) for x in tile), strict=True)
-            pixels = in_noise_units(image[outer])
-            short = [(0, -(length - side) % stride) for length in pixels.shape[:2]]
-            moves = patch_filter.moves(np.pad(pixels, [*short, (0, 0)], "reflect"), side, stride)
-            cleaned = np.clip(image[tile] + moves[inner] * noise, low, high)
-            result[tile] = cleaned if image.dtype.kind == "f" else np.rint(cleaned)
-            advance(1)
+    def moves(tile: np.ndarray) -> np.ndarray:
+        short = [(0, -(length - side) % stride) for length in tile.shape[:2]]
+        return patch_filter.moves(np.pad(tile, [*short, (0, 0)], "reflect"), side, stride)
 
-    tiles = list(product(*(even_spans(length, _TILE) for length in image.shape[:2])))
-    with progress.task("Denoising", len(tiles)) as advance:
-        share_out(clean, tiles, n_jobs)
-    return result
+    return by_tiles(moves, [image], _TILE, side - 1, n_jobs)

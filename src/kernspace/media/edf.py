@@ -5,12 +5,16 @@ its other channels stay as they were, byte for byte.
 """
 
 import shutil
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import edfio
 import numpy as np
 
 from kernspace.persistence.atomic import replacing
@@ -20,7 +24,8 @@ from kernspace.tables.pieces import named_errors
 SUFFIXES = (".edf", ".bdf")
 
 _SAMPLE_BYTES = {b"0       ": 2, b"\xffBIOSEMI": 3}
-_FIELD_WIDTHS = (16, 80, 8, 8, 8, 8, 8, 80, 8)
+_LONGEST_HEADER = 256 * 10_000
+_N_RECORDS_FIELD = slice(236, 244)
 _ANNOTATION_LABELS = ("EDF Annotations", "BDF Annotations")
 
 
@@ -33,9 +38,21 @@ class Channel(NamedTuple):
     start: int
     """How many samples come before its own in each data record."""
 
+    @classmethod
+    def of(cls, signal: Any, name: str, start: int) -> "Channel":
+        ranges = signal.physical_range, signal.digital_range
+        return cls(name, signal.physical_dimension, *ranges, signal.samples_per_data_record, start)
+
+    @property
+    def is_unused(self) -> bool:
+        """Whether its range is empty, as recorders mark a channel that has no signal."""
+        return self.physical[0] == self.physical[1] or self.digital[0] >= self.digital[1]
+
     @property
     def step(self) -> float:
         """One digital unit, in physical ones."""
+        if self.is_unused:
+            return 1.0
         return (self.physical[1] - self.physical[0]) / (self.digital[1] - self.digital[0])
 
 
@@ -48,49 +65,46 @@ class Recording:
     record_samples: int
     sample_bytes: int
     header_bytes: int
-    has_pauses: bool
+    timekeeping: slice | None
+    """If there may be pauses, the bytes of a data record that begin with its time."""
 
     @classmethod
     def open(cls, path: Path) -> "Recording":
         with path.open("rb") as file:
-            head = file.read(256)
-            if head[:8] not in _SAMPLE_BYTES:
-                raise ValueError(f"{path} is not an EDF or BDF file.")
-            try:
-                count = max(int(head[252:]), 0)
-                recording = cls._parsed(path, head, file.read(256 * count), count)
-            except (ValueError, ArithmeticError):
-                raise ValueError(f"{path} has a damaged or incomplete header.") from None
+            head = file.read(_LONGEST_HEADER)
+        if head[:8] not in _SAMPLE_BYTES:
+            raise ValueError(f"{path} is not an EDF or BDF file.")
+        try:
+            recording = cls._from_header(path, head)
+        except (ValueError, ArithmeticError, LookupError, NameError):
+            raise ValueError(f"{path} has a damaged or incomplete header.") from None
         return recording._checked()
 
     @classmethod
-    def _parsed(cls, path: Path, head: bytes, rest: bytes, count: int) -> "Recording":
-        text, fields = rest.decode("latin-1"), []
-        for width in _FIELD_WIDTHS:
-            fields.append([text[at * width : (at + 1) * width].strip() for at in range(count)])
-            text = text[count * width :]
-        channels, start = [], 0
-        for name, label, _, unit, *limits, _, length in zip(
-            unique_names(fields[0]), *fields, strict=True
-        ):
-            if label not in _ANNOTATION_LABELS:
-                low, high, least, most = (float(x.replace(",", ".")) for x in limits)
-                channel = Channel(
-                    name, unit, (low, high), (int(least), int(most)), int(length), start
-                )
-                if not (0 < abs(channel.step) < np.inf and least < most):
-                    raise ValueError
-                channels.append(channel)
-            if int(length) < 1:
-                raise ValueError
-            start += int(length)
-        seconds = float(head[244:252])
-        if not start or (channels and not 0 < seconds < np.inf):
-            raise ValueError
-        layout = start, _SAMPLE_BYTES[head[:8]], 256 * (count + 1)
-        return cls(
-            path, tuple(channels), int(head[236:244]), seconds, *layout, head[195:197] == b"+D"
+    def _from_header(cls, path: Path, head: bytes) -> "Recording":
+        """edfio gets only the start of the file, since it would load a BDF file whole."""
+        size = _SAMPLE_BYTES[head[:8]]
+        read = edfio.read_edf if size == 2 else edfio.read_bdf
+        with warnings.catch_warnings(action="ignore"):  # that data records are missing
+            header = read(head.replace(b",", b"."), header_encoding="latin-1")  # decimal commas
+        signals = header._signals  # `signals` leaves out the annotations, which take up room too
+        starts = [0, *accumulate(x.samples_per_data_record for x in signals)]
+        names = unique_names([x.label.strip() for x in signals])
+        is_text = [x.label in _ANNOTATION_LABELS for x in signals]
+        channels = tuple(
+            Channel.of(signal, names[at], starts[at])
+            for at, signal in enumerate(signals)
+            if not is_text[at]
         )
+        seconds = header.data_record_duration
+        if np.diff(starts).min() < 1 or (channels and not 0 < seconds < np.inf):
+            raise ValueError
+        timekeeping = None
+        if header.reserved[3:5] == "+D" and any(is_text):
+            at = is_text.index(True)
+            timekeeping = slice(size * starts[at], size * starts[at + 1])
+        layout = starts[-1], size, 256 * (len(signals) + 1), timekeeping
+        return cls(path, channels, int(head[_N_RECORDS_FIELD]), seconds, *layout)
 
     def _checked(self) -> "Recording":
         size = max(self.path.stat().st_size - self.header_bytes, 0)
@@ -109,6 +123,21 @@ class Recording:
         if not (self.channels and held):
             raise ValueError(f"{self.path} holds no samples.")
         return self
+
+    @cached_property
+    def stretches(self) -> list[range]:
+        """The data records of each stretch that has no pause in it."""
+        if self.timekeeping is None:
+            return [range(self.n_records)]
+        shape = self.n_records, self.record_samples * self.sample_bytes
+        texts = np.memmap(self.path, np.uint8, "r", self.header_bytes, shape)[:, self.timekeeping]
+        try:
+            onsets = [float(bytes(text).partition(b"\x14")[0]) for text in texts]
+        except ValueError:
+            raise ValueError(f"{self.path} is damaged: a data record has no time.") from None
+        half_sample = self.record_seconds / max(x.per_record for x in self.channels) / 2
+        pauses = np.flatnonzero(np.abs(np.diff(onsets) - self.record_seconds) > half_sample) + 1
+        return [range(*ends) for ends in pairwise([0, *pauses.tolist(), self.n_records])]
 
     def chosen(self, wanted: Sequence[str], ignored: Sequence[str]) -> list[Channel]:
         """Channels by name, as a table's columns are chosen; all of them if none is named."""
@@ -134,11 +163,14 @@ class Recording:
 class Channels:
     """Channels of one rate, as a table of shape (time, channels) in physical units."""
 
-    def __init__(self, recording: Recording, channels: Sequence[Channel]) -> None:
+    def __init__(
+        self, recording: Recording, channels: Sequence[Channel], records: range | None = None
+    ) -> None:
         self.recording, self.channels = recording, channels
+        self.records = range(recording.n_records) if records is None else records
         self._length = channels[0].per_record
         self.rate = self._length / recording.record_seconds
-        self.n_rows, self.n_columns = recording.n_records * self._length, len(channels)
+        self.n_rows, self.n_columns = len(self.records) * self._length, len(channels)
         self._starts = np.array([x.start for x in channels])
         self._steps = np.array([x.step for x in channels])
         self._least, self._most = np.array([x.digital for x in channels]).T
@@ -161,6 +193,7 @@ class Channels:
 
     def _places(self, indices: np.ndarray) -> np.ndarray:
         records, offsets = np.divmod(indices, self._length)
+        records += self.records.start
         return (records * self.recording.record_samples + offsets)[:, None] + self._starts
 
     def _samples(self, mode: str) -> np.memmap:

@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import partial
+from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
+import edfio
 import numpy as np
 import polars as pl
 
@@ -20,7 +21,6 @@ from kernspace.core.notices import warn
 from kernspace.core.splits import even_spans
 from kernspace.core.wording import listed
 from kernspace.exceptions import LossyOutputWarning
-from kernspace.extras import require
 from kernspace.media.edf import SUFFIXES, Channels, Recording
 from kernspace.persistence.atomic import replacing
 from kernspace.tables.columns import Column
@@ -62,7 +62,6 @@ def held_writer(
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield `write(values)`, which puts new values of a table into a table or a recording."""
     if path.suffix.lower() in SUFFIXES:
-        require("edfio", "media")
         if rate is None or not 0 < rate < np.inf:
             raise ValueError(
                 f"{path} needs a sampling rate: give a positive --rate, or a column of evenly "
@@ -70,7 +69,7 @@ def held_writer(
             )
         if lost := [x for x in table.carried if x not in (ANNOTATIONS, time_column(table.carried))]:
             warn(f"{path} has no place for these columns: {listed(lost)}.", LossyOutputWarning)
-        yield partial(_write_recording, path, held, _labels(table.features), rate)
+        yield _recording_writer(path, held, table.features, rate)
         return
 
     def write_all(values: np.ndarray) -> None:
@@ -83,7 +82,7 @@ def held_writer(
 
 def _as_one_table(recording: Recording) -> Channels:
     first, *others = recording.by_rate(recording.channels)
-    if others or recording.has_pauses:
+    if others or len(recording.stretches) > 1:
         cause = "channels of several rates" if others else "pauses"
         raise ValueError(
             f"{recording.path} has {cause}, which a table cannot hold: "
@@ -94,7 +93,7 @@ def _as_one_table(recording: Recording) -> Channels:
 
 def _marks(recording: Recording) -> dict[int, list[str]]:
     """The annotations, by the sample nearest to their onset."""
-    edfio, table = require("edfio", "media"), _as_one_table(recording)
+    table = _as_one_table(recording)
     read = edfio.read_edf if recording.sample_bytes == 2 else edfio.read_bdf
     marks = defaultdict(list)
     for onset, seconds, text in read(recording.path, header_encoding="latin-1").annotations:
@@ -128,28 +127,51 @@ def sampling_rate(held: HeldTable, column: str | None) -> float | None:
     return float(f"{per_second / step:.5g}") if is_even else None
 
 
-def _write_recording(
-    path: Path, held: HeldTable, labels: list[tuple[str, str]], rate: float, values: np.ndarray
-) -> None:
-    """A new EDF or BDF file. Each channel's range is spread over all of its digital values."""
-    edfio = require("edfio", "media")
+def _recording_writer(
+    path: Path, held: HeldTable, titles: Sequence[str], rate: float
+) -> Callable[[np.ndarray], None]:
+    """A function that writes new values of the table as EDF or BDF. What cannot be, fails now."""
     is_deep = path.suffix.lower() == ".bdf"
-    file, signal = (edfio.Bdf, edfio.BdfSignal) if is_deep else (edfio.Edf, edfio.EdfSignal)
-    per_record = _samples_per_record(len(values), rate)
-    padding = -len(values) % per_record
-    if padding:
+    file: Any = edfio.Bdf if is_deep else edfio.Edf
+    signal = edfio.BdfSignal if is_deep else edfio.EdfSignal
+    labels = _labels(titles)
+    ranges = [_physical_range(x, column) for x, column in zip(titles, held.values.T, strict=True)]
+    per_record, seconds = _data_record(len(held.values), rate)
+    if padding := -len(held.values) % per_record:
         warn(
             f"EDF holds whole data records, so the last sample is repeated {padding} times.",
             LossyOutputWarning,
         )
-    signals = [
-        signal(np.pad(column, (0, padding), "edge"), rate, label=name, physical_dimension=unit)
-        for (name, unit), column in zip(labels, values.T, strict=True)
-    ]
-    annotations = [edfio.EdfAnnotation(*x) for x in _annotations(held, rate)]
-    seconds = round(per_record / rate, 6)
-    with replacing(path) as temporary:
-        file(signals, data_record_duration=seconds, annotations=annotations).write(temporary)
+
+    def write(values: np.ndarray) -> None:
+        signals = [
+            signal(
+                np.pad(np.clip(column, *limits), (0, padding), "edge"),
+                per_record / seconds,
+                label=name,
+                physical_dimension=unit,
+                physical_range=limits,
+            )
+            for (name, unit), limits, column in zip(labels, ranges, values.T, strict=True)
+        ]
+        annotations = [edfio.EdfAnnotation(*x) for x in _annotations(held, rate)]
+        with replacing(path) as temporary:
+            file(signals, data_record_duration=seconds, annotations=annotations).write(temporary)
+
+    return write
+
+
+def _physical_range(title: str, values: np.ndarray) -> tuple[float, float]:
+    """Limits around the values that fit the header's 8 characters, and waste few digital steps."""
+    least, most = float(np.nanmin(values)), float(np.nanmax(values))
+    decimals = int(np.clip(6 - len(str(int(max(-least, most)))), 0, 4))
+    low, high = ((f(x * 10**decimals)) / 10**decimals for f, x in ((floor, least), (ceil, most)))
+    if max(-low, high) >= 1e7 or 0 < most - least < (high - low) / 64:
+        raise ValueError(
+            f"EDF cannot hold the column {title!r}, which runs from {least:.8g} to {most:.8g}: "
+            "its header has 8 characters for each limit. Use another unit, or write a table."
+        )
+    return low, high if high > low else low + 1
 
 
 def _labels(titles: Sequence[str]) -> list[tuple[str, str]]:
@@ -169,13 +191,15 @@ def _split(title: str) -> tuple[str, str]:
     return parts["name"], parts["unit"] or ""
 
 
-def _samples_per_record(n_samples: int, rate: float) -> int:
-    """A record lasts a time that the header can state; if possible, none is left part full."""
-    whole_seconds = Fraction(rate).limit_denominator(10_000).numerator
-    for count in range(min(whole_seconds, n_samples), 0, -1):
-        if not n_samples % count and abs(round(count / rate, 6) * rate - count) < 1e-9:
-            return count
-    return whole_seconds
+def _data_record(n_samples: int, rate: float) -> tuple[int, float]:
+    """The samples and seconds of a record that the header can state; if possible, all are full."""
+    exact = (
+        Fraction(rate).limit_denominator(10_000) if rate >= 1 else 1 / Fraction(f"{1 / rate:.4g}")
+    )
+    for count in range(min(exact.numerator, n_samples), 0, -1):
+        if not n_samples % count and (count / exact * 10**4).denominator == 1:
+            return count, float(count / exact)
+    return exact.numerator, float(exact.denominator)
 
 
 def _annotations(held: HeldTable, rate: float) -> list[tuple[float, float | None, str]]:

@@ -1,0 +1,177 @@
+"""A second pass over an image or a signal, in which each patch is filtered with those like it.
+
+A first estimate, the pilot, tells which nearby patches are alike and in which directions they
+vary. The group of noisy patches then gets the Wiener filter of that local subspace (Lebrun, Buades
+and Morel, 2013). All values are in units of the noise, which is white. A signal is an image of
+height 1.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+
+from kernspace.core.jit import compiled
+
+_NOISE_IN_GUIDE = 0.3  # matching on the pilot alone would pick the patches that share its errors
+
+
+class Grouping(NamedTuple):
+    """Pairs are (down, across), in pixels. A patch's width is a multiple of 4."""
+
+    patch: tuple[int, int]
+    step: tuple[int, int]
+    """Between the patches that each start a group."""
+    search: tuple[int, int]
+    """The number of places at which like patches are sought."""
+    size: int
+    """The number of patches in a group."""
+
+
+def group_filtered(noisy: np.ndarray, pilot: np.ndarray, grouping: Grouping) -> np.ndarray:
+    """A better estimate than `pilot`, (height, width, channels). The first channel is matched."""
+    places = np.array(noisy.shape[:2]) - grouping.patch + 1
+    search = np.minimum(grouping.search, places)
+    tops, lefts = (
+        np.r_[0 : n - 1 : step, n - 1] for n, step in zip(places, grouping.step, strict=True)
+    )
+    guide = pilot[..., 0] + _NOISE_IN_GUIDE * (noisy[..., 0] - pilot[..., 0])
+    size = min(grouping.size, int(search.prod()))
+    groups = _similar_patches(guide, tops, lefts, grouping.patch, tuple(search), size)
+
+    cosines = _cosine_basis(grouping.patch, noisy.dtype)
+    planes = (np.ascontiguousarray(np.moveaxis(x, 2, 0)) for x in (noisy, pilot))
+    pairs = zip(*planes, strict=True)
+    return np.dstack([_filtered(*pair, groups, grouping.patch, cosines) for pair in pairs])
+
+
+@cache
+def _cosine_basis(patch: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    return np.kron(*(dct(np.eye(side), axis=0, norm="ortho") for side in patch)).astype(dtype)
+
+
+@compiled
+def _similar_patches(
+    guide: np.ndarray,
+    tops: np.ndarray,
+    lefts: np.ndarray,
+    patch: tuple[int, int],
+    search: tuple[int, int],
+    size: int,
+) -> np.ndarray:
+    """Groups x size x 2: the top and left of the patches nearest to each on the grid."""
+    groups = np.zeros((len(tops) * len(lefts), size, 2), np.int64)
+    distances, least = np.empty(search[1], guide.dtype), np.empty(size, guide.dtype)
+    for number, group in enumerate(groups):
+        top, left = tops[number // len(lefts)], lefts[number % len(lefts)]
+        first_y = min(max(top - search[0] // 2, 0), tops[-1] + 1 - search[0])
+        first_x = min(max(left - search[1] // 2, 0), lefts[-1] + 1 - search[1])
+        least[:] = np.inf
+        for y in range(first_y, first_y + search[0]):
+            distances[:] = 0
+            for i in range(patch[0]):
+                _add_distances(guide[top + i, left:], guide[y + i, first_x:], patch[1], distances)
+            if y == top:  # the patch itself must win any tie, so that every pixel is covered
+                distances[left - first_x] = -1
+            for x in range(search[1]):
+                if distances[x] < least[-1]:
+                    _insert(least, group, distances[x], y, first_x + x)
+    return groups
+
+
+@compiled
+def _add_distances(own: np.ndarray, line: np.ndarray, length: int, distances: np.ndarray) -> None:
+    """Add the squared distance of `own[:length]` from the line at each shift."""
+    for j in range(0, length, 4):  # four pixels a sweep keep the sums in registers for longer
+        a, b, c, d, rest = own[j], own[j + 1], own[j + 2], own[j + 3], line[j:]
+        for x in range(len(distances)):
+            p, q, r, s = rest[x] - a, rest[x + 1] - b, rest[x + 2] - c, rest[x + 3] - d
+            distances[x] += p * p + q * q + r * r + s * s
+
+
+@compiled
+def _insert(least: np.ndarray, group: np.ndarray, distance: float, y: int, x: int) -> None:
+    """Put a place into a group that is sorted by distance, and drop its last."""
+    at = len(least) - 1
+    while at and least[at - 1] > distance:
+        least[at], group[at, 0], group[at, 1] = least[at - 1], group[at - 1, 0], group[at - 1, 1]
+        at -= 1
+    least[at], group[at, 0], group[at, 1] = distance, y, x
+
+
+@compiled
+def _filtered(
+    noisy: np.ndarray,
+    pilot: np.ndarray,
+    groups: np.ndarray,
+    patch: tuple[int, int],
+    cosines: np.ndarray,
+) -> np.ndarray:
+    """One channel, as the mean of the filtered patches that cover each pixel.
+
+    With Y and X the centred noisy and pilot patches as rows, and n their number, the result is
+    Y X' (X X' + n I)^-1 X. The group's mean is shrunk in a cosine basis, against noise of 1 / n.
+    """
+    size, (height, width) = groups.shape[1], patch
+    y = np.empty((size, height * width), noisy.dtype)
+    x = np.empty_like(y)
+    total, cover = np.zeros_like(noisy), np.zeros_like(noisy)
+    for group in groups:
+        mean = np.dot(cosines, _gather_centred(noisy, group, width, y))
+        power = np.dot(cosines, _gather_centred(pilot, group, width, x))
+        for j in range(len(mean)):
+            mean[j] *= power[j] ** 2 / (power[j] ** 2 + 1 / size)
+        mean = np.dot(mean, cosines)
+        filtered = np.dot(np.dot(np.dot(y, x.T), _ridge_inverse(np.dot(x, x.T), size)), x)
+        for k in range(size):
+            for i in range(height):
+                row, left = group[k, 0] + i, group[k, 1]
+                sums, counts = total[row, left:], cover[row, left:]
+                details, base = filtered[k, i * width :], mean[i * width :]
+                for j in range(width):
+                    sums[j] += details[j] + base[j]
+                    counts[j] += 1
+    return total / cover
+
+
+@compiled
+def _gather_centred(
+    image: np.ndarray, group: np.ndarray, width: int, out: np.ndarray
+) -> np.ndarray:
+    """Fill `out` with the group's patches less their mean, which is returned."""
+    size, n_values = out.shape
+    mean = np.zeros(n_values, image.dtype)
+    for k in range(size):
+        for i in range(n_values // width):
+            source, target = image[group[k, 0] + i, group[k, 1] :], out[k, i * width :]
+            for j in range(width):
+                target[j] = source[j]
+        for j in range(n_values):
+            mean[j] += out[k, j]
+    for j in range(n_values):
+        mean[j] /= size
+    for k in range(size):
+        for j in range(n_values):
+            out[k, j] -= mean[j]
+    return mean
+
+
+@compiled
+def _ridge_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
+    """(gram + ridge I)^-1 in place, by Gauss-Jordan: at this size, several times LAPACK's speed."""
+    size = len(gram)
+    pivot = np.empty(size, gram.dtype)
+    for k in range(size):
+        gram[k, k] += ridge
+    for k in range(size):
+        scale, gram[k, k] = np.reciprocal(gram[k, k]), 1
+        for j in range(size):
+            pivot[j] = gram[k, j] * scale
+        for i in range(size):
+            factor, gram[i, k] = gram[i, k], 0
+            for j in range(size):
+                gram[i, j] -= factor * pivot[j]
+        for j in range(size):
+            gram[k, j] = pivot[j]
+    return gram
