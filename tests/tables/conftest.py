@@ -1,6 +1,6 @@
 import pytest
 
-from kernspace.tables.columns import ModelColumns
+from kernspace.tables.columns.selection import ModelColumns
 from kernspace.tables.gather import gather
 from kernspace.tables.table import ReadOptions, Table
 
@@ -24,4 +24,4 @@ def read(tmp_path):
 @pytest.fixture
 def trickle(monkeypatch):
     """Deliver a file in scraps, as a slow pipe does."""
-    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 6)
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 6)

@@ -83,7 +83,7 @@ def test_a_files_own_marks_are_missing_values(read, n_rows):
     text = "a;b;pump\n" + "Shutdown;-200,0;Shutdown\n1,5;2,5;ON\nShutdown;-200;ON\n" * n_rows
     _, values = read(text, categories="recurring", na_values=["-200", "shutdown"])
     assert_array_equal(values, [[np.nan] * 3, [1.5, 2.5, 0], [np.nan, np.nan, 0]] * n_rows)
-    with pytest.raises(ValueError, match="row 1, column 'b': the value is missing"):
+    with pytest.raises(ValueError, match="line 2, column 'b': the value is missing"):
         read(text, columns=["b"], na_values=["-200"])
 
 

@@ -40,7 +40,7 @@ def test_a_summary_row_is_known_by_its_numbers(read, name, label, n_rows):
 
 
 def test_the_summaries_of_a_large_table_are_known_too(read, monkeypatch):
-    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 2**16)
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 2**16)
     values = numbers(30_000)
     ending = "".join(lines([of(values, axis=0)], name) for name, of in STATISTICS.items())
     assert_array_equal(read("who,a,b,c\n" + lines(values) + ending)[1], values)
@@ -120,7 +120,7 @@ def test_a_second_axis_under_the_header_is_no_spectrum(read, rng):
     rows = [("nm", nm), ("1/cm", 1e7 / nm), *((f"syrup {i}", x) for i, x in enumerate(spectra))]
     table, found = read("".join(";".join([key, *map(str, x)]) + "\n" for key, x in rows))
     assert_array_equal(found, spectra)
-    assert "Skipped above the data: line 2." in table.notes
+    assert "Skipped 1 line above the data, on line 2." in table.notes
 
 
 def test_a_first_row_with_text_and_gaps_is_no_row_of_units(read):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernspace.tables.columns import ModelColumns
+from kernspace.tables.columns.selection import ModelColumns
 from kernspace.tables.table import ReadOptions, Table
 
 LONG = ("tag", "value")
@@ -38,8 +38,8 @@ ORDERS = {
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_log_in_any_order_gives_the_wide_table(read, tmp_path, monkeypatch, wide, order, suffix):
-    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 8000)
-    monkeypatch.setattr("kernspace.tables.readings._GROUP_READINGS", 10)
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 8000)
+    monkeypatch.setattr("kernspace.tables.formats.readings._GROUP_READINGS", 10)
     wide.iloc[[5, 77], 1] = np.nan
     log = ORDERS[order](as_log(wide)).assign(unit=lambda x: x.tag.str[0])
     getattr(log, f"to_{suffix}")(tmp_path / f"t.{suffix}", index=False)

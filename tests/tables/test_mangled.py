@@ -38,6 +38,7 @@ def little_memory():
     assert peak < 60e6
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(len(TABLES)))
 def test_tables(tmp_path, little_memory, seed):
     chance, path = random.Random(seed), tmp_path / "table.csv"

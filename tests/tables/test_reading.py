@@ -233,7 +233,7 @@ def test_binary_and_gzipped_tables(read, tmp_path):
 
 
 def test_a_table_larger_than_a_chunk_and_than_memory(read, monkeypatch):
-    monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 4096)
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 4096)
     monkeypatch.setattr("kernspace.rows.disk.MOST_BYTES_IN_MEMORY", 10_000)
     values = table_values(3000)
     text = as_text(values).replace("\n", ',"two\nlines, ""quoted"""\n')

@@ -111,7 +111,7 @@ def test_two_spellings_of_a_label_are_one(tmp_path):
 )
 def test_a_clock_gives_the_seconds_between_rows(tmp_path, monkeypatch, form, is_live):
     if is_live:
-        monkeypatch.setattr("kernspace.tables.text._READ_BYTES", 40)
+        monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 40)
     hours = np.array([*range(30), *range(35, 60)])
     stamps = [(datetime(2024, 3, 4, 5) + timedelta(hours=int(x))).strftime(form) for x in hours]
     header = "day;when;a\n" if ";" in form else "when;a\n"

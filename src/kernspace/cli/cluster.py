@@ -52,9 +52,10 @@ def cluster(
         n_components=n_components,
         solver=solver,
         n_landmarks=n_landmarks,
+        missing=missing.for_model,
         n_jobs=n_jobs,
     )
-    table = table_flags.open(data, keep=[groups] if groups else [])
+    table = table_flags.open(data, keep=[groups] if groups else [], categories="named")
     with table_writer(output) as write:
         with progress_bars():
             rows, carried = read_all(table, missing, table.carried)
@@ -74,7 +75,9 @@ def cluster(
 
         shown = np.sort(np.random.default_rng(0).permutation(rows.n_rows)[:_PLOTTED_ROWS])
         with picture(plot, 2) as (left, right):
-            clusters(model, rows.take(shown), model.labels_[shown], ax=left)
+            values = rows.with_gaps().take(shown)
+            some = table.rows(values) if model._encoder else values
+            clusters(model, some, model.labels_[shown], ax=left)
             unit_map(model, rows, model.labels_, ax=right)
 
 

@@ -5,14 +5,15 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
-from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
+
+import numpy as np
 
 from kernspace.cli.console import note
 from kernspace.core.wording import counted
 from kernspace.persistence.run_record import InputMark
-from kernspace.tables.formats import Chunk
+from kernspace.tables.chunks import Chunk
 from kernspace.tables.table import Table
 
 T = TypeVar("T")
@@ -75,7 +76,7 @@ def _after_mark(name: str, chunks: Iterator[Chunk], mark: InputMark) -> Iterator
             "have changed since. Give only the rows that the state has not learned."
         )
     note(f"Skipped the {counted(mark.n_rows, 'row')} of {name} that the last run had read.")
-    yield replace(chunk, values=chunk.values[n_left:], carried=chunk.carried[n_left:])
+    yield chunk.where(np.arange(len(chunk.values)) >= n_left)
     yield from chunks
 
 

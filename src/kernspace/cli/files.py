@@ -145,10 +145,9 @@ def picture(path: Path, n_panels: int = 1, size: tuple[float, float] = (5, 4)) -
 def draw_components(path: Path, model: Any, rows: Any, labels: Any = None) -> None:
     """The scores of some rows, and the spectrum if it tells the components apart."""
     from kernspace import plot
-    from kernspace.rows.blocks import ArrayRows
 
     has_spectrum = getattr(model, "kernel", None) != "diffusion"
     with picture(path, 1 + has_spectrum, (5, 4) if has_spectrum else (7, 5)) as axes:
-        plot.scores(model, ArrayRows(rows), labels, ax=axes[0])
+        plot.scores(model, rows, labels, ax=axes[0])
         if has_spectrum:
             plot.spectrum(model, ax=axes[1])

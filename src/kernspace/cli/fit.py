@@ -45,6 +45,7 @@ def fit(
     from kernspace.batch.parameters import BatchParameters, batch_plan
     from kernspace.batch.schema import KERNEL_PCA
     from kernspace.persistence import model_file
+    from kernspace.rows.encoding import encoded, learn_encoder
 
     if color is not None and plot is None:
         raise ValueError("--color colours a picture: name one with --plot.")
@@ -55,22 +56,24 @@ def fit(
         n_landmarks=n_landmarks,
         landmarks=landmarks,
         center=center,
+        missing=missing.for_model,
         n_jobs=n_jobs,
     )
     parameters = BatchParameters(**given)
     plan = batch_plan(parameters)
-    table = table_flags.open(data)
+    table = table_flags.open(data, categories="named")
     color = color and table.name_of(color)
     carry = [name for name in table.carried if name == color]
     with progress_bars(), read_at(place, table, missing, carry) as (rows, carried):
-        result = plan.fit(rows.threaded(checks.n_jobs(n_jobs)))
+        encoder = learn_encoder(rows, missing.for_model)
+        result = plan.fit(encoded(rows.threaded(checks.n_jobs(n_jobs)), encoder))
         columns = {"n_columns": rows.n_columns, "column_names": np.array(rows.names, dtype=object)}
-        state = columns | {"encoder": None, "set_output": None, "fit": result}
+        state = columns | {"encoder": encoder, "set_output": None, "fit": result}
         model_file.write(output, KERNEL_PCA, vars(parameters), state)
         if plot:
             count, rng = min(rows.n_rows, _PLOTTED_ROWS), np.random.default_rng(0)
             places = np.sort(rng.choice(rows.n_rows, count, replace=False))
-            shown = rows.take(places)
+            shown = rows.with_gaps().take(places)
     subspace = result.subspace
     kept = counted(subspace.n_components, "component")
     if parameters.kernel != "diffusion":  # whose share of the variance is tiny, and no guide
@@ -84,22 +87,25 @@ def fit(
         return
     labels = None
     if carry:
-        labels = _typed(carried[carry[0]][places])
+        labels = _typed(carried[carry[0]][places], table)
     elif color in table.features:
         note(f"{color} is also one of the features; --ignore {color} would leave it out.")
-        labels = pl.Series(color, shown[:, table.features.index(color)])
-    draw_components(plot, kernspace.load(output), shown, labels)
+        labels = pl.Series(color, shown[:, (at := table.features.index(color))], nan_to_null=True)
+        if levels := table.levels.get(at):
+            labels = labels.cast(int).replace_strict(dict(enumerate(levels)), default=None)
+    draw_components(plot, kernspace.load(output), table.rows(shown), labels)
 
 
-def _typed(column: Any) -> Any:
+def _typed(column: Any, table: Any) -> Any:
     """A carried column of text as numbers or as ISO dates, if all its cells are such."""
     import polars as pl
 
     if column.dtype != pl.String:
         return column
     text = column.str.strip_chars().replace("", None)
-    with suppress(pl.exceptions.PolarsError):
-        return text.str.replace(",", ".").cast(pl.Float64)
+    numbers = pl.Series(text.name, table.numbers(text), nan_to_null=True)
+    if numbers.null_count() == text.null_count():
+        return numbers
     if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
         with suppress(pl.exceptions.PolarsError):
             return text.str.to_datetime()

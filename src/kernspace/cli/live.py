@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from kernspace.persistence.run_record import OutputMark, RunRecord
-    from kernspace.tables.formats import Chunk
+    from kernspace.tables.chunks import Chunk
     from kernspace.tables.live_files import LiveFile
     from kernspace.tables.output import Write
     from kernspace.tables.table import Table

@@ -103,7 +103,7 @@ def run(
     from kernspace.monitoring.episodes import GapLog
     from kernspace.persistence.atomic import replacing
     from kernspace.rows.blocks import ArrayRows
-    from kernspace.tables.formats import Chunk
+    from kernspace.tables.chunks import Chunk
 
     check_outputs(state, report, live=[output], inputs=[model_file, data])
     warnings.simplefilter("ignore", BadValueWarning)  # `follow` names the line instead

@@ -6,7 +6,7 @@ from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -23,6 +23,11 @@ class Missing(StrEnum):
     STOP = "stop"
     DROP = "drop"
     FILL = "fill"
+
+    @property
+    def for_model(self) -> Literal["error", "fill"]:
+        """The `missing` parameter of a model that is fitted under this rule."""
+        return "fill" if self is Missing.FILL else "error"
 
 
 _DATA = Argument(
@@ -87,7 +92,7 @@ class TableFlags:
 
     def open(self, path: Path | Sequence[Path], model: Any = None, **options: Any) -> "Table":
         """Open the table, and tell the user what was assumed about it."""
-        from kernspace.tables.columns import ModelColumns
+        from kernspace.tables.columns.selection import ModelColumns
         from kernspace.tables.table import Table
 
         if model is not None:

@@ -27,6 +27,11 @@ class SolverName(StrEnum):
     SUBKHA = "subkha"
 
 
+class MissingInFeed(StrEnum):
+    DROP = "drop"
+    FILL = "fill"
+
+
 _ESTIMATORS = {SolverName.STREAMING: "StreamingKernelPCA", SolverName.SUBKHA: "SubKHA"}
 
 
@@ -89,38 +94,43 @@ def stream(
         SolverName | None,
         Option(help="subkha is the published Hebbian learner. [default: streaming]"),
     ] = None,
+    missing: Annotated[
+        MissingInFeed | None,
+        Option(help="fill gives a missing value its column's last reading. [default: drop]"),
+    ] = None,
     kernel_flags: KernelFlags,
     subkha_flags: SubKHAFlags,
     table_flags: TableFlags,
 ) -> None:
     """Score each row as it arrives, then learn it.
 
-    A row with a missing or bad value comes out with empty results and is not learned.
+    A row with a missing or bad value comes out with empty results and is not learned, unless
+    --missing fill is given.
     """
     import numpy as np
 
-    from kernspace.rows.blocks import ArrayRows
     from kernspace.streaming.online import warn_of_missing_components
-    from kernspace.tables.formats import Chunk
+    from kernspace.tables.chunks import Chunk
 
     check_outputs(state, plot, live=[output], inputs=[data])
     rows_to_plot: deque[np.ndarray] = deque(maxlen=_PLOTTED_ROWS)
 
     def score_and_learn(chunk: Chunk) -> None:
-        complete = chunk.is_complete
-        rows = chunk.values[complete]
+        is_used = ~np.isnan(chunk.values).all(axis=1) if is_filling else chunk.is_complete
+        rows = chunk.values[is_used]
         scores, error = np.empty((0, model.n_components)), np.empty(0)
         if len(rows):
-            scores, error = model.update(ArrayRows(rows, table.features))
+            scores, error = model.update(table.rows(rows))
         if plot:
             rows_to_plot.extend(rows[-_PLOTTED_ROWS:].copy())
-        results = score_columns(with_empty_rows(scores, complete))
-        run.write(chunk.carried, results | {"error": with_empty_rows(error, complete)})
+        results = score_columns(with_empty_rows(scores, is_used))
+        run.write(chunk.carried, results | {"error": with_empty_rows(error, is_used)})
 
     with LiveRun(state, output) as run:
         saved, solver = _saved_model(state, solver)
-        flags = {"n_components": n_components, "n_landmarks": n_landmarks}
+        flags: dict[str, Any] = {"n_components": n_components, "n_landmarks": n_landmarks}
         flags |= subkha_flags.given(solver, half_life)
+        flags |= {"missing": "fill"} if missing is MissingInFeed.FILL else {}
         if state and saved:
             model = _resumed_model(saved, state, kernel_flags.given(**flags))
         else:
@@ -130,7 +140,8 @@ def stream(
                 f"-n {n_components} asks for more components than {model.n_landmarks} "
                 "landmarks can give. Lower it, or raise --n-landmarks."
             )
-        table = table_flags.open(data, model=model if saved else None)
+        is_filling = model.missing == "fill" and missing is not MissingInFeed.DROP
+        table = table_flags.open(data, model=model if saved else None, categories="named")
         n_before = model.n_samples_seen_ if saved else 0
         stopped_by = run.follow(model, table, score_and_learn)
     n_seen = getattr(model, "n_samples_seen_", 0)
@@ -139,7 +150,7 @@ def stream(
     if n_seen:
         warn_of_missing_components(model)
     if plot and rows_to_plot:
-        draw_components(plot, model, np.array(rows_to_plot))
+        draw_components(plot, model, table.rows(np.array(rows_to_plot)))
     exit_if_signalled(stopped_by)
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from typer import Option
 
 from kernspace.cli import options
 from kernspace.cli.console import progress_bars
@@ -11,7 +13,7 @@ from kernspace.cli.options import Missing, TableFlags, with_flag_groups
 from kernspace.cli.results import score_columns
 
 if TYPE_CHECKING:
-    from kernspace.tables.columns import ModelColumns
+    from kernspace.tables.columns.selection import ModelColumns
 
 
 @with_flag_groups
@@ -21,33 +23,54 @@ def transform(
     *,
     output: options.TableOut = None,
     device: options.Device = None,
-    missing: options.MissingPolicy = Missing.STOP,
+    missing: Annotated[
+        Missing | None,
+        Option(
+            help="What to do at a row with a missing or bad value. "
+            "[default: fill if the model can, or else stop]"
+        ),
+    ] = None,
     table_flags: TableFlags,
 ) -> None:
     """Write each row's scores under a saved model."""
-    from kernspace.rows.blocks import ArrayRows
     from kernspace.tables.gather import usable_chunks
     from kernspace.tables.output import table_writer
 
     check_outputs(output, inputs=[model_file, data])
-    columns, scores_of = _load_transform(model_file)
+    columns, scores_of, can_fill = _load_transform(model_file)
+    missing = missing or (Missing.FILL if can_fill else Missing.STOP)
+    if missing is Missing.FILL and not can_fill:
+        raise ValueError(f"{model_file} cannot fill in values. Fit it again with --missing fill.")
     destination = on_device(device)
     table = table_flags.open(data, expected=columns)
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
         for chunk in usable_chunks(table, missing.value):
-            rows = ArrayRows(chunk.values).computed_on(destination)
+            rows = table.rows(chunk.values).computed_on(destination)
             write(chunk.carried, score_columns(scores_of(rows)))
     note_missing(table, missing)
 
 
-def _load_transform(path: Path) -> tuple["ModelColumns", Callable[[Any], Any]]:
+class _Transform(NamedTuple):
+    columns: "ModelColumns"
+    scores_of: Callable[[Any], Any]
+    can_fill: bool
+
+
+def _load_transform(path: Path) -> _Transform:
     """A `KernelPCA` is used through its state alone, which saves importing scikit-learn."""
     from kernspace.batch.schema import KERNEL_PCA
     from kernspace.persistence import model_file
-    from kernspace.tables.columns import ModelColumns
+    from kernspace.rows.encoding import encoded
+    from kernspace.tables.columns.selection import ModelColumns
 
-    if (saved := model_file.read(path)).kind == KERNEL_PCA.kind:
-        _, state = saved.decoded(KERNEL_PCA, {})
-        return ModelColumns(state["n_columns"], state["column_names"]), state["fit"].scores
-    model = load_model(path, "transform", "transform rows")
-    return ModelColumns.of(model), model.transform
+    if (saved := model_file.read(path)).kind != KERNEL_PCA.kind:
+        model = load_model(path, "transform", "transform rows")
+        can_fill = model.__sklearn_tags__().input_tags.allow_nan
+        return _Transform(ModelColumns.of(model), model.transform, can_fill)
+    _, state = saved.decoded(KERNEL_PCA, {})
+    encoder = state["encoder"]
+    return _Transform(
+        ModelColumns(state["n_columns"], state["column_names"], encoder and encoder.levels),
+        lambda rows: state["fit"].scores(encoded(rows, encoder)),
+        can_fill=encoder is not None and encoder.fills is not None,
+    )

@@ -43,7 +43,7 @@ def measure_spread(rows: RowSource, by_column: bool) -> Spread:
             break
     if fenced.first:
         row, column, value = fenced.first
-        where = f"{value:g} at row {row}, column {column_label(column, rows.names)}"
+        where = f"{value:g} at {rows.row_label(row)}, column {column_label(column, rows.names)}"
         warn(
             f"Found {counted(fenced.n_wild_rows, 'row')} with a value far from all others, such "
             f"as {where}. Such values do not set the scale, but the rows are learned: drop them "

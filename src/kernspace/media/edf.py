@@ -18,8 +18,9 @@ import edfio
 import numpy as np
 
 from kernspace.persistence.atomic import replacing
-from kernspace.tables.columns import Column, choose_features, unique_names
-from kernspace.tables.pieces import named_errors
+from kernspace.tables.columns.column import Column, split_names, unique_names
+from kernspace.tables.columns.selection import choose_features
+from kernspace.tables.paths import named_errors
 
 SUFFIXES = (".edf", ".bdf")
 
@@ -142,9 +143,7 @@ class Recording:
     def chosen(self, wanted: Sequence[str], ignored: Sequence[str]) -> list[Channel]:
         """Channels by name, as a table's columns are chosen; all of them if none is named."""
         columns = [Column(channel.name, None, np.empty(0)) for channel in self.channels]
-        names = (
-            [name for x in given for name in x.split(",") if name] for given in (wanted, ignored)
-        )
+        names = split_names(wanted, columns), split_names(ignored, columns)
         with named_errors(str(self.path)):
             return [self.channels[at] for at in choose_features(columns, *names)]
 

@@ -23,7 +23,7 @@ from kernspace.core.wording import listed
 from kernspace.exceptions import LossyOutputWarning
 from kernspace.media.edf import SUFFIXES, Channels, Recording
 from kernspace.persistence.atomic import replacing
-from kernspace.tables.columns import Column
+from kernspace.tables.columns.column import Column
 from kernspace.tables.held import HeldTable
 from kernspace.tables.output import Write, table_writer
 from kernspace.tables.table import Table

@@ -57,6 +57,7 @@ class Rows(ABC):
     is_checked = True
     is_lazy = False
     """Whether `map` leaves its work to be done later."""
+    _label: Callable[[int], str] | None = None
 
     @abstractmethod
     def take(self, indices: np.ndarray) -> Array:
@@ -109,6 +110,14 @@ class Rows(ABC):
 
     def with_levels(self, levels: Levels) -> Self:
         return self._with(levels=levels)
+
+    def labelled(self, label: Callable[[int], str]) -> Self:
+        """These rows under the names that `label` gives their positions, such as a file's lines."""
+        return self._with(_label=label)
+
+    def row_label(self, position: int) -> str:
+        """What a message calls the row at this position."""
+        return self._label(position) if self._label else f"row {position}"
 
     def with_gaps(self) -> Self:
         """These rows with NaN let through, as the mark of a missing value."""

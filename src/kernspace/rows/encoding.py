@@ -92,6 +92,9 @@ class EncodedRows(Rows):
     def values(self) -> Array:
         return self.scaled(Scaler())._converter(self.source.values)
 
+    def row_label(self, position: int) -> str:
+        return self.source.row_label(position)
+
     def take(self, indices: np.ndarray) -> Array:
         return self._converter(self._configured_source.take(indices))
 

@@ -29,6 +29,9 @@ class RowView(Rows):
     def _view(block: Array, keys: np.ndarray) -> tuple[Array, np.ndarray]:
         """The view of a block of the source, and the positions in the block that it keeps."""
 
+    def row_label(self, position: int) -> str:
+        return self.source.row_label(position)
+
     def _per_source_row(self, values: np.ndarray) -> np.ndarray:
         """An array with an entry per row of the view, laid out by the rows of the source."""
         return values
@@ -76,7 +79,10 @@ class SelectedRows(RowView):
 
     def in_memory(self) -> Rows:
         values = self.with_gaps().take(np.arange(self.n_rows))
-        return ArrayRows(values, self.names).with_levels(self.levels)
+        return ArrayRows(values, self.names).with_levels(self.levels).labelled(self.row_label)
+
+    def row_label(self, position: int) -> str:
+        return self.source.row_label(int(self.chosen[position]))
 
     def take(self, indices: np.ndarray) -> Array:
         return self._configured_source.take(self.chosen[indices])

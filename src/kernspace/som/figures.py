@@ -93,10 +93,10 @@ def clusters(model: Any, X: Any, units: Any = None, ax: Axes | None = None) -> A
     >>> X = load_iris().data
     >>> ax = plot.clusters(SubspaceSOM(3).fit(X), X)
     """
-    points = as_points(X)
-    if points.shape[1] == 2:
+    rows = model._rows(X) if model._encoder else ArrayRows(as_points(X))
+    if (points := rows.whole()).shape[1] == 2 and not model._encoder:
         return decision_regions(model, X, units, ax=ax)
-    ax, won = axes_or_new(ax), _units_of_rows(model, ArrayRows(points), units)
+    ax, won = axes_or_new(ax), _units_of_rows(model, rows, units)
     points = model._scaler(points)
     points = points - points.mean(axis=0)
     if points.shape[1] == 1:

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernspace.core.encoder import Levels
 from kernspace.core.wording import counted, listed
-from kernspace.tables.formats import Chunk
-from kernspace.tables.levels import MOST_LEVELS, KnownLevels, LevelCodes
+from kernspace.tables.chunks import Chunk
+from kernspace.tables.columns.levels import MOST_LEVELS, KnownLevels, LevelCodes
 from kernspace.tables.options import ReadOptions
 
 

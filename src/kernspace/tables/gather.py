@@ -1,6 +1,7 @@
 """A whole table as rows that can be passed over several times, in bounded memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,10 +11,11 @@ import polars as pl
 from kernspace.core import progress
 from kernspace.rows import disk
 from kernspace.rows.blocks import Rows
+from kernspace.tables.chunks import Chunk
+from kernspace.tables.columns.levels import LevelCodes
 from kernspace.tables.findings import Findings
-from kernspace.tables.formats import Chunk
-from kernspace.tables.levels import LevelCodes
 from kernspace.tables.pieces import Piece
+from kernspace.tables.row_numbers import RowNumbers
 from kernspace.tables.table import Table
 
 MissingRule = Literal["stop", "drop", "fill", "keep"]
@@ -33,6 +35,7 @@ class PieceSummary(NamedTuple):
     n_rows: int
     carried: pl.DataFrame
     findings: Findings
+    numbers: RowNumbers
 
 
 ReadPiece = tuple[np.ndarray, PieceSummary]
@@ -90,30 +93,36 @@ def gather(
     pieces = table.pieces() if start_workers or table.is_binary else []
     n_values = sum(len(piece.rows or ()) for piece in pieces) * len(table.features)
     if not start_workers and 8 * n_values <= disk.MOST_BYTES_IN_MEMORY:
-        parts: list[pl.DataFrame] = []
-        values = spooled_values(table, missing, lambda x: parts.append(x.carried[:, list(carry)]))
-        rows = disk.array_rows(values, table.features)
-        return Gathered(rows.with_levels(table.levels), pl.concat(parts))
+        return _gather_once(table, missing, carry)
 
     readers = [partial(read_piece, piece.carrying(carry), missing) for piece in pieces]
     workers = start_workers(readers, table) if start_workers else _ThisProcess(readers)
-    if table.is_binary and missing != "drop" and not (carry or table.levels):
-        lengths, carried = [len(piece.rows or ()) for piece in pieces], pl.DataFrame()
-        _require_rows(table, sum(lengths))
+    if table.is_binary and missing == "stop" and not (carry or table.levels):
+        summaries = list(map(_summary_unread, pieces))  # which saves a pass
     else:
-        lengths, carried = _merged(table, workers.summaries())
-    rows = workers.rows(partial(_recoded_values, table.findings.codes), lengths, table.features)
-    return Gathered(rows.with_levels(table.levels), carried)
-
-
-def _merged(table: Table, summaries: Sequence[PieceSummary]) -> tuple[list[int], pl.DataFrame]:
-    """The length of each piece, and the carried columns. The table takes in the findings."""
-    for summary in summaries:
+        summaries = workers.summaries()
+    numbers = RowNumbers()
+    for piece, summary in zip(pieces, summaries, strict=True):
         table.findings.merge(summary.findings)
+        numbers.extend(summary.numbers, f"{piece.file.name}, " * (len(table.files) > 1))
     table.report()
     lengths = [summary.n_rows for summary in summaries]
     _require_rows(table, sum(lengths))
-    return lengths, pl.concat([x.carried for x in summaries if x.n_rows], how="vertical_relaxed")
+    rows = workers.rows(partial(_recoded_values, table.findings.codes), lengths, table.features)
+    carried = pl.concat([x.carried for x in summaries if x.n_rows], how="vertical_relaxed")
+    return Gathered(rows.with_levels(table.levels).labelled(numbers.label), carried)
+
+
+def _gather_once(table: Table, missing: MissingRule, carry: Sequence[str]) -> Gathered:
+    parts: list[pl.DataFrame] = []
+    numbers = RowNumbers()
+
+    def visit(chunk: Chunk) -> None:
+        parts.append(chunk.carried[:, list(carry)])
+        numbers.add(chunk.numbered_as, chunk.numbers)
+
+    rows = disk.array_rows(spooled_values(table, missing, visit), table.features)
+    return Gathered(rows.with_levels(table.levels).labelled(numbers.label), pl.concat(parts))
 
 
 class _ThisProcess:
@@ -141,13 +150,23 @@ class _ThisProcess:
 
 
 def read_piece(piece: Piece, missing: MissingRule) -> ReadPiece:
-    features = piece.heading.features
-    findings = Findings(features, piece.heading.levels, piece.options)
+    findings, numbers = piece.new_findings(), RowNumbers()
     chunks = [_under_rule(x, piece.file.name, missing) for x in piece.chunks(findings)]
     if not chunks:
-        return np.empty((0, len(features))), PieceSummary(0, pl.DataFrame(), findings)
+        no_rows = np.empty((0, len(piece.heading.features)))
+        return no_rows, PieceSummary(0, pl.DataFrame(), findings, numbers)
+    for chunk in chunks:
+        numbers.add(chunk.numbered_as, chunk.numbers)
     values = np.concatenate([x.values for x in chunks]) if chunks[1:] else chunks[0].values
-    return values, PieceSummary(len(values), pl.concat(x.carried for x in chunks), findings)
+    carried = pl.concat(x.carried for x in chunks)
+    return values, PieceSummary(len(values), carried, findings, numbers)
+
+
+def _summary_unread(piece: Piece) -> PieceSummary:
+    """Of a stretch of a binary file, if all of its rows are used and nothing is carried."""
+    rows, numbers = piece.rows or range(0), RowNumbers()
+    numbers.add("row", np.arange(rows.start, rows.stop) + 1)
+    return PieceSummary(len(rows), pl.DataFrame(), piece.new_findings(), numbers)
 
 
 def _recoded_values(codes: Mapping[int, LevelCodes], piece: ReadPiece) -> np.ndarray:
@@ -163,15 +182,13 @@ def _under_rule(chunk: Chunk, name: str, missing: MissingRule) -> Chunk:
     if not chunk.problem or missing == "keep":
         return chunk
     if missing == "drop":
-        complete = chunk.is_complete
-        carried = chunk.carried.filter(complete) if chunk.carried.width else chunk.carried
-        return Chunk(chunk.values[complete], carried)
-    if chunk.refusal:
-        raise ValueError(f"{name}, {chunk.refusal}")
+        return replace(chunk.where(chunk.is_complete), problem=None, refusal=None)
+    if refusal := chunk.refusal:
+        raise ValueError(f"{name}, {refusal.cause}.\n{refusal.advice}")
     if missing == "stop":
         raise ValueError(
-            f"{name}, {chunk.problem}.\n"
-            "Mend it, or leave out such rows with --missing drop or the column with --ignore."
+            f"{name}, {chunk.problem}.\nMend it, or leave out such rows with --missing drop or the "
+            "column with --ignore. --missing fill keeps both."
         )
     return chunk
 
@@ -179,7 +196,6 @@ def _under_rule(chunk: Chunk, name: str, missing: MissingRule) -> Chunk:
 def _require_rows(table: Table, n_rows: int) -> None:
     if not n_rows:
         n_missing = table.findings.n_missing
-        emptiest = f" {table.features[n_missing.argmax()]!r} lacks the most." * bool(
-            n_missing.any()
-        )
-        raise ValueError(f"{table.name} has no row with a number in every column.{emptiest}")
+        emptiest = table.features[n_missing.argmax()]
+        hint = f" {emptiest!r} lacks the most." if n_missing.any() else ""
+        raise ValueError(f"{table.name} has no row with a number in every column.{hint}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kernspace.tables.formats import Chunk
+from kernspace.tables.chunks import Chunk
 from kernspace.tables.gather import spooled_values
 from kernspace.tables.table import Table
 

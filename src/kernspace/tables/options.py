@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from kernspace.tables.cells import any_number
 
 
@@ -39,3 +41,11 @@ class ReadOptions:
         """Whether the cell is one of `na_values`. Numbers match in any spelling."""
         is_word = cell.strip().casefold() in self.na_words
         return is_word or (bool(self.na_numbers) and any_number(cell) in self.na_numbers)
+
+    def without_marks(self, values: np.ndarray) -> np.ndarray:
+        """With NaN for the numbers among `na_values`, which a file may hold in single precision."""
+        if not (marks := self.na_numbers):
+            return values
+        with np.errstate(over="ignore"):
+            is_marked = np.isin(values, [*marks, *np.array(marks, np.float32)])
+        return np.where(is_marked, np.nan, values)

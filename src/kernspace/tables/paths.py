@@ -1,7 +1,8 @@
 """The files behind a table that is given as files and folders."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -89,3 +90,12 @@ def natural_order(path: Path) -> list[int | str]:
     """part.2 comes before part.10."""
     pieces = re.split("([0-9]+)", str(path))
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
+@contextmanager
+def named_errors(name: str) -> Iterator[None]:
+    """Readers say what is wrong; this says with which file."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None

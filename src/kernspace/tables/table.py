@@ -16,15 +16,17 @@ from kernspace.core.wording import listed
 from kernspace.rows.blocks import ArrayRows
 from kernspace.rows.disk import PARTITION_VALUES
 from kernspace.tables.cells import column_numbers
-from kernspace.tables.clock import Clock, find_clock
-from kernspace.tables.columns import Column, ModelColumns, find, with_run_numbers
+from kernspace.tables.chunks import Chunk, Reader
+from kernspace.tables.columns.clock import Clock, find_clock
+from kernspace.tables.columns.column import Column, find, with_run_numbers
+from kernspace.tables.columns.roles import Role
+from kernspace.tables.columns.selection import Categories, ModelColumns, select
 from kernspace.tables.findings import Findings
-from kernspace.tables.formats import BinaryReader, Chunk, Reader
+from kernspace.tables.formats.binary import BinaryReader
+from kernspace.tables.formats.opening import open_file, open_unless_empty
 from kernspace.tables.options import ReadOptions as ReadOptions
-from kernspace.tables.paths import TableFile, TablePaths, paths_of, table_files
-from kernspace.tables.pieces import Heading, Piece, named_errors, open_file, open_unless_empty
-from kernspace.tables.roles import Role
-from kernspace.tables.selection import Categories, select
+from kernspace.tables.paths import TableFile, TablePaths, named_errors, paths_of, table_files
+from kernspace.tables.pieces import Heading, Piece
 
 _NOTHING_SAID = ReadOptions()
 
@@ -124,11 +126,8 @@ class Table:
         for file, chunk in self._chunks_by_file():
             if len(self.files) > 1:
                 types = types or self._carried_types(chunk.carried)
-                problem, refusal = (
-                    x and f"in {file.name}, {x}" for x in (chunk.problem, chunk.refusal)
-                )
                 with named_errors(file.name):
-                    chunk = Chunk(chunk.values, _typed(chunk.carried, types), problem, refusal)
+                    chunk = replace(chunk, carried=_typed(chunk.carried, types)).in_file(file.name)
             yield chunk
         self.report()
 
@@ -180,10 +179,8 @@ class Table:
                     reader = self._reader if is_open else open_unless_empty(file, self._options)
                 if reader is None:
                     continue
-                done = 0.0
-                for chunk in Piece(file, self._options, self._heading).chunks(
-                    self.findings, reader
-                ):
+                piece, done = Piece(file, self._options, self._heading), 0.0
+                for chunk in piece.chunks(self.findings, reader):
                     yield file, chunk
                     advance(reader.share_read - done)
                     done = reader.share_read

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kernspace.tables.delimited.source import TextSource
 from kernspace.tables.table import ReadOptions, Table
-from kernspace.tables.text import TextSource
 
 _LAYOUTS = ("x", "y", "w", "h"), ("x", "y", "width", "height"), ("x0", "x1", "x2", "x3")
 _BLANK = " \t\n,;"

@@ -8,21 +8,22 @@ from typing import Protocol
 import numpy as np
 
 from kernspace.core.threads import read_ahead
-from kernspace.tables.asides import Asides
-from kernspace.tables.cells import cell_unit, is_numeric, number
-from kernspace.tables.columns import Column, unique_names
-from kernspace.tables.formats import Chunk
-from kernspace.tables.layout import Layout, UndecidedError, find_layout, masked
-from kernspace.tables.options import ReadOptions
-from kernspace.tables.records import TextRecord, records
-from kernspace.tables.roles import (
+from kernspace.tables.cells import cell_unit, is_blank, is_numeric, number
+from kernspace.tables.chunks import Chunk
+from kernspace.tables.columns.column import Column, unique_names
+from kernspace.tables.columns.roles import (
     FIRST_ROWS,
     SAMPLE_ROWS,
     Role,
     may_be_identifier,
     may_become_clock,
 )
-from kernspace.tables.runs import RunParser
+from kernspace.tables.delimited.asides import Asides
+from kernspace.tables.delimited.header import UndecidedError
+from kernspace.tables.delimited.layout import Layout, find_layout, masked
+from kernspace.tables.delimited.records import TextRecord, cells_of, records
+from kernspace.tables.delimited.runs import RunParser
+from kernspace.tables.options import ReadOptions
 
 _HEAD_CHARACTERS = 2**18
 _SAMPLE_CHARACTERS = 2**19
@@ -86,10 +87,7 @@ class DelimitedReader:
                     continue
                 raise
             columns = self._columns(layout)
-            first = columns[0].first_values
-            is_open = columns[0].role is Role.MEASUREMENT and any(layout.decimals)
-            may_be_clock = is_open and first is not None and may_become_clock(first)
-            if not (can_wait and (layout.may_change or may_be_clock)):
+            if not (can_wait and (layout.may_change or _may_start_with_clock(layout, columns[0]))):
                 return layout, columns
 
     def _columns(self, layout: Layout) -> list[Column]:
@@ -126,6 +124,13 @@ def _first_lines(text: str, count: int) -> tuple[list[str], list[str]]:
     return text[:start].split("\n")[:-1], lines
 
 
+def _may_start_with_clock(layout: Layout, first: Column) -> bool:
+    """Only beside fractions: a feed of whole numbers often starts with 0 or 1."""
+    if first.first_values is None or first.role is not Role.MEASUREMENT:
+        return False
+    return any(layout.decimals) and may_become_clock(first.first_values)
+
+
 def _needs_longer_look(column: Column) -> bool:
     if column.first_values is None:
         return column.role is not Role.TIME
@@ -135,10 +140,10 @@ def _needs_longer_look(column: Column) -> bool:
 def _column(
     name: str, title: str | None, rows: list[TextRecord], index: int, decimal: str | None
 ) -> Column:
-    cells = [row.cells[index] if index < len(row.cells) else "" for row in rows]
+    cells = cells_of(rows, index)
     is_margin_note = title == "" and 2 * sum(bool(x.strip()) for x in cells) < len(rows)
     if is_margin_note or not is_numeric(cells):
-        stated = Role.TEXT if is_margin_note and any(cells) else None
+        stated = Role.TEXT if is_margin_note and not all(map(is_blank, cells)) else None
         return Column(name, title, None, cells, stated_role=stated)
     values = np.array([number(cell, decimal or ".") for cell in cells], dtype=float)
     unit = next(filter(None, map(cell_unit, cells[:8])), None)

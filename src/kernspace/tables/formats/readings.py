@@ -10,11 +10,11 @@ import polars as pl
 
 from kernspace.core import progress
 from kernspace.tables.cells import mapped
-from kernspace.tables.clock import find_clock
-from kernspace.tables.columns import find
-from kernspace.tables.formats import Chunk, Reader
+from kernspace.tables.chunks import Chunk, Reader, Refusal
+from kernspace.tables.columns.clock import find_clock
+from kernspace.tables.columns.column import find, split_names
+from kernspace.tables.columns.roles import name_key
 from kernspace.tables.options import ReadOptions
-from kernspace.tables.roles import name_key
 
 TIME, TAG, VALUE = "\0time", "\0tag", "\0value"  # no column of a user's has such a name
 
@@ -41,11 +41,11 @@ class Readings:
         """The tags that have had a number."""
         self._codes: dict[str, int] = {}
         self._positions: dict[str, int] = {}
-        self._refusal: str | None = None
+        self._refusal: Refusal | None = None
         self._skipped: list[tuple[int, str]] = []
         self._is_closed = self._is_chosen = False
         if log.is_live and options.columns:
-            for name in (name for names in options.columns for name in names.split(",")):
+            for name in split_names(options.columns):
                 self._code(name)
             self._is_closed = self._is_chosen = True
 
@@ -85,7 +85,7 @@ class Readings:
         """The table's columns are settled."""
         self._is_closed = True
 
-    def take_remarks(self) -> tuple[str | None, Sequence[tuple[int, str]]]:
+    def take_remarks(self) -> tuple[Refusal | None, Sequence[tuple[int, str]]]:
         """The first line that did not fit, and those skipped, since the last call."""
         remarks = self._refusal, self._skipped
         self._refusal, self._skipped = None, []
@@ -100,10 +100,10 @@ class Readings:
         times, tags = self._times(chunk.carried), mapped(names, self._code)
         is_placed = ~np.isnan(times) & ~np.isnan(tags)
         for row in np.flatnonzero(~is_placed & ~np.isnan(values))[:1].tolist():
-            self._refusal = self._refusal or (
-                f"the reading {values[row]:g} of {names[row] or 'no tag'} has no tag or no usable "
-                f"{self.key_name}.\nMend it, or leave out such lines with --missing drop."
-            )
+            place = f"{chunk.numbered_as} {chunk.numbers[row]}"
+            reading = f"the reading {values[row]:g} of {names[row] or 'no tag'}"
+            cause = f"{place}: {reading} has no tag or no usable {self.key_name}"
+            self._refusal = self._refusal or Refusal(cause)
         tags = np.nan_to_num(tags, nan=-1).astype(np.int32)
         is_used = is_placed & (tags >= 0)
         self.numeric.update(np.flatnonzero(np.bincount(tags[is_used & ~np.isnan(values)])).tolist())

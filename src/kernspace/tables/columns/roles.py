@@ -14,7 +14,7 @@ import numpy as np
 
 from kernspace.rows.values import bad_values
 from kernspace.tables.cells import TRUTH_VALUES, is_blank, is_failed_reading, is_missing
-from kernspace.tables.stamps import is_stamp
+from kernspace.tables.columns.stamps import is_stamp
 
 
 class Role(StrEnum):
@@ -48,6 +48,11 @@ _FEWEST_VALUES = 5  # fewer may be evenly spaced by chance
 _FEWEST_UNEVEN_VALUES = 20  # likewise, for a clock that jitters
 _SHORTEST_RUN = 40  # of a counter that starts again; hours and days of the month are features
 _MOST_LEVELS = 100
+
+
+def sample_rows(n_columns: int) -> int:
+    """How many rows of a binary table settle the roles of its columns."""
+    return min(max(2**17 // n_columns, FIRST_ROWS), SAMPLE_ROWS)
 
 
 def number_role(title: str | None, values: np.ndarray) -> Role:

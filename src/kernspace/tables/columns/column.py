@@ -1,17 +1,14 @@
-"""Which columns of a table are features, and which are carried to the output."""
+"""A column as its first values show it, and finding columns by name."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernspace.core.encoder import Levels
 from kernspace.core.wording import listed
-from kernspace.tables.roles import Role, name_key, number_role, numbers_runs, text_role
+from kernspace.tables.columns.roles import Role, name_key, number_role, numbers_runs, text_role
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,59 +95,7 @@ def find(columns: Sequence[Column], wanted: Sequence[str]) -> list[int]:
     return [position(name) for name in wanted]
 
 
-def choose_features(
-    columns: Sequence[Column],
-    chosen: Sequence[str],
-    ignored: Sequence[str],
-    *,
-    roles: Collection[Role] = (Role.MEASUREMENT,),
-) -> list[int]:
-    """The chosen columns, or else those with one of these roles; but none that is ignored."""
-    left_out = set(find(columns, ignored))
-    others = [j for j in range(len(columns)) if j not in left_out]
-    if chosen:
-        features = [j for j in dict.fromkeys(find(columns, chosen)) if j not in left_out]
-    elif not (features := [j for j in others if columns[j].role in roles]) and len(others) == 1:
-        # A lone column of evenly spaced numbers is a sweep, and no clock.
-        features = [j for j in others if _is_numeric_clock(columns[j])]
-    if not features:
-        raise ValueError("has no column of measurements. Name the ones to use with --columns.")
-    return features
-
-
-class ModelColumns(NamedTuple):
-    """The columns that a fitted model takes."""
-
-    n_columns: int
-    names: Sequence[str] | None
-    levels: Levels | None = None
-
-    @classmethod
-    def of(cls, model: Any) -> "ModelColumns":
-        encoder = getattr(model, "_encoder", None)
-        names = getattr(model, "feature_names_in_", None)
-        return cls(model.n_features_in_, names, encoder and encoder.levels)
-
-    def find_by_name(self, columns: Sequence[Column]) -> list[int] | None:
-        """Where its columns are, if both sides have names."""
-        if self.names is None or columns[0].title is None:
-            return None
-        has_names = not all(re.fullmatch(r"x\d+", name) for name in self.names)
-        return find(columns, list(self.names)) if has_names or self._are_all_in(columns) else None
-
-    def find_in_order(self, columns: Sequence[Column], available: Sequence[int]) -> list[int]:
-        if len(available) == self.n_columns:
-            return list(available)
-        if self.names is not None and self._are_all_in(columns):
-            return find(columns, list(self.names))
-        raise ValueError(
-            f"has {len(available)} columns of measurements, but the model takes {self.n_columns} "
-            "and there are no names to match them by. Choose them with --columns or --ignore."
-        )
-
-    def _are_all_in(self, columns: Sequence[Column]) -> bool:
-        return self.names is not None and {x.name for x in columns} >= set(self.names)
-
-
-def _is_numeric_clock(column: Column) -> bool:
-    return column.role is Role.TIME and column.first_values is not None and not column.is_temporal
+def split_names(given: Sequence[str], columns: Sequence[Column] = ()) -> list[str]:
+    """Names may be joined by commas, unless the whole is the name of one of the columns."""
+    known = {column.name for column in columns}
+    return [name for x in given for name in ([x] if x in known else x.split(",")) if name]

@@ -3,8 +3,8 @@
 import re
 
 from kernspace.tables.cells import is_word
-from kernspace.tables.layout import Layout
-from kernspace.tables.records import TextRecord, records
+from kernspace.tables.delimited.layout import Layout
+from kernspace.tables.delimited.records import TextRecord, records
 
 _LONGEST_FOOTER = 2**12
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from kernspace.core.splits import even_spans
 from kernspace.core.wording import listed
-from kernspace.tables.delimited import DelimitedReader
-from kernspace.tables.formats import CHUNK_VALUES
-from kernspace.tables.layout import UndecidedError
+from kernspace.tables.chunks import CHUNK_VALUES
+from kernspace.tables.columns.roles import Role, name_key
+from kernspace.tables.delimited.header import UndecidedError
+from kernspace.tables.delimited.reader import DelimitedReader
 from kernspace.tables.options import ReadOptions
-from kernspace.tables.roles import Role, name_key
 
 
 def open_workbook(path: Path, options: ReadOptions) -> DelimitedReader:

@@ -8,8 +8,8 @@ import polars as pl
 
 from kernspace.core.encoder import UNSEEN, Level
 from kernspace.tables.cells import any_number, is_missing, mapped
+from kernspace.tables.columns.roles import name_key
 from kernspace.tables.options import ReadOptions
-from kernspace.tables.roles import name_key
 
 KnownLevels = Mapping[int, tuple[Level, ...] | None]
 """By position among the features: a model's levels, none if it ignores the column, or None if
@@ -62,7 +62,7 @@ class LevelCodes:
 
 
 def _spelled(cell: str) -> str:
-    return normalize("NFC", cell.strip())
+    return normalize("NFC", " ".join(cell.split()))
 
 
 def _loose(level: str) -> str | float:

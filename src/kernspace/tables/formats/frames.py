@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kernspace.tables.clock import temporal_seconds
-from kernspace.tables.columns import Column
-from kernspace.tables.formats import BinaryReader, sample_rows
-from kernspace.tables.roles import Role
+from kernspace.tables.columns.clock import temporal_seconds
+from kernspace.tables.columns.column import Column
+from kernspace.tables.columns.roles import Role, sample_rows
+from kernspace.tables.formats.binary import BinaryReader
 
 # Without this, polars panics at a zone that is a bare offset, such as +05:30.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.io import loadmat
 
 from kernspace.core.wording import listed
-from kernspace.tables.formats import ArrayReader, BinaryReader
-from kernspace.tables.frames import FrameReader
+from kernspace.tables.formats.binary import ArrayReader, BinaryReader
+from kernspace.tables.formats.frames import FrameReader
 
 
 def open_matlab(path: Path, chosen: str | None) -> BinaryReader:

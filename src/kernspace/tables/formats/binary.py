@@ -1,55 +1,18 @@
-"""What all readers have in common: each knows its columns, and gives its rows in chunks."""
+"""Formats that know their length and the types of their columns, and the simplest one, .npy."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from kernspace.rows.values import all_usable, bad_values
-from kernspace.tables.columns import Column, unique_names
-from kernspace.tables.roles import FIRST_ROWS, SAMPLE_ROWS
-
-CHUNK_VALUES = 2**20
-
-
-@dataclass(frozen=True)
-class Chunk:
-    values: np.ndarray
-    """Rows x features, as float64, with NaN for each missing or bad value."""
-    carried: pl.DataFrame
-    problem: str | None = None
-    """The place and cause of the first NaN."""
-    refusal: str | None = None
-    """The first line that is no row of the table at all, with advice. Its values are all NaN."""
-    skipped: Sequence[tuple[int, str]] = ()
-    """The lines that were passed over, each with its kind."""
-
-    @property
-    def is_complete(self) -> np.ndarray:
-        """For each row, whether it has all of its values."""
-        if self.problem is None:
-            return np.ones(len(self.values), dtype=bool)
-        return ~np.isnan(self.values).any(axis=1)
-
-
-class Reader(Protocol):
-    notes: list[str]
-    is_live: bool
-
-    @property
-    def columns(self) -> list[Column]: ...
-
-    @property
-    def share_read(self) -> float: ...
-
-    def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]: ...
+from kernspace.tables.chunks import CHUNK_VALUES, Chunk
+from kernspace.tables.columns.column import Column, unique_names
+from kernspace.tables.columns.roles import sample_rows
 
 
 class BinaryReader:
-    """A format that knows its length and the types of its columns."""
+    """A reader that can give any stretch of its rows."""
 
     columns: list[Column]
     notes: list[str] = []  # noqa: RUF012 (never added to)
@@ -70,9 +33,7 @@ class BinaryReader:
 
     def chunk(self, rows: range, features: Sequence[int], carried: Sequence[int]) -> Chunk:
         values, rest = self._read(rows.start, len(rows), features, carried)
-        if all_usable(values):  # which spares reading the columns' first values
-            return Chunk(values, rest)
-        return checked_chunk(values, rest, [self.columns[j].name for j in features], rows.start)
+        return Chunk(values, rest, rows.start + 1 + np.arange(len(values)))
 
 
 class ArrayReader(BinaryReader):
@@ -106,20 +67,3 @@ def open_npy(path: Path) -> ArrayReader:
         return array if array.ndim == 2 else array[:, None]
 
     return ArrayReader(mapped)
-
-
-def checked_chunk(
-    values: np.ndarray, carried: pl.DataFrame, names: Sequence[str], n_before: int
-) -> Chunk:
-    """A chunk of values that may be bad, which follows `n_before` rows."""
-    if all_usable(values) or not (is_bad := bad_values(values)).any():
-        return Chunk(values, carried)
-    row, column = divmod(int(is_bad.argmax()), len(names))
-    values[is_bad] = np.nan
-    place = f"row {n_before + row + 1}, column {names[column]!r}"
-    return Chunk(values, carried, f"{place}: no usable value")
-
-
-def sample_rows(n_columns: int) -> int:
-    """How many rows of a binary table settle the roles of its columns."""
-    return min(max(2**17 // n_columns, FIRST_ROWS), SAMPLE_ROWS)

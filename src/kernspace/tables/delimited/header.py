@@ -5,58 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernspace.rows.values import LARGEST_VALUE
-from kernspace.tables.cells import any_number, is_missing, is_word
-from kernspace.tables.records import TextRecord
-
-_EVEN_STEPS = 0.02  # how much the steps of a scale may differ
-_LONG_SCALE = 10  # this many numbers are not in order by chance
+from kernspace.tables.cells import any_number, is_blank, is_numeric, is_word
+from kernspace.tables.delimited.lines import (
+    LONG_SCALE,
+    RowShape,
+    is_in_order,
+    is_scale,
+    is_units,
+    numbers_in,
+)
+from kernspace.tables.delimited.records import TextRecord, cells_of
 
 
 class UndecidedError(ValueError):
     """The lines so far do not settle the layout. More of them might."""
-
-
-@dataclass(frozen=True)
-class RowShape:
-    """What a table's rows of data look like."""
-
-    width: int
-    numeric: list[int]
-    """The columns that hold numbers."""
-    has_text_first: bool
-    """Whether rows start with a word, as the settings of an instrument do."""
-
-    def is_full(self, row: TextRecord) -> bool:
-        """Titles and notes are narrower than the table, or padded with empty cells."""
-        is_wide = len(row.cells) >= max(self.width - 1, min(self.width, 2))
-        return is_wide and 2 * row.n_filled > len(self.numeric)
-
-    def is_clean(self, row: TextRecord) -> bool:
-        """Whether it is surely data: it has readings, and nothing that a heading has."""
-        has_readings = self.n_readings(row) > 0 and not self.n_words(row)
-        return has_readings and not (row.has_comment_mark or self.is_set_apart(row))
-
-    def is_set_apart(self, row: TextRecord) -> bool:
-        """Whether it starts with a word, though the rows of data do not."""
-        return not self.has_text_first and starts_with_word(row)
-
-    def is_comment(self, row: TextRecord) -> bool:
-        """A whole row is data, whatever its first cell starts with."""
-        if not row.has_comment_mark:
-            return False
-        has_readings = self.n_readings(row) > 0 or not self.numeric
-        return len(row.cells) != self.width or not has_readings or self.n_words(row) > 0
-
-    def n_words(self, row: TextRecord) -> int:
-        """Among the cells that should hold numbers."""
-        return sum(map(is_word, self._numeric_cells(row)))
-
-    def n_readings(self, row: TextRecord) -> int:
-        return sum(is_missing(x) or any_number(x) is not None for x in self._numeric_cells(row))
-
-    def _numeric_cells(self, row: TextRecord) -> list[str]:
-        return [row.cells[j] for j in self.numeric if j < len(row.cells)]
 
 
 @dataclass(frozen=True)
@@ -101,11 +63,8 @@ class Head:
         recurs = any(
             a == b != "" for x in rest if x != first for a, b in zip(first, x, strict=False)
         )
-        return (
-            (self.rows[at], at + 1)
-            if has_header or (has_header is None and not recurs)
-            else (None, at)
-        )
+        is_named = not recurs if has_header is None else has_header
+        return (self.rows[at], at + 1) if is_named else (None, at)
 
     def _with_header(self, at: int) -> tuple[TextRecord, int]:
         """The data starts below any units, or second axis of a spectrum."""
@@ -122,8 +81,9 @@ class Head:
         )
 
     def _is_axis(self, at: int) -> bool:
-        values, rest = _numbers(self.rows[at].cells), self.rows[at + 1 : at + _LONG_SCALE]
-        if len(values) < _LONG_SCALE or not _is_in_order(values) or len(rest) < 2:
+        """Many numbers in order, all beyond the range of the rows below."""
+        values, rest = numbers_in(self.rows[at].cells), self.rows[at + 1 : at + LONG_SCALE]
+        if len(values) < LONG_SCALE or not is_in_order(values) or len(rest) < 2:
             return False
         return 2 * sum(map(is_scale, rest)) < len(rest) and _is_outside(values, rest[1:])
 
@@ -150,24 +110,27 @@ class Head:
         first, rest = self.rows[at], self.rows[at + 1 :]
         if not rest:
             return False
-        label, values = first.cells[0].strip(), _numbers(first.cells)
+        label, values = first.cells[0].strip(), numbers_in(first.cells)
         labels = [row.cells[0] for row in rest]
-        heads_digits = len(rest) > 1 and not _has_digit(label) and all(map(_has_digit, labels))
         is_whole = not any(re.search(r"\d[.,]\d", cell) for cell in first.cells)
+        # "Date" above dates, or "Sample" above S1, S2, ..., then tag numbers or an axis.
+        heads_digits = len(rest) > 1 and not _has_digit(label) and all(map(_has_digit, labels))
         could_be_tags = is_whole and 0 not in self.shape.numeric
-        if is_word(label) and heads_digits and (could_be_tags or _is_in_order(values)):
+        if is_word(label) and heads_digits and (could_be_tags or is_in_order(values)):
             return True
+        # Otherwise they must form a scale, which the rows below do not, and be unlike those.
         if not is_scale(first) or 2 * sum(map(is_scale, rest)) > len(rest):
             return False
         if not label:
             return all(labels)  # the empty corner above a column of row names
-        if any_number(label) is not None and _is_in_order(_numbers([label, *labels])):
-            return False
-        data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rest])
+        if any_number(label) is not None and is_in_order(numbers_in([label, *labels])):
+            return False  # it starts a column that is in order itself
+        data = np.concatenate([numbers_in(row.cells)[-len(values) :] for row in rest])
         is_unlike = is_whole and bool((data % 1).any() or (data < 0).any())
         return is_unlike or _is_outside(values, rest[1:] if self._is_axis(at + 1) else rest)
 
     def _require_no_names(self, at: int) -> None:
+        """Raise if the first row of data, or the line above it, could be meant as a header."""
         row, before = self.rows[at], self.rows[at - 1]
         if self.shape.n_words(row):
             raise UndecidedError(
@@ -176,52 +139,39 @@ class Head:
             )
         is_list = len(before.cells) > 1 and all(map(is_word, before.cells))
         if at and is_list and before.line == row.line - 1 and not before.has_comment_mark:
-            raise ValueError(too_few_names(before, self.shape.width))
+            raise ValueError(_too_few_names(before, self.shape.width))
 
 
-def starts_with_word(row: TextRecord) -> bool:
-    """A date or a time is no word here."""
-    return is_word(row.cells[0]) and not row.cells[0].strip()[0].isdigit()
+def column_names(
+    header: TextRecord, line: str, typical: list[TextRecord], delimiter: str
+) -> list[str]:
+    """One for each column, with "" where there is none."""
+    width, names = len(typical[0].cells), ["" if is_blank(x) else x.strip() for x in header.cells]
+    if delimiter == " " and len(names) > width:
+        aligned = re.split(r"\s{2,}|\t", line.lstrip("# ").strip())
+        names = aligned if len(aligned) == width else names
+    names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
+    if len(names) == width - 1 and any(row.cells[-1].strip() for row in typical):
+        labels = cells_of(typical, 0)
+        if is_numeric(labels) and not all(map(str.isdigit, labels)):
+            raise ValueError(_too_few_names(header, width))
+        names.insert(0, "")  # R leaves out the name of its row labels
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return names + [""] * (width - len(names))
 
 
-def too_few_names(header: TextRecord, width: int) -> str:
+def _too_few_names(header: TextRecord, width: int) -> str:
     return (
         f"has {len(header.cells)} names on line {header.line} for {width} columns. "
         "Mend that line, or pass --no-header."
     )
 
 
-def is_units(row: TextRecord) -> bool:
-    """Words, dashes, and the unit 1. A time stamp or a NaN marks failed readings instead."""
-    cells = [cell for cell in map(str.strip, row.cells) if cell not in ("", "-")]
-    words = [cell for cell in cells if is_word(cell) and not re.match(r"\d\d", cell)]
-    n_ones = cells.count("1")
-    return len(words) + n_ones == len(cells) and (not n_ones or n_ones < len(words))
-
-
-def is_scale(row: TextRecord) -> bool:
-    """Whether its numbers could label the columns: they are evenly spaced, or many and in order."""
-    values = _numbers(row.cells)
-    if not _is_in_order(values):
-        return values.tolist() == [0, 1]
-    steps = np.abs(np.diff(values))
-    return len(values) >= _LONG_SCALE or bool(np.ptp(steps) <= _EVEN_STEPS * steps[0])
-
-
-def _numbers(cells: list[str]) -> np.ndarray:
-    values = np.array([any_number(cell) for cell in cells], dtype=float)
-    return values[np.abs(values) <= LARGEST_VALUE]
-
-
 def _is_outside(values: np.ndarray, rows: list[TextRecord]) -> bool:
     """Whether the numbers of the rows are all below, or all above, these values."""
-    data = np.concatenate([_numbers(row.cells)[-len(values) :] for row in rows])
+    data = np.concatenate([numbers_in(row.cells)[-len(values) :] for row in rows])
     return bool((data < values.min()).all() or (data > values.max()).all())
-
-
-def _is_in_order(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return len(values) > 2 and bool((steps > 0).all() or (steps < 0).all())
 
 
 def _has_letter(cell: str) -> bool:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from kernspace.tables.cells import column_numbers
-from kernspace.tables.columns import Column
-from kernspace.tables.roles import Role
-from kernspace.tables.stamps import DAY_SECONDS, date_orders, is_bare_date, stamp_seconds
+from kernspace.tables.columns.column import Column
+from kernspace.tables.columns.roles import Role
+from kernspace.tables.columns.stamps import DAY_SECONDS, date_orders, is_bare_date, stamp_seconds
 
 _ORDERED_SHARE = 0.9  # of the steps must go one way: clocks are set back, and logs are joined
 

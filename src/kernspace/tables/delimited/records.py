@@ -2,10 +2,14 @@
 
 import csv
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from kernspace.tables.cells import is_blank, is_word
-from kernspace.tables.text import LONGEST_LINE
+from kernspace.tables.delimited.source import LONGEST_LINE
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -36,6 +40,43 @@ class TextRecord(NamedTuple):
         return first.startswith("# ") or (len(self.cells) == 1 and not first.isupper())
 
 
+@dataclass
+class LineRun:
+    """Whole lines that arrived together. Each is a row, unless `split` finds otherwise."""
+
+    text: str
+    delimiter: str
+    first_line: int
+    _records: list[TextRecord] | None = None
+
+    @cached_property
+    def n_lines(self) -> int:
+        """Counted several times as fast as by `str.count`."""
+        return int(np.count_nonzero(np.frombuffer(self.text.encode(), np.uint8) == ord("\n")))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")[:-1]
+
+    @property
+    def line_numbers(self) -> np.ndarray:
+        """The line on which each row starts."""
+        if self._records is None:
+            return np.arange(self.first_line, self.first_line + self.n_lines)
+        return np.array([record.line for record in self._records], dtype=int)
+
+    def split(self) -> list[TextRecord]:
+        """All rows as records, of which one may span several lines."""
+        self._records = list(records(self.lines, self.delimiter, self.first_line, with_blanks=True))
+        return self._records
+
+    def record(self, row: int) -> TextRecord:
+        if self._records is not None:
+            return self._records[row]
+        lines = self.lines[row : row + 1]
+        return next(records(lines, self.delimiter, self.first_line + row, with_blanks=True))
+
+
 def records(
     lines: list[str], delimiter: str, first_line: int = 1, *, with_blanks: bool = False
 ) -> Iterator[TextRecord]:
@@ -60,6 +101,11 @@ def records(
             cells = lines[start + done].split(delimiter)
             yield TextRecord(first_line + start + done, [_unquoted(cell) for cell in cells])
             start += done + 1
+
+
+def cells_of(rows: list[TextRecord], column: int) -> list[str]:
+    """A column's cells, with an empty one for each row that is too short."""
+    return [row.cells[column] if column < len(row.cells) else "" for row in rows]
 
 
 def _unquoted(cell: str) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from kernspace.core.wording import listed
-from kernspace.tables.columns import Column, unique_names
-from kernspace.tables.formats import CHUNK_VALUES, Chunk, Reader, checked_chunk, sample_rows
-from kernspace.tables.layout import MOST_COLUMNS
+from kernspace.tables.chunks import CHUNK_VALUES, Chunk, Reader
+from kernspace.tables.columns.column import Column, unique_names
+from kernspace.tables.columns.roles import Role, sample_rows
+from kernspace.tables.delimited.layout import MOST_COLUMNS
+from kernspace.tables.formats.readings import TAG, TIME, VALUE, Readings, in_time_order, row_numbers
 from kernspace.tables.options import ReadOptions
-from kernspace.tables.readings import TAG, TIME, VALUE, Readings, in_time_order, row_numbers
-from kernspace.tables.roles import Role
 
 _DENSE_SHARE = 0.75  # a tag with readings in fewer rows than this reports at its own pace
 
@@ -49,7 +49,6 @@ class LongLogReader:
         if min(features, default=n_beside) < n_beside:
             raise ValueError(f"has no tag {self.columns[min(features)].name!r}.")
         tags = [self._tags[j - n_beside] for j in features]
-        names = [self.columns[j].name for j in features]
         for values, beside in _Pivot(len(self._readings.tags))(self._blocks):
             rest = [
                 beside[self.columns[j].name]
@@ -57,10 +56,16 @@ class LongLogReader:
                 else pl.Series(self.columns[j].name, values[:, self._tags[j - n_beside]])
                 for j in carried
             ]
-            chunk = checked_chunk(values.take(tags, axis=1), pl.DataFrame(rest), names, n_rows)
+            numbers = n_rows + 1 + np.arange(len(values))
             refusal, skipped = self._readings.take_remarks()
-            problem = chunk.problem or (refusal and refusal.partition(".\n")[0])
-            yield Chunk(chunk.values, chunk.carried, problem, refusal, skipped)
+            yield Chunk(
+                values.take(tags, axis=1),
+                pl.DataFrame(rest),
+                numbers,
+                problem=refusal and refusal.cause,
+                refusal=refusal,
+                skipped=skipped,
+            )
             n_rows += len(values)
 
     def _notes(self, sample: "_Pivot", first: pl.DataFrame) -> Iterator[str]:

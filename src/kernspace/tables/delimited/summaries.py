@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from typing import Literal
 
 import numpy as np
 
@@ -33,7 +32,8 @@ class Summaries:
     def __init__(self, first_labels: Iterable[str], n_columns: int) -> None:
         labels = Counter(first_labels)
         self._usual = {label for label, count in labels.items() if count > 1} | {*list(labels)[:1]}
-        self._of_data = {label for label in self._usual if _statistic_named(label) != "sum"}
+        self._usual -= {"Subtotal"}  # which recurs, and is never data
+        self._of_data = {label for label in self._usual if _named(label) != "sum"}
         self._sums, self._counts = np.zeros((2, 2, n_columns))  # of all rows, and of this section
         self._sample: list[np.ndarray] = []
         self._n_rows, self._stride = 0, 1
@@ -53,33 +53,37 @@ class Summaries:
         self._n_rows += len(rows)
 
     def may_sum_up(self, label: str, is_near_end: bool, is_last: bool) -> bool:
-        """A quick test, which spares `judge` the rows that are labelled as data are."""
+        """A quick test, which spares `sums_up` the rows that are labelled as data are."""
         if label in self._of_data:
             return False
         if is_last or (is_near_end and not _NUMBERED.match(label)):
             return True
         return re.search(SUMMARY_LABEL, label) is not None
 
-    def judge(
-        self, label: str, row: np.ndarray, is_near_end: bool
-    ) -> Literal["summary", "data", "doubtful"]:
-        """What the row is that follows those added. A doubtful one has only a summary's label."""
-        named = _statistic_named(label)
-        is_numbered = _NUMBERED.match(label)
+    def sums_up(self, label: str, row: np.ndarray) -> bool:
+        """Whether the row's numbers are a statistic of those added. If so, a new section starts.
+
+        A match that chance could give counts only if the label names that statistic.
+        """
         for statistic, chance in self._matches(row):
-            is_told = named == statistic or (statistic == "sum" and re.search(SUMMARY_LABEL, label))
-            if is_told or (chance < _UNLIKELY and (statistic == "sum" or not is_numbered)):
+            is_sum = statistic == "sum"
+            is_told = re.search(SUMMARY_LABEL, label) if is_sum else _named(label) == statistic
+            if is_told or (chance < _UNLIKELY and (is_sum or not _NUMBERED.match(label))):
                 self._sums[1] = self._counts[1] = 0
-                return "summary"
-        # People are called Max and Min, and a class may be called Average.
-        if named in (None, "min", "max") and is_near_end:
-            return "data"
-        is_usual = label in self._usual and label != "Subtotal"
-        if named and not is_usual and (is_near_end or named == "sum"):
-            return "doubtful"
-        if named:
+                return True
+        return False
+
+    def claims_to_sum_up(self, label: str, is_near_end: bool) -> bool:
+        """Whether a row that does not sum up has a label that no row of data would have.
+
+        People are called Max and Min. A class may be called Average, but shows before the end.
+        """
+        named = _named(label)
+        if named == "sum" or (named in ("mean", "median", "sd") and is_near_end):
+            return label not in self._usual
+        if named and not is_near_end:
             self._of_data.add(label)
-        return "data"
+        return False
 
     def _matches(self, row: np.ndarray) -> Iterator[tuple[str, float]]:
         """The statistics that the row holds, each with the chance that a row of data would."""
@@ -117,7 +121,8 @@ class Summaries:
             yield statistic, float(np.minimum(chances, 1).prod()) if is_exact else 1.0
 
 
-def _statistic_named(label: str) -> str | None:
+def _named(label: str) -> str | None:
+    """The statistic whose name is all of the label."""
     if not re.search(SUMMARY_LABEL, label):
         return None
     for statistic, pattern in _LABELS.items():
