@@ -13,6 +13,7 @@ import kernspace
 
 SMALL = sorted(RELEASED.glob("1/*.ks"))
 SAMPLES = sorted(RELEASED.glob("*/states/*.ks"))
+TRACKER_PIXELS = 0.5  # its method has changed since format 1, so it finds nearly the same boxes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -21,8 +22,8 @@ def label(path):
     return f"{path.relative_to(RELEASED).parts[0]}-{path.stem}"
 
 
-def assert_as_saved(actual, expected):
-    assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+def assert_as_saved(actual, expected, atol=1e-4):
+    assert_allclose(actual, expected, rtol=1e-4, atol=atol)
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=label)
@@ -37,7 +38,8 @@ def test_a_sample_answers_as_it_did(path):
 def test_a_sample_goes_on_learning_as_it_did(path):
     with np.load(path.with_name("expected.npz")) as saved:
         actual = samples.answers_after_learning(path.stem, samples.load(path), saved)
-        assert_as_saved(actual, saved[f"{path.stem} after learning"])
+        atol = TRACKER_PIXELS if label(path).startswith("1-Tracker") else 1e-4
+        assert_as_saved(actual, saved[f"{path.stem} after learning"], atol)
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=label)
@@ -55,7 +57,7 @@ def test_a_small_sample_answers_and_learns_as_it_did(path):
     with np.load(path.with_name("expected.npz")) as saved:
         X, y, frame, expected = (saved[name] for name in ("X", "y", "frame", path.stem))
     if isinstance(model, kernspace.Tracker):
-        assert_as_saved(model.update(np.roll(frame, 2, axis=1)).box, expected)
+        assert_as_saved(model.update(np.roll(frame, 2, axis=1)).box, expected, TRACKER_PIXELS)
         return
     read = getattr(model, "transform", None) or model.decision_function
     before = read(X[:10])

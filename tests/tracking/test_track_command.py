@@ -22,14 +22,23 @@ BOX = "20,30,32,36"
 SIDES = ["x", "y", "w", "h"]
 
 
-def write_video(path, frames, rotation=0, **options):
+def write_video(path, frames, rotation=0, hflip=False, vflip=False, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("h264", 10, {"preset": "ultrafast", "crf": "15"})
         stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
-        stream.set_display_rotation(rotation)
+        stream.set_display_rotation(rotation, hflip=hflip, vflip=vflip)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode(None))
+
+
+def encode(container, codec, stored_as, frames, given_as):
+    stream = container.add_stream(codec, 10)
+    stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+    stream.codec_context.pix_fmt = stored_as
+    for frame in frames:
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=given_as)))
+    container.mux(stream.encode(None))
 
 
 def write_folder(name, frames):
@@ -110,6 +119,37 @@ def test_a_phones_video_is_turned_upright(tmp_path):
     frame = frames_of(tmp_path / "phone.mp4")[0]
     assert frame.shape == (64, 32, 3)
     assert frame[:14, -14:].min() > 200
+
+
+@pytest.mark.parametrize("quarters", range(4))
+@pytest.mark.parametrize("flip", ["hflip", "vflip"])
+def test_a_mirrored_video_is_read_as_players_show_it(tmp_path, quarters, flip):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    write_video(tmp_path / "selfie.mp4", [stored] * 2, 90 * quarters, **{flip: True})
+    shown = np.flip(np.rot90(stored, quarters), axis=int(flip == "hflip"))
+    assert np.array_equal(np.array(frames_of(tmp_path / "selfie.mp4")) > 128, [shown > 128] * 2)
+
+
+def test_a_title_that_is_not_utf8_does_not_matter(run, scene):
+    with av.open("titled.avi", "w") as container:
+        container.metadata["title"] = "Cam?ra 1"
+        encode(container, "mpeg4", "yuv420p", scene.walk(3)[0], "rgb24")
+    written = Path("titled.avi").read_bytes()
+    assert b"Cam?ra" in written
+    Path("titled.avi").write_bytes(written.replace(b"Cam?ra", "Caméra".encode("latin-1")))
+    assert run("track", "titled.avi", "--box", BOX, "-o", "boxes.csv").status == 0
+    assert len(pd.read_csv("boxes.csv")) == 3
+
+
+def test_a_thermal_video_keeps_its_sixteen_bits(run, scene):
+    frames, boxes = scene.walk(6)
+    frames = [frame[..., 0] + np.uint16(29_000) for frame in frames]
+    with av.open("thermal.mkv", "w") as container:
+        encode(container, "ffv1", "gray16le", frames, "gray16le")
+    assert np.array_equal(frames_of("thermal.mkv"), frames)
+    run("track", "thermal.mkv", "--box", BOX, "-o", "boxes.csv", "--video", "out.mp4")
+    assert overlap(pd.read_csv("boxes.csv")[SIDES], boxes).min() > 0.85
 
 
 def test_truth_gives_overlap_and_precision(run, walk):

@@ -7,7 +7,7 @@ import pytest
 import kernspace
 from kernspace import Tracker
 from kernspace.tracking.boxes import centre_error, overlap, precision
-from kernspace.tracking.track import TrackerState
+from kernspace.tracking.state import TrackerState
 
 
 def follow(frames, box):
@@ -47,6 +47,30 @@ def test_a_turning_object_is_held(scene):
     assert overlaps(frames, [box] * 80).min() > 0.75
 
 
+@pytest.mark.parametrize("stretch", [0.75, 1.35])
+def test_the_box_follows_a_change_of_aspect(scene, stretch):
+    sides = [(40 * x, 40 / x) for x in np.geomspace(1, stretch, 60)]
+    boxes = [(80 - w / 2, 60 - h / 2, w, h) for w, h in sides]
+    assert overlap((60, 40, 40, 40), boxes[-1]) < 0.62
+    assert overlaps([scene.frame(box) for box in boxes], boxes).min() > 0.8
+
+
+def test_an_object_with_no_lasting_pattern_is_held_by_its_colour(scene):
+    boxes, frames = [(20 + 2 * step, 40, 30, 30) for step in range(50)], []
+    for box in boxes:
+        scene.object = scene.texture(48, 48) * (0.4, 0.3, 0.3) + (150, 0, 0)
+        frames.append(scene.frame(box))
+    assert overlaps(frames, boxes).min() > 0.5
+
+
+def test_a_faint_warm_object_is_held_among_dead_pixels(scene, rng):
+    scene.object = scene.object / 2 + 150
+    frames, boxes = scene.walk(40)
+    thermal = np.array(frames)[..., 0] + rng.normal(8000, 5, (40, 120, 160))
+    thermal[:, rng.integers(120, size=20), rng.integers(160, size=20)] = [0, 16383] * 10
+    assert overlaps(thermal.astype(np.uint16), boxes).min() > 0.75
+
+
 def test_a_changing_object_is_learned(scene):
     first, last, box, frames = scene.object, scene.texture(48, 48), (60, 40, 40, 40), []
     for share in np.linspace(0, 1, 60):
@@ -68,7 +92,7 @@ def test_sudden_partial_cover_lowers_confidence_but_is_no_loss(scene, rows_seen)
     for frame, (x, y, w, _) in zip(frames[15:], boxes[15:].astype(int), strict=True):
         frame[y + rows_seen : y + 45, x - 5 : x + w + 5] = 90
     sightings = follow(frames, boxes[0])
-    assert sightings[14].confidence < sightings[13].confidence - 0.2
+    assert 0.5 < sightings[14].confidence < sightings[13].confidence
     assert overlaps(frames, boxes).min() > 0.75
 
 
@@ -105,9 +129,9 @@ def test_a_plain_square_is_lost_when_blanked_and_found_again(side):
     for _ in range(10):
         assert tracker.update(np.zeros((200, 260), np.uint8)) == (last, 0, True)
     assert tracker._track.appearance is learned
-    box, _, lost = tracker.update(frame(25))
+    box, _, lost = [tracker.update(frame(step)) for step in range(25, 30)][-1]
     assert not lost
-    assert overlap(box, (105, 65, side, side)) > 0.7
+    assert overlap(box, (117, 69, side, side)) > 0.7
 
 
 def test_other_things_are_not_taken_for_a_hidden_object(scene):
@@ -129,7 +153,8 @@ def test_other_things_are_not_taken_for_a_hidden_object(scene):
 def test_the_whole_frame_is_searched_at_several_sizes(large_scene, box, angle):
     start = (200, 200, 24, 24)
     frames = [large_scene.frame(start, turn) for turn in np.linspace(0, angle, 8)]
-    frames += [large_scene.frame(), *[large_scene.frame(box, angle)] * 5]
+    n_frames = 5 if box[2] == 24 and not angle else 25  # a turned or resized box needs more tiles
+    frames += [large_scene.frame(), *[large_scene.frame(box, angle)] * n_frames]
     sightings = follow(frames, start)
     assert sightings[7].lost
     assert not sightings[-1].lost
@@ -142,8 +167,18 @@ def test_a_slow_cover_is_unlearned_when_the_object_comes_out(scene, monkeypatch)
         frames.append(scene.frame(box))
         frames[-1][:, left : left + 50] = cover
     assert overlaps(frames, [box] * len(frames))[-5:].min() > 0.8
-    monkeypatch.setattr(TrackerState, "_familiar_rival", lambda *_: None)
+    monkeypatch.setattr(TrackerState, "_rival", lambda *_: None)
     assert overlaps(frames, [box] * len(frames))[-1] < 0.5
+
+
+def test_a_look_alike_gives_the_box_back_when_the_object_returns(scene):
+    box, own = (30, 44, 32, 32), scene.object
+    scene.object = 0.65 * own + 0.35 * scene.texture(48, 48)
+    background, scene.object = scene.frame((80, 50, 32, 32)).astype(float), own
+    frames = [scene.frame(None if 20 <= i < 30 else box, 0, background) for i in range(35)]
+    sightings = follow(frames, box)
+    assert overlap(sightings[28].box, (80, 50, 32, 32)) > 0.7
+    assert overlap(sightings[-1].box, box) > 0.8
 
 
 def test_a_twin_does_not_take_the_box(scene):
@@ -177,7 +212,7 @@ def test_a_saved_tracker_goes_on_like_an_unbroken_one(scene, tmp_path):
     frames[42:45] = [scene.frame()] * 3
     tracker, resumed = Tracker(frames[0], boxes[0]), []
     for frame in frames[1:]:
-        if tracker.n_samples_seen_ in (1, 41, 44):  # new, between two lessons, and lost
+        if tracker.n_samples_seen_ in (1, 41, 44):  # new, between two updates, and lost
             tracker.save(tmp_path / "tracker.model")
             resumed += [kernspace.load(tmp_path / "tracker.model"), copy.copy(tracker)]
         box, confidence, lost = tracker.update(frame)

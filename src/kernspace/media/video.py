@@ -21,7 +21,7 @@ _SLACK_SECONDS = 0.25  # by which a whole file's last packet may fall short of i
 
 class Clip(NamedTuple):
     frames: Iterator[np.ndarray]
-    """Upright, grey or RGB. Where the clip is damaged, it raises a ValueError."""
+    """As players show them, grey or RGB. Where the clip is damaged, it raises a ValueError."""
     n_frames: int | None
     """As the file declares it, which is good enough for a progress bar."""
     rate: Fraction
@@ -67,15 +67,16 @@ def frame_files(folder: Path) -> list[Path]:
 
 def _decoded(container: Any, stream: Any, path: Path, rate: Fraction) -> Iterator[np.ndarray]:
     av = require("av", "media")
-    reached, is_damaged = 0.0, False
+    reached, is_damaged, as_shown = 0.0, False, None
     try:
         for packet in container.demux():
             if packet.size:
                 is_damaged = packet.is_corrupt  # what counts is whether the last one is whole
                 ticks = (packet.pts or packet.dts or 0) + (packet.duration or 0)
                 reached = max(reached, float(ticks * packet.time_base))
-            if packet.stream is stream:
-                yield from map(_upright, packet.decode())
+            for frame in packet.decode() if packet.stream is stream else ():
+                as_shown = as_shown or _orientation(frame)
+                yield as_shown(_pixels(frame))
     except av.FFmpegError:
         is_damaged = True
     # Where a file is cut between two packets, nothing shows it but the length it declares.
@@ -84,9 +85,20 @@ def _decoded(container: Any, stream: Any, path: Path, rate: Fraction) -> Iterato
         raise ValueError(f"{path} breaks off: it is cut short or damaged.")
 
 
-def _upright(frame: Any) -> np.ndarray:
-    """As a player shows it: phones store their frames on one side."""
-    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+def _pixels(frame: Any) -> np.ndarray:
+    """A thermal scene fills so little of 16 bits that 8 of them would leave it blank."""
+    first, *others = frame.format.components
+    return frame.to_ndarray(format="gray16le" if first.bits > 8 and not others else "rgb24")
+
+
+def _orientation(frame: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """What shows a frame as players do: phones store theirs on one side, and some mirror them."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32, 5)
+    if abs(a) >= abs(b):
+        return lambda pixels: pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return lambda pixels: pixels.swapaxes(0, 1)[:: -1 if b < 0 else 1, :: -1 if c < 0 else 1]
 
 
 @contextmanager

@@ -94,8 +94,40 @@ def _settled_scale(learner: Data) -> Data | None:
     return scale and scale | {"type": "settled_scale"}
 
 
-def _waiting_views(track: Data) -> np.ndarray | None:
-    return np.stack([np.vstack(views) for views in track["waiting"]]) if track["waiting"] else None
+def _appearance(old: Data) -> Data:
+    """The views and subspaces mean what they did. Colours are learned from the next frame on."""
+    return {
+        "type": "appearance",
+        "subspaces": _record("subspace_pair")(old),
+        **dict.fromkeys(["first", "mean", "recent"], old["first"]),
+        "colours": None,
+        # Typical of scores without colour. They adapt within some tens of frames.
+        "levels": {"type": "score_levels", "target": 1.5, "background": 1.0},
+    }
+
+
+def _track(old: Data) -> Data:
+    def checkpoint(appearance: Data, pose: Data) -> Data:
+        return {"type": "checkpoint", "appearance": appearance, "pose": pose, "frame": n_frames}
+
+    n_frames, appearance, is_lost = old["n_frames"], old["appearance"], old["recent"] is None
+    if not is_lost:
+        appearance = appearance | dict.fromkeys(["mean", "recent"], old["recent"])
+    first, latest = checkpoint(*old["familiar"]), checkpoint(appearance, old["sure_pose"])
+    views = np.array([np.vstack([view, beside[:2]]) for view, beside in old["waiting"]])
+    pending = {"type": "pending_views", "views": views, "weights": np.ones(len(views))}
+    motion = {"type": "motion", "pose": old["pose"], "spin": 0, "error": 0.03, "doubt": 0}
+    checkpoints = {"first": first, "older": latest, "newer": latest, "before_loss": None}
+    return old | {
+        "type": "track",
+        "appearance": appearance,
+        "motion": motion | {"velocity": _tuple("velocity", "x", "y")(old)},
+        "checkpoints": checkpoints | {"type": "checkpoints"},
+        "history": {"type": "match_history", "mean": 1, "deviation": 0.1},
+        "pending": pending if len(views) else None,
+        "confidence": min(max(old["confidence"], 0), 1),
+        "n_missed": int(is_lost),
+    }
 
 
 _PARTS: dict[str, Upgrade] = {
@@ -164,15 +196,10 @@ _PARTS: dict[str, Upgrade] = {
     "SubspaceMap": _record("subspace_map"),
     "KernelMap": _record("kernel_map", shape=_tuple("shape", "rows", "columns")),
     # Tracking
-    "Pose": _record("pose"),
+    "Pose": _record("pose", stretch=lambda _: 1),
     "Grid": _record("grid"),
-    "Appearance": _record("appearance"),
-    "Track": _record(
-        "track",
-        checkpoint=_tuple("familiar", "appearance", "pose"),
-        velocity=_tuple("velocity", "x", "y"),
-        waiting=_waiting_views,
-    ),
+    "Appearance": _appearance,
+    "Track": _track,
 }
 
 _HEBBIAN = _tagged(stream="_stream", n_repeats=lambda old: old.get("_n_repeats", 0))

@@ -1,77 +1,96 @@
-"""What the object looks like, and what the places beside it look like: a subspace for each."""
+"""All that is known of how the object looks, and the score that it gives to a place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from kernspace.core.basis import Expansion
-from kernspace.core.kernels import RBF
-from kernspace.streaming.solver import OnlinePlan, OnlineSolver
+from kernspace.tracking.colours import ColourModel
+from kernspace.tracking.subspaces import SubspacePair, similarities
+from kernspace.tracking.views import SearchWindow
 
-FRAMES_PER_LESSON = 3
-BACKGROUND_VIEWS = 4  # per frame
+# Weights in a score, beside 1 for a view's length in the object's subspace.
+_BACKGROUND_WEIGHT, _COLOUR_WEIGHT = 0.5, 1.2
+# The first view and the mean hold back drift. The recent one bridges a change that the subspace
+# has not learned yet.
+_FIRST_WEIGHT, _MEAN_WEIGHT, _RECENT_WEIGHT = 0.25, 0.5, 0.5
 
-_KERNEL = RBF(0.5)
-_OBJECT = OnlinePlan(n_components=12, n_landmarks=32, half_life=60, center=False, seed=0)
-_BACKGROUND = OnlinePlan(n_components=12, n_landmarks=24, half_life=120, center=False, seed=0)
+_MEAN_RATE, _RECENT_RATE, _LEVEL_RATE = 0.03, 0.6, 0.05  # per frame
+_SMALLEST_GAP = 0.1
 
-# Weights in a view's score, beside 1 for its length in the object's subspace. The first view
-# holds back drift; the recent ones bridge a change that the subspace has not learned yet.
-_BACKGROUND_WEIGHT, _FIRST_WEIGHT, _RECENT_WEIGHT = 0.5, 0.25, 0.3
+
+@dataclass(frozen=True)
+class ScoreLevels:
+    """Running means of the object's score, and of the score of good places beside it."""
+
+    target: float
+    background: float
+
+    @property
+    def gap(self) -> float:
+        return max(self.target - self.background, _SMALLEST_GAP)
+
+    def quality(self, score: float) -> float:
+        """0 for a score that the surroundings reach, and 1 for the object's usual score."""
+        return (score - self.background) / self.gap
+
+    def learn(self, seen: "ScoreLevels") -> "ScoreLevels":
+        return ScoreLevels(
+            self.target + _LEVEL_RATE * (seen.target - self.target),
+            self.background + _LEVEL_RATE * (seen.background - self.background),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Appearance:
+    subspaces: SubspacePair
     first: np.ndarray
     """The view that the user chose."""
-    target: OnlineSolver
-    background: OnlineSolver
-
-    @classmethod
-    def of(cls, first: np.ndarray, surroundings: np.ndarray) -> "Appearance":
-        target = _OBJECT.start(_KERNEL, _rows(first), np.full(1, float(FRAMES_PER_LESSON)))
-        background = _BACKGROUND.start(_KERNEL, _rows(surroundings), np.ones(len(surroundings)))
-        return cls(first, target, background)
-
-    def learn(self, views: np.ndarray, surroundings: np.ndarray) -> "Appearance":
-        target, background = (
-            self.target.learn(_rows(views)),
-            self.background.learn(_rows(surroundings)),
-        )
-        return Appearance(self.first, target, background)
+    mean: np.ndarray
+    """A slow running mean of the object's views."""
+    recent: np.ndarray
+    """A running mean of the last few."""
+    colours: ColourModel | None
+    """None in a tracker from an older file, until it has seen the object once."""
+    levels: ScoreLevels
 
     @property
     def known_views(self) -> np.ndarray:
-        """The first view and the object's landmarks."""
-        return self._landmarks.landmarks[: 1 + self.target.basis.n_landmarks]
+        return np.vstack([self._templates, self.subspaces.target_landmarks])
 
-    def judge(self, views: np.ndarray, recent: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each view's score, which ranks places, and the confidence that it shows the object.
+    def scores(self, window: SearchWindow, shifts: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+        """How much the window looks like the object at each of these shifts."""
+        view_scores = self.view_scores(window.views[shifts], _RECENT_WEIGHT)
+        return view_scores + self.colour_scores(window)[shifts]
 
-        Confidence is 1 for a view that lies in the object's subspace, and 0 or less for one that
-        the background explains as well. Recent views have no say in it, or a cover that slid
-        over the object would come to pass for it.
-        """
-        similarities = self._landmarks.similarities(views)
-        to_first, to_target, to_background = np.split(
-            similarities, [1, len(self.known_views)], axis=1
+    def view_scores(self, views: np.ndarray, recent_weight: float) -> np.ndarray:
+        target, background = self.subspaces.lengths(views)
+        weights = np.array([_FIRST_WEIGHT, _MEAN_WEIGHT, recent_weight])
+        likeness = similarities(views, self._templates, 1.0) @ weights
+        return target - _BACKGROUND_WEIGHT * background + likeness
+
+    def colour_scores(self, window: SearchWindow) -> np.ndarray:
+        if self.colours is None:
+            return np.zeros(len(window.centres))
+        return _COLOUR_WEIGHT * self.colours.contrast(window)
+
+    def learn(
+        self, view: np.ndarray, colours: ColourModel, levels: ScoreLevels, weight: float
+    ) -> "Appearance":
+        """After one more frame. The subspaces are updated apart, several frames at a time."""
+        return replace(
+            self,
+            mean=_blend(self.mean, view, weight * _MEAN_RATE),
+            recent=_blend(self.recent, view, weight * _RECENT_RATE),
+            colours=self.colours.learn(colours, weight) if self.colours else colours,
+            levels=self.levels.learn(levels),
         )
-        target = np.linalg.norm(to_target @ self.target.live_subspace.coefficients, axis=1)
-        background = np.linalg.norm(
-            to_background @ self.background.live_subspace.coefficients, axis=1
-        )
-        scores = target - _BACKGROUND_WEIGHT * background + _FIRST_WEIGHT * to_first[:, 0]
-        if recent is not None:
-            scores += _RECENT_WEIGHT * _KERNEL(views, recent[None])[:, 0]
-        return scores, (target - background) / np.maximum(1 - background, 1e-3)
 
     @cached_property
-    def _landmarks(self) -> Expansion:
-        """All of them together and in single precision: one product then serves every score."""
-        parts = self.first, self.target.basis.landmarks, self.background.basis.landmarks
-        return Expansion(_KERNEL, np.vstack(parts, dtype=np.float32))
+    def _templates(self) -> np.ndarray:
+        return np.array([self.first, self.mean, self.recent], np.float32)
 
 
-def _rows(views: np.ndarray) -> np.ndarray:
-    return np.atleast_2d(views).astype(np.float64)
+def _blend(mean: np.ndarray, view: np.ndarray, rate: float) -> np.ndarray:
+    mean = mean + rate * (view - mean)
+    return mean / np.linalg.norm(mean)

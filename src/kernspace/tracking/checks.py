@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernspace.tracking.boxes import Box
-from kernspace.tracking.search import SMALLEST_SIDE
+from kernspace.tracking.grid import SMALLEST_SIDE
 
 
 def checked_frame(frame: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:

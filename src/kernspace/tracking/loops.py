@@ -1,4 +1,7 @@
-"""The per-pixel loops behind the tracker's features. They compile on first use."""
+"""The per-pixel loops behind the tracker's features. They compile on first use.
+
+Images have shape (3, height, width), so that the inner loops run along rows and vectorise.
+"""
 
 import numpy as np
 
@@ -11,7 +14,7 @@ _ROUNDING = 1e-10  # a window with a smaller sum of squares is flat
 def resample(
     frame: np.ndarray, origin: complex, across: complex, down: complex, out: np.ndarray
 ) -> None:
-    """out[i, j] is the frame at origin + j across + i down; its border pixels go on for ever.
+    """out[:, i, j] is the frame at origin + j across + i down. Border pixels repeat outside it.
 
     Each sample blends four pixels. They move apart as the steps grow, which keeps aliasing down
     at a cost that does not depend on the frame's size.
@@ -19,8 +22,8 @@ def resample(
     height, width = frame.shape[:2]
     gap_x, gap_y = max(1, round(abs(across) / 2)), max(1, round(abs(down) / 2))
     origin -= complex(gap_x, gap_y) / 2
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
+    for i in range(out.shape[1]):
+        for j in range(out.shape[2]):
             x = min(max(origin.real + j * across.real + i * down.real, 0.0), width - 1.0)
             y = min(max(origin.imag + j * across.imag + i * down.imag, 0.0), height - 1.0)
             a = np.float32((x - int(x) + (gap_x - 1) / 2) * (1 / gap_x))
@@ -31,7 +34,7 @@ def resample(
                 upper, lower = np.float32(frame[top, left, c]), np.float32(frame[bottom, left, c])
                 upper += a * (np.float32(frame[top, right, c]) - upper)
                 lower += a * (np.float32(frame[bottom, right, c]) - lower)
-                out[i, j, c] = upper + b * (lower - upper)
+                out[c, i, j] = upper + b * (lower - upper)
 
 
 @compiled
@@ -42,42 +45,63 @@ def pool_cells(image: np.ndarray, side: int, n_bins: int) -> np.ndarray:
     sums change smoothly as the image moves. The image reaches half a cell and one sample past
     the cells on every side.
     """
-    n_rows, n_columns = (image.shape[0] - 2) // side, (image.shape[1] - 2) // side
-    cells = np.zeros((n_rows + 1, (n_columns + 1) * (n_bins + 3)), np.float32)
-    line = np.empty((n_columns + 1, n_bins + 3), np.float32)
+    n_rows, n_columns = (image.shape[1] - 2) // side, (image.shape[2] - 2) // side
+    width, depth = n_columns * side, n_bins + 3
     shares = ((np.arange(side) + 0.5) / side).astype(np.float32)
-    flat = line.ravel()
+    line, scratch = np.empty((depth, width), np.float32), np.empty((3, width), np.float32)
+    flat, strips = line.ravel(), np.zeros((n_rows + 1, depth * width), np.float32)
     for i in range(n_rows * side):
-        line[:] = 0
-        for column in range(n_columns):
-            here, after = line[column], line[column + 1]
-            for step in range(side):
-                j, onward, staying = column * side + step, shares[step], shares[side - 1 - step]
-                energy = dx = dy = np.float32(0)
-                for c in range(3):
-                    here[n_bins + c] += staying * image[i + 1, j + 1, c]
-                    after[n_bins + c] += onward * image[i + 1, j + 1, c]
-                    cx = image[i + 1, j + 2, c] - image[i + 1, j, c]
-                    cy = image[i + 2, j + 1, c] - image[i, j + 1, c]
-                    if cx * cx + cy * cy > energy:  # the channel with the strongest edge speaks
-                        energy, dx, dy = cx * cx + cy * cy, cx, cy
-                if energy > 0:
-                    # The way round a diamond stands in for the angle, which is slow to compute.
-                    slant = dx / (abs(dx) + abs(dy))
-                    turn = (1 - slant if dy >= 0 else 3 + slant) * n_bins / 4
-                    low, high = int(turn) % n_bins, (int(turn) + 1) % n_bins
-                    of_high = np.float32(turn - int(turn)) * np.sqrt(energy)
-                    of_low = np.sqrt(energy) - of_high
-                    here[low] += staying * of_low
-                    here[high] += staying * of_high
-                    after[low] += onward * of_low
-                    after[high] += onward * of_high
-        above, below = cells[i // side], cells[i // side + 1]
+        _describe_row(image, i + 1, scratch, line)
+        above, below = strips[i // side], strips[i // side + 1]
         onward, staying = shares[i % side], shares[side - 1 - i % side]
         for k in range(len(flat)):
             above[k] += staying * flat[k]
             below[k] += onward * flat[k]
-    return cells.reshape(n_rows + 1, n_columns + 1, n_bins + 3)[1:-1, 1:-1]
+
+    cells = np.empty((n_rows - 1, n_columns - 1, depth), np.float32)
+    for i in range(n_rows - 1):
+        strip = strips[i + 1]
+        for k in range(depth):
+            for j in range(n_columns - 1):
+                first, total = k * width + j * side, np.float32(0)
+                for step in range(side):
+                    left, right = np.uint64(first + step), np.uint64(first + 2 * side - 1 - step)
+                    total += shares[step] * (strip[left] + strip[right])
+                cells[i, j, k] = total
+    return cells
+
+
+@compiled
+def _describe_row(image: np.ndarray, row: int, scratch: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the gradient in each direction, then the colour, of a row's inner samples."""
+    n_bins, width = len(out) - 3, out.shape[1]
+    energy, dx, dy = scratch[0], scratch[1], scratch[2]
+    scratch[:] = 0
+    for c in range(3):
+        above, here, below = image[c, row - 1], image[c, row], image[c, row + 1]
+        for j in range(width):
+            across, down = here[j + 2] - here[j], below[j + 1] - above[j + 1]
+            square = across * across + down * down
+            is_strongest = square > energy[j]  # of the channels so far
+            energy[j] = max(square, energy[j])
+            dx[j] = across if is_strongest else dx[j]
+            dy[j] = down if is_strongest else dy[j]
+        colour = out[n_bins + c]
+        for j in range(width):
+            colour[j] = here[j + 1]
+
+    strength, direction = energy, dx
+    one, quarter, half = np.float32(1), np.float32(n_bins / 4), np.float32(n_bins / 2)
+    for j in range(width):
+        # The way round a diamond stands in for the angle, which is slow to compute.
+        slant = dx[j] / (abs(dx[j]) + abs(dy[j]) + np.float32(1e-30))
+        direction[j] = (one - slant if dy[j] >= 0 else np.float32(3) + slant) * quarter
+        strength[j] = np.sqrt(energy[j])
+    for k in range(n_bins):
+        shared = out[k]
+        for j in range(width):
+            distance = half - abs(abs(direction[j] - np.float32(k)) - half)  # round the circle
+            shared[j] = strength[j] * max(one - distance, np.float32(0))
 
 
 @compiled
@@ -136,3 +160,54 @@ def cut_windows(
             row = out[window, start + i * span : start + (i + 1) * span]
             for k in range(span):
                 row[k] = (values[k] - level - mean) * weights[k] * gain
+
+
+@compiled
+def bin_colours(image: np.ndarray, gain: np.float32, offset: np.float32, levels: int) -> np.ndarray:
+    """Each sample's bin, of `levels` cubed, by its brightness and two differences of channels.
+
+    gain * image + offset is in standard deviations from the frame's mean. The differences are
+    taken relative to the brightness, so that a shadow moves a colour along one axis only.
+    """
+    f = np.float32
+    red, green, blue = image[0].ravel(), image[1].ravel(), image[2].ravel()
+    bins = np.empty(len(red), np.int32)
+    for j in range(len(bins)):
+        brightness = (red[j] + green[j] + blue[j]) * f(1 / 3) * gain + offset
+        relative = gain / max(brightness + f(2.5), f(0.7))  # black is near -2.5
+        warmth = (red[j] - blue[j]) * f(1.6) * relative
+        tint = (green[j] - (red[j] + blue[j]) * f(0.5)) * f(2.4) * relative
+        bins[j] = (
+            _level(brightness * f(0.6), levels) * levels + _level(warmth, levels)
+        ) * levels + _level(tint, levels)
+    return bins.reshape(image.shape[1:])
+
+
+@compiled
+def _level(value: np.float32, levels: int) -> np.int32:
+    """Any number as one of `levels` steps, which are narrowest around 0."""
+    value = min(max(value, np.float32(-100)), np.float32(100))
+    squashed = value / np.sqrt(np.float32(1) + value * value)
+    return np.int32((np.float32(1) + squashed) * np.float32(levels / 2))
+
+
+@compiled
+def count_colours(
+    bins: np.ndarray, down: np.ndarray, across: np.ndarray, n_bins: int
+) -> np.ndarray:
+    """Histograms of the samples in a box and of those outside it, as two rows that sum to 1.
+
+    `down` and `across` place the samples: the box reaches from -0.5 to 0.5. Samples near its
+    middle count most, since its corners are often background.
+    """
+    counts = np.zeros((2, n_bins), np.float32)
+    for i in range(len(down)):
+        for j in range(len(across)):
+            distance = max(abs(down[i]), abs(across[j]))
+            if distance < 0.5:
+                counts[0, bins[i, j]] += max(1 - 3 * (down[i] ** 2 + across[j] ** 2), 0)
+            elif distance > 0.55:
+                counts[1, bins[i, j]] += 1
+    for row in counts:
+        row *= np.float32(1) / row.sum()
+    return counts

@@ -1,135 +1,189 @@
-"""Looking for the object in one frame: near a guess, or over a wide area."""
+"""Looking for the object in one frame: near a guess, around it, or in a part of the whole frame."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
-from typing import NamedTuple
+from itertools import chain, product
 
 import numpy as np
 
-from kernspace.tracking.appearance import Appearance
-from kernspace.tracking.views import Grid, Pose
+from kernspace.tracking.appearance import Appearance, ScoreLevels
+from kernspace.tracking.grid import Grid, Pose
+from kernspace.tracking.motion import Motion
+from kernspace.tracking.views import SearchWindow, VideoFrame, coarsened_views
 
 REACH = 5  # cells each way that a close search covers
-SMALLEST_SIDE = 4  # pixels
 
-_SHIFTS = np.indices((2 * REACH + 1,) * 2).reshape(2, -1).T - REACH
-_CLOSENESS = 1 - 0.05 * (_SHIFTS**2).sum(axis=1) / REACH**2  # of two equal peaks, the nearer wins
+_SIDE = 2 * REACH + 1
+_SHIFTS = np.indices((_SIDE, _SIDE)).reshape(2, -1).T - REACH
 _BACKGROUND_SHIFT = 3  # a view that is this many cells off counts as background
-_GROWTH, _TURN = 0.04, 0.1  # the changes of log scale and of angle that are tried
-_GAIN = 0.7  # the share of the best change that is made
-_UPRIGHT_PULL = 0.01  # per frame, so that errors in the angle do not add up
-_TILE_REACH = 24  # coarse cells; it bounds the memory of a search of the whole frame
+_BACKGROUND_QUANTILE = 0.9  # of their scores: the level that a match must beat
+
+# Wider searches rank places on a coarse grid, and then search closely at the best few.
+_AROUND_CELLS, _LEAST_REACH, _MOST_REACH = 7, 8, 16
+_SWEEP_CELLS, _SWEEP_REACH = 4, 24
+_SWEEP_GROWTHS = (0.0, 0.0, 0.35, 0.0, -0.35)  # changes of log scale, for one pass after another
+_FEW_TILES = 5
+_N_PLACES = 2  # that a wide search proposes
+_TRIAL_REACH = 2  # cells each way, in which each place is tried before a close search
+_TRIAL_MARGIN = 0.1  # of quality, by which a close search may do better than its trial
+
+_STEPS = (0.04, 0.1, 0.04)  # the changes of log scale, angle and log stretch that are tried
+_GAINS = (0.7, 0.7, 0.6)  # the share of the best of each that is made
+_UPRIGHT_PULL, _STRETCH_PULL = 0.01, 0.02  # per frame, so that errors do not add up
 
 
-class Match(NamedTuple):
-    pose: Pose
-    confidence: float
-    resemblance: float
-    """Its view's correlation with the first view."""
-    surroundings: np.ndarray
-    """Views beside the match."""
+def background_shifts(peak: int) -> np.ndarray:
+    """Those shifts of a close search that are too far from its peak to show the object."""
+    return np.flatnonzero(np.abs(_SHIFTS - _SHIFTS[peak]).max(axis=1) >= _BACKGROUND_SHIFT)
 
 
-def off_centre(views: np.ndarray, peak: np.ndarray | int = 0) -> np.ndarray:
-    """Those views of a close search that are too far from its peak to show the object."""
-    return views[np.abs(_SHIFTS - peak).max(axis=1) >= _BACKGROUND_SHIFT]
+@dataclass(frozen=True, eq=False)
+class Match:
+    """The best place of a close search."""
+
+    window: SearchWindow
+    scores: np.ndarray
+    peak: int
+    """The index of the best shift."""
+    shift: complex
+    """The same shift in fractions of a cell, as across + i down."""
+    score: float
+    quality: float
+    """The score on the scale of `ScoreLevels.quality`, less the penalty for its distance."""
+
+    @property
+    def pose(self) -> Pose:
+        pose = self.window.pose
+        across, down = self.window.grid.steps(pose)
+        return pose.at(pose.centre + self.shift.real * across + self.shift.imag * down)
+
+    @property
+    def levels(self) -> ScoreLevels:
+        beside = np.sort(self.scores[background_shifts(self.peak)])
+        return ScoreLevels(self.score, float(beside[int(_BACKGROUND_QUANTILE * len(beside))]))
+
+    def quality_for(self, appearance: Appearance) -> float:
+        """How good a match another model finds here, within one cell."""
+        shifts = np.flatnonzero(np.abs(_SHIFTS - _SHIFTS[self.peak]).max(axis=1) <= 1)
+        return appearance.levels.quality(float(appearance.scores(self.window, shifts).max()))
 
 
 @dataclass(frozen=True)
 class FrameSearch:
-    frame: np.ndarray
+    frame: VideoFrame
     grid: Grid
     appearance: Appearance
-    recent: np.ndarray | None
+    motion: Motion | None = None
+    """None if one place is as likely as another."""
 
-    def near(self, pose: Pose) -> Match:
-        """Climb to the best place within reach, then adjust the size and the angle."""
-        for _ in range(2):
-            views = self.grid.views(self.frame, pose, REACH)
-            scores, _ = self.appearance.judge(views, self.recent)
-            peak = _SHIFTS[((scores - scores.min()) * _CLOSENESS).argmax()]
-            down, across = peak
-            if is_inside := np.abs(peak).max() < REACH:
-                surface, (i, j) = scores.reshape(2 * REACH + 1, -1), peak + REACH
-                down += _vertex(*surface[i - 1 : i + 2, j])
-                across += _vertex(*surface[i, j - 1 : j + 2])
-            pose = pose.at(pose.centre + self.grid.step(pose, across, down))
-            if is_inside:
-                break
-        return Match(*self._adjusted(pose), off_centre(views, peak))
+    def near(self, pose: Pose, may_move_on: bool = False) -> Match:
+        """The best place within `REACH` cells, or within twice that if it `may_move_on`."""
+        window = SearchWindow(self.frame, self.grid, pose, REACH)
+        scores, penalties = self.appearance.scores(window), self._penalties(window)
+        peak = int((scores - penalties).argmax())
+        if may_move_on and np.abs(_SHIFTS[peak]).max() == REACH:
+            return self.near(pose.at(window.centres[peak]))
+        (i, j), surface = divmod(peak, _SIDE), scores.reshape(_SIDE, _SIDE)
+        down, rise_down = _vertex(surface[max(i - 1, 0) : i + 2, j])
+        across, rise_across = _vertex(surface[i, max(j - 1, 0) : j + 2])
+        shift = complex(j - REACH + across, i - REACH + down)
+        score = float(scores[peak]) + rise_down + rise_across
+        quality = self.appearance.levels.quality(score - float(penalties[peak]))
+        return Match(window, scores, peak, shift, score, quality)
 
-    def around(self, pose: Pose, reach: int) -> Match:
-        """The best match within `reach` coarse cells of `pose`."""
-        return self._best(self._peaks(pose, reach, 1), 1)
+    def around(self, pose: Pose, uncertainty: float, known: Pose | None = None) -> list[Pose]:
+        """Likely places within about 1.3 box sides, or twice that at an `uncertainty` of 1.
 
-    def everywhere(self, poses: Iterable[Pose]) -> Match:
-        """The best match in the whole frame, at the size and angle of any of `poses`."""
-        tiles = (tile for pose in poses for tile in self._tiles(pose))
-        return self._best((x for tile in tiles for x in self._peaks(*tile, 3)), 4)
+        They keep clear of a place that is already `known`.
+        """
+        reach = round(_LEAST_REACH + uncertainty * (_MOST_REACH - _LEAST_REACH))
+        return self._likely_places(self.grid.coarsened(_AROUND_CELLS), pose, reach, known)
 
-    def _best(self, peaks: Iterable[tuple[float, Pose]], n_tried: int) -> Match:
-        likeliest = sorted(peaks, key=lambda peak: -peak[0])[:n_tried]
-        best = max((self.near(pose) for _, pose in likeliest), key=lambda match: match.confidence)
-        return self.near(best.pose)  # a rough guess at the size needs a second step
+    def sweep(self, pose: Pose, turn: int) -> list[Pose]:
+        """Likely places in one tile of the frame. In turn, the tiles cover it at several sizes."""
+        coarse = self.grid.coarsened(_SWEEP_CELLS)
+        sized = (self.grid.confined(pose.changed(x), self.frame.shape) for x in _SWEEP_GROWTHS)
+        passes = [_tiles(coarse, x, self.frame.shape) for x in sized]
+        tiles = list(chain(*passes))
+        if len(passes[0]) > _FEW_TILES:  # the object is most likely near, so look there often
+            tiles = [x for tile in tiles for x in ((pose, _SWEEP_REACH), tile)]
+        return replace(self, motion=None)._likely_places(coarse, *tiles[turn % len(tiles)])
 
-    def _adjusted(self, pose: Pose) -> tuple[Pose, float, float]:
-        pose = self._within_frame(pose)
-        changes = (0, 0), (-_GROWTH, 0), (_GROWTH, 0), (0, -_TURN), (0, _TURN)
-        views = np.array([self.grid.view(self.frame, pose.changed(*x)) for x in changes])
-        (same, smaller, larger, left, right), confidences = self.appearance.judge(
-            views, self.recent
-        )
-        growth = _GAIN * _GROWTH * _vertex(smaller, same, larger)
-        turn = _GAIN * _TURN * _vertex(left, same, right) - _UPRIGHT_PULL * math.sin(pose.angle)
-        resemblance = float(views[0] @ self.appearance.first)
-        return self._within_frame(pose.changed(growth, turn)), float(confidences[0]), resemblance
+    def best_of(self, places: list[Pose], least: float) -> Match | None:
+        """The best match at any of these places, if its quality is above `least`."""
+        quality, pose = max(map(self._trial, places), key=lambda trial: trial[0])
+        if quality + _TRIAL_MARGIN < least:
+            return None
+        match = self.near(pose)
+        return match if match.quality > least else None
 
-    def _within_frame(self, pose: Pose) -> Pose:
-        """With its centre in the frame, and a size between a few pixels and twice the frame."""
-        (height, width), grid = self.frame.shape[:2], self.grid
-        smallest = SMALLEST_SIDE / min(grid.width, grid.height)
-        largest = 2 * min(width / grid.width, height / grid.height)
-        x, y = min(max(pose.x, 0.0), float(width)), min(max(pose.y, 0.0), float(height))
-        return replace(pose, x=x, y=y, scale=min(max(pose.scale, smallest), largest))
+    def fit_shape(self, pose: Pose, may_stretch: bool) -> tuple[Pose, np.ndarray]:
+        """The pose with a better size, angle and stretch, and the view as it was before."""
+        pose, steps = self.grid.confined(pose, self.frame.shape), np.diag(_STEPS)[: 2 + may_stretch]
+        poses = [pose, *(pose.changed(*sign * step) for step in steps for sign in (-1, 1))]
+        views = np.vstack([SearchWindow(self.frame, self.grid, x).views for x in poses])
+        # The recent view has the last frame's shape, so it would only hold every change back.
+        same, *others = self.appearance.view_scores(views, recent_weight=0)
+        best = [_vertex([less, same, more])[0] for less, more in np.reshape(others, (-1, 2))]
+        growth, turn, widening = (best @ steps * _GAINS).tolist()
+        turn -= _UPRIGHT_PULL * math.sin(pose.angle)
+        widening -= _STRETCH_PULL * math.log(pose.stretch)
+        return self.grid.confined(pose.changed(growth, turn, widening), self.frame.shape), views[0]
 
-    def _tiles(self, pose: Pose) -> Iterator[tuple[Pose, int]]:
-        """The centres and the reach of coarse searches that cover the frame between them."""
-        (height, width), step = self.frame.shape[:2], self.grid.coarse.step
-        middle = pose.at(complex(width, height) / 2)
-        corners = middle.centre, middle.centre.conjugate()
-        spans = [
-            2 * max(abs((corner / axis).real) for corner in corners) + 1
-            for axis in (step(pose, 1, 0), step(pose, 0, 1))
-        ]
-        side = max(spans) / math.ceil(max(spans) / (2 * _TILE_REACH + 1))
-        reach = math.ceil((side - 1) / 2)
-        counts = [math.ceil(span / (2 * reach + 1)) for span in spans]
-        offsets = [(np.arange(count) - (count - 1) / 2) * (2 * reach + 1) for count in counts]
-        for across, down in product(*offsets):
-            yield middle.at(middle.centre + step(pose, across, down)), reach
+    def _penalties(self, window: SearchWindow) -> np.ndarray:
+        if self.motion is None:
+            return np.zeros(len(window.centres))
+        size = self.grid.size(self.motion.pose)
+        return self.appearance.levels.gap * self.motion.penalties(window.centres, size)
 
-    def _peaks(self, pose: Pose, reach: int, count: int) -> Iterator[tuple[float, Pose]]:
-        """The places whose coarse views are most like any known view, with that likeness."""
-        coarse = self.grid.coarse
-        likeness = (coarse.views(self.frame, pose, reach) @ self._known_views.T).max(axis=1)
-        likeness = likeness.reshape(2 * reach + 1, -1)
-        for _ in range(count):
-            i, j = divmod(int(likeness.argmax()), len(likeness))
-            place = pose.at(pose.centre + coarse.step(pose, j - reach, i - reach))
-            yield float(likeness[i, j]), self._within_frame(place)
-            likeness[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3] = -1
+    def _likely_places(
+        self, coarse: Grid, pose: Pose, reach: int, known: Pose | None = None
+    ) -> list[Pose]:
+        window, (height, width) = SearchWindow(self.frame, coarse, pose, reach), self.frame.shape
+        views = coarsened_views(self.appearance.known_views, self.grid, coarse)
+        ranks = (views @ window.views.T).max(axis=0) + self.appearance.colour_scores(window)
+        ranks -= self._penalties(window)
+        x, y, size = window.centres.real, window.centres.imag, self.grid.size(pose)
+        ranks[(x < 0) | (x > width) | (y < 0) | (y > height)] = -np.inf
+        places = [known] if known else []
+        while len(places) < _N_PLACES:
+            if places:
+                ranks[np.abs(window.centres - places[-1].centre) < size / 2] = -np.inf
+            places.append(pose.at(window.centres[ranks.argmax()]))
+        return places[1:] if known else places
 
-    @cached_property
-    def _known_views(self) -> np.ndarray:
-        return self.grid.coarsened(self.appearance.known_views)
+    def _trial(self, pose: Pose) -> tuple[float, Pose]:
+        """The best place within `_TRIAL_REACH` cells, and its quality."""
+        window = SearchWindow(self.frame, self.grid, pose, _TRIAL_REACH)
+        scores = self.appearance.scores(window) - self._penalties(window)
+        quality = self.appearance.levels.quality(float(scores.max()))
+        return quality, pose.at(window.centres[scores.argmax()])
 
 
-def _vertex(before: float, middle: float, after: float) -> float:
-    """Where in [-1, 1] the parabola through three evenly spaced values is highest."""
-    bend = before - 2 * middle + after
-    if bend >= 0:
-        return float(np.sign(after - before))
-    return float(min(max((before - after) / (2 * bend), -1), 1))
+def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> list[tuple[Pose, int]]:
+    """The middles and the reach of windows that cover a frame, the nearest to `pose` first."""
+    middle, steps = complex(shape[1], shape[0]) / 2, grid.steps(pose)
+    # The frame's extent in cells along each axis of the grid, which may be turned.
+    spans = [2 * max(abs((x / step).real) for x in (middle, middle.conjugate())) for step in steps]
+    n_along_longer = math.ceil(max(spans) / (2 * _SWEEP_REACH + 1))
+    reach = math.ceil((max(spans) / n_along_longer - 1) / 2)
+    counts = [math.ceil(span / (2 * reach + 1)) for span in spans]
+    across, down = (
+        (np.arange(count) - (count - 1) / 2) * (2 * reach + 1) * step
+        for count, step in zip(counts, steps, strict=True)
+    )
+    centres = (middle + x + y for x, y in product(across, down))
+    return [(pose.at(x), reach) for x in sorted(centres, key=lambda x: abs(x - pose.centre))]
+
+
+def _vertex(values: np.ndarray | list[float]) -> tuple[float, float]:
+    """Where in [-1, 1] the parabola through three values peaks, and how far above the middle one.
+
+    With fewer values, as at the rim of a window, both are 0.
+    """
+    if len(values) < 3:
+        return 0.0, 0.0
+    before, middle, after = map(float, values)
+    slope, bend = (after - before) / 2, before - 2 * middle + after
+    place = min(max(-slope / bend, -1), 1) if bend < 0 else float(np.sign(slope))
+    return place, place * (slope + place * bend / 2)

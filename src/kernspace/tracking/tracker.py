@@ -10,9 +10,10 @@ from kernspace.core.threads import serial_blas
 from kernspace.persistence.saveable import Saveable
 from kernspace.tracking.boxes import Box
 from kernspace.tracking.checks import checked_box, checked_frame
+from kernspace.tracking.grid import Grid, Pose
 from kernspace.tracking.schema import TRACKER
-from kernspace.tracking.track import TrackerState
-from kernspace.tracking.views import Grid, Pose
+from kernspace.tracking.state import TrackerState
+from kernspace.tracking.views import SearchWindow, VideoFrame
 
 
 class Sighting(NamedTuple):
@@ -23,7 +24,7 @@ class Sighting(NamedTuple):
     box : Box
         (x, y, w, h) in pixels, counted from 0. While the object is lost, the last box that held it.
     confidence : float
-        From 0, no more like the object than like its surroundings, to 1, just as it was learned.
+        An estimate of the probability that the box is on the object. It is 0 while that is lost.
     lost : bool
         Whether the object was nowhere to be seen.
 
@@ -47,13 +48,15 @@ class Tracker(Saveable):
     """Follow one object through a video, from a box around it in the first frame.
 
     Two kernel subspaces are learned as the video plays, one of the object and one of its
-    surroundings, and the box goes where the first most exceeds the second. When the object is
-    lost, learning stops and each whole frame is searched until it returns.
+    surroundings, together with the colours of each. The box moves, grows and stretches to where
+    the object's model most exceeds the other. A poor match widens the search and slows the
+    learning. While the object is lost, nothing is learned and the whole frame is searched, a part
+    at a time, until it returns.
 
     Parameters
     ----------
     frame : array of shape (height, width) or (height, width, channels)
-        Grey or RGB, of any numeric type and range. An alpha channel is ignored.
+        Colour, grey or thermal, of any numeric type and range. An alpha channel is ignored.
     box : (x, y, w, h)
         The object's top-left corner, counted from 0, and its size, in pixels. Its centre must be
         in the frame, and each side at least 4 pixels.
@@ -84,19 +87,19 @@ class Tracker(Saveable):
     _schema = TRACKER
 
     def __init__(self, frame: ArrayLike, box: ArrayLike) -> None:
-        frame = checked_frame(frame)
-        self._shape = frame.shape[:2]
+        first = VideoFrame(checked_frame(frame))
+        self._shape = first.shape
         box = checked_box(box, self._shape)
         grid, pose = Grid.of(box), Pose(box.x + box.w / 2, box.y + box.h / 2)
-        if not np.ptp(grid.image(frame, pose, 0), axis=(0, 1)).any():
+        if not np.ptp(SearchWindow(first, grid, pose).image, axis=(1, 2)).any():
             raise ValueError("The box holds one flat colour, so there is nothing in it to follow.")
         with serial_blas:
-            self._track = TrackerState.start(grid, frame, pose)
+            self._track = TrackerState.start(grid, first, pose)
 
     @property
     def box(self) -> Box:
         """Where the object was last seen."""
-        return self._track.grid.box(self._track.pose)
+        return self._track.grid.box(self._track.motion.pose)
 
     @property
     def n_samples_seen_(self) -> int:
@@ -122,10 +125,10 @@ class Tracker(Saveable):
             If the frame has another size, or a NaN or infinity where the tracker looks. The
             tracker is then unchanged.
         """
-        frame = checked_frame(frame, self._shape)
+        checked = VideoFrame(checked_frame(frame, self._shape))
         with serial_blas:
-            self._track = track = self._track.advanced(frame)
-        return Sighting(self.box, min(max(track.confidence, 0.0), 1.0), track.is_lost)
+            self._track = track = self._track.advanced(checked)
+        return Sighting(self.box, track.confidence, track.is_lost)
 
     @classmethod
     def _unfitted(cls, params: Mapping[str, Any]) -> Self:

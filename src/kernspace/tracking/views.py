@@ -1,134 +1,146 @@
-"""Views: what a part of a frame looks like, as a unit vector that ignores brightness and contrast.
+"""Views: what part of a frame looks like, as a unit vector that ignores brightness and contrast."""
 
-Points and steps in a frame are complex numbers, x + iy, so that turning one is a product.
-"""
-
-import cmath
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
-from kernspace.tracking.boxes import Box
+from kernspace.tracking.grid import CONTEXT, Grid, Pose
 
-_CONTEXT = 1.15  # a view is this much wider than the box, so that it holds the outline
-_FEWEST_CELLS, _MOST_CELLS = 8, 14  # along the side of a square view
-_SMALLEST_CELL = 1.5  # pixels
+COLOUR_LEVELS = 15  # on each of three axes; odd, so that grey lies in the middle of a bin
+
 _SAMPLES = 3  # along the side of a cell
 _DIRECTIONS = 8
 _COLOUR_SHARE = 0.15  # of a view's squared length; edges have the rest
-_TAPER = 0.4
+_TAPER = 0.4  # the power of the sine that weights the cells
+_WILD_RANGE = 12  # standard deviations of the frame; a window with a wider one may have dead pixels
+_EXPOSURE_SAMPLES = 24  # along each side of the frame
 
 
-@dataclass(frozen=True)
-class Pose:
-    """Where the object is, and how it has grown and turned since the first frame."""
-
-    x: float
-    y: float
-    scale: float = 1.0
-    angle: float = 0.0
+@dataclass(frozen=True, eq=False)
+class VideoFrame:
+    pixels: np.ndarray
+    """Of shape (height, width, 3)."""
 
     @property
-    def centre(self) -> complex:
-        return complex(self.x, self.y)
-
-    def at(self, centre: complex) -> "Pose":
-        return Pose(float(centre.real), float(centre.imag), self.scale, self.angle)
-
-    def changed(self, growth: float = 0.0, turn: float = 0.0) -> "Pose":
-        return Pose(self.x, self.y, self.scale * math.exp(growth), self.angle + turn)
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The cells into which a box of this first size is divided."""
-
-    width: float
-    height: float
-    n_rows: int
-    n_columns: int
-
-    @classmethod
-    def of(cls, box: Box) -> "Grid":
-        """Nearly square cells, an even number each way."""
-        side = _CONTEXT * math.sqrt(box.w * box.h) / _SMALLEST_CELL
-        side = min(max(side, _FEWEST_CELLS), _MOST_CELLS)
-        stretch = min(max(math.sqrt(box.w / box.h), 1 / 2), 2)
-        return cls(box.w, box.h, 2 * round(side / stretch / 2), 2 * round(side * stretch / 2))
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[:2]
 
     @cached_property
-    def coarse(self) -> "Grid":
-        """With cells twice as large, for searching large areas."""
-        return replace(self, n_rows=self.n_rows // 2, n_columns=self.n_columns // 2)
+    def exposure(self) -> tuple[float, float]:
+        """The mean and the standard deviation of a sparse sample of the pixels."""
+        down, across = (max(side // _EXPOSURE_SAMPLES, 1) for side in self.shape)
+        sample = self.pixels[::down, ::across].astype(np.float64)
+        sample = np.sort(sample[np.isfinite(sample)])
+        # Thermal cameras have dead pixels, far outside the scene's range.
+        sample = sample[len(sample) // 100 : len(sample) - len(sample) // 100]
+        return (float(sample.mean()), float(sample.std())) if len(sample) else (0.0, 0.0)
 
-    def box(self, pose: Pose) -> Box:
-        w, h = self.width * pose.scale, self.height * pose.scale
-        return Box(pose.x - w / 2, pose.y - h / 2, w, h)
 
-    def step(self, pose: Pose, across: float, down: float) -> complex:
-        """A move by so many cells, in pixels."""
-        upright = complex(across * self.width / self.n_columns, down * self.height / self.n_rows)
-        return upright * cmath.rect(_CONTEXT * pose.scale, pose.angle)
+class SearchWindow:
+    """The part of a frame under a box and under its shifts by up to `reach` cells each way.
 
-    def view(self, frame: np.ndarray, pose: Pose) -> np.ndarray:
-        return self.views(frame, pose, 0)[0]
+    Every result has an entry for each shift, in reading order.
+    """
 
-    def views(self, frame: np.ndarray, pose: Pose, reach: int) -> np.ndarray:
-        """The view at each shift of up to `reach` cells, in reading order, one to a row."""
+    def __init__(self, frame: VideoFrame, grid: Grid, pose: Pose, reach: int = 0) -> None:
         from kernspace.tracking import loops  # numba is slow to import
 
-        image = self.image(frame, pose, reach)
-        cells = loops.pool_cells(image, _SAMPLES, _DIRECTIONS)
+        self.frame, self.grid, self.pose, self.reach = frame, grid, pose, reach
+        height, width = (len(sample_positions(n, reach)) for n in (grid.n_rows, grid.n_columns))
+        across, down = (step / _SAMPLES for step in grid.steps(pose))
+        origin = pose.centre - (width - 1) / 2 * across - (height - 1) / 2 * down
+        self.image = image = np.empty((3, height, width), np.float32)
+        loops.resample(frame.pixels, origin, across, down, image)
+        low, high = float(image.min()), float(image.max())
+        if not math.isfinite(high - low):
+            raise ValueError(_bad_pixel(frame.pixels))
+        if high - low > _WILD_RANGE * frame.exposure[1]:
+            low, high = _clip_outliers(image, low, high)
+        self._darkest, self._range = low, high - low
+        image -= self._darkest
+        image /= self._range or 1.0
+
+    @cached_property
+    def views(self) -> np.ndarray:
+        """Of shape (shifts, features): each cell's edges, then each cell's colour."""
+        from kernspace.tracking import loops
+
+        cells = loops.pool_cells(self.image, _SAMPLES, _DIRECTIONS)
         edges, colours = loops.even_contrast(cells, _DIRECTIONS)
-        for_edges, for_colours = self._tapers
-        views = np.empty(((2 * reach + 1) ** 2, for_edges.size + for_colours.size), np.float32)
+        for_edges, for_colours = _tapers(self.grid.n_rows, self.grid.n_columns)
+        views = np.empty(((2 * self.reach + 1) ** 2, n_features(self.grid)), np.float32)
         loops.cut_windows(edges, for_edges, math.sqrt(1 - _COLOUR_SHARE), views, 0)
         loops.cut_windows(colours, for_colours, math.sqrt(_COLOUR_SHARE), views, for_edges.size)
         return views
 
-    def image(self, frame: np.ndarray, pose: Pose, reach: int) -> np.ndarray:
-        """The samples under the cells and their margin, scaled to a range of 1."""
+    @cached_property
+    def colour_bins(self) -> np.ndarray:
+        """The bin of each sample's colour, relative to the frame's exposure."""
         from kernspace.tracking import loops
 
-        height, width = (
-            (count + 2 * reach + 3) * _SAMPLES + 2 for count in (self.n_rows, self.n_columns)
-        )
-        across, down = self.step(pose, 1 / _SAMPLES, 0), self.step(pose, 0, 1 / _SAMPLES)
-        origin = pose.centre - (width - 1) / 2 * across - (height - 1) / 2 * down
-        image = np.empty((height, width, 3), np.float32)
-        loops.resample(frame, origin, across, down, image)
-        darkest, brightest = float(image.min()), float(image.max())
-        if not math.isfinite(brightest - darkest):
-            raise ValueError(_bad_pixel(frame))
-        image -= darkest
-        image /= brightest - darkest or 1.0
-        return image
-
-    def coarsened(self, views: np.ndarray) -> np.ndarray:
-        """Nearly the same views as the coarse grid would have taken."""
-        shape = len(views), self.n_rows // 2, 2, self.n_columns // 2, 2, -1
-        blocks = np.split(views, [self._tapers[0].size], axis=1)
-        pooled = np.hstack([x.reshape(shape).sum((2, 4)).reshape(len(views), -1) for x in blocks])
-        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
-
-    def best_half(self, view: np.ndarray, other: np.ndarray) -> float:
-        """The highest correlation of two views' edges over the top, bottom, left or right half."""
-        taper = self._tapers[0]
-        both = np.array([view, other])[:, : taper.size].reshape(2, *taper.shape) / taper
-        halves = [x.reshape(2, -1) for axis in (1, 2) for x in np.split(both, 2, axis)]
-        return max((np.corrcoef(x)[0, 1] for x in halves if x.std(axis=1).min() > 1e-6), default=0)
+        mean, spread = self.frame.exposure
+        # The sparse sample can miss the only thing in an empty frame.
+        spread = max(spread, self._range / 100, abs(self._darkest - mean) / 100) or 1.0
+        gain, offset = self._range / spread, (self._darkest - mean) / spread
+        return loops.bin_colours(self.image, np.float32(gain), np.float32(offset), COLOUR_LEVELS)
 
     @cached_property
-    def _tapers(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weights for the edges and the colours: cells near the rim are often background."""
-        down, across = (
-            np.sin(np.pi * (np.arange(count) + 0.5) / count) ** _TAPER
-            for count in (self.n_rows, self.n_columns)
-        )
-        taper = np.outer(down, across).astype(np.float32)[..., None]
-        return taper.repeat(_DIRECTIONS, axis=2), taper.repeat(3, axis=2)
+    def centres(self) -> np.ndarray:
+        """The box's centre in the frame."""
+        across, down = self.grid.steps(self.pose)
+        shifts = np.arange(-self.reach, self.reach + 1)
+        return (self.pose.centre + np.add.outer(shifts * down, shifts * across)).ravel()
+
+
+def n_features(grid: Grid) -> int:
+    return grid.n_rows * grid.n_columns * (_DIRECTIONS + 3)
+
+
+@cache
+def sample_positions(n_cells: int, reach: int) -> np.ndarray:
+    """Along one axis of a window, in box sides from its middle."""
+    count = (n_cells + 2 * reach + 3) * _SAMPLES + 2
+    return (np.arange(count) - (count - 1) / 2) * CONTEXT / (n_cells * _SAMPLES)
+
+
+def coarsened_views(views: np.ndarray, grid: Grid, coarse: Grid) -> np.ndarray:
+    """Nearly the same views as the coarse grid would have taken."""
+    n_cells = grid.n_rows * grid.n_columns
+    pooling = _pooling((grid.n_rows, coarse.n_rows), (grid.n_columns, coarse.n_columns))
+    parts = (x.reshape(len(x), n_cells, -1) for x in np.split(views, [n_cells * _DIRECTIONS], 1))
+    pooled = np.hstack([(pooling @ x).reshape(len(x), -1) for x in parts])
+    return pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-9)
+
+
+@cache
+def _pooling(n_rows: tuple[int, int], n_columns: tuple[int, int]) -> np.ndarray:
+    """The share of each fine cell that lies in each coarse cell. Counts are (fine, coarse)."""
+
+    def shares(n_fine: int, n_coarse: int) -> np.ndarray:
+        edges = np.linspace(0, n_fine, n_coarse + 1, dtype=np.float32)[:, None]
+        return np.diff((edges - np.arange(n_fine, dtype=np.float32)).clip(0, 1), axis=0)
+
+    return np.kron(shares(*n_rows), shares(*n_columns))
+
+
+@cache
+def _tapers(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for the edges and the colours: cells near the rim are often background."""
+    down, across = (np.sin(np.pi * (np.arange(n) + 0.5) / n) ** _TAPER for n in (n_rows, n_columns))
+    taper = np.outer(down, across).astype(np.float32)[..., None]
+    return taper.repeat(_DIRECTIONS, axis=2), taper.repeat(3, axis=2)
+
+
+def _clip_outliers(image: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """Clip a few far samples, whose edges would outweigh all others. Returns the new range."""
+    sample = np.sort(image[:, ::2, ::2], axis=None)
+    lower, upper = sample[[len(sample) // 25, -1 - len(sample) // 25]].tolist()
+    if upper > lower:
+        low, high = max(low, lower - (upper - lower) / 2), min(high, upper + (upper - lower) / 2)
+        image.clip(low, high, out=image)
+    return low, high
 
 
 def _bad_pixel(frame: np.ndarray) -> str:
