@@ -1,34 +1,16 @@
-"""Denoising of rows, photographs and signals, each against a known clean original."""
+"""Denoising of rows and signals, each against a known clean original."""
 
-import subprocess
-import sys
 from functools import partial
 from itertools import product
 
 import numpy as np
-from skimage import data as photographs
-from skimage.restoration import denoise_nl_means
 from sklearn import decomposition
-from sklearn.datasets import load_digits, load_sample_image
+from sklearn.datasets import load_digits
 
 from benchmarks import noisy as tasks
 from benchmarks.harness import Table, duration, race, speed_up, timed
 from benchmarks.noisy import mse
-from benchmarks.suites.scale import REPORT_PEAK
-from kernspace import KernelDenoiser, denoise_image, denoise_signal
-from kernspace.denoising.patches import assembled, patch_grid
-
-PHOTO_NOISE = 25 / 255
-NON_LOCAL_SETTINGS = list(product((3, 5, 7), (5, 10), (0.4, 0.6, 0.8)))
-LARGE_PHOTO = """
-import time, numpy, skimage.data, kernspace
-image = numpy.tile(skimage.data.coffee(), (8, 7, 1))[:3000, :4000].copy()
-for row in image:
-    row[:] = numpy.random.default_rng(int(row.sum())).normal(row, 25).clip(0, 255)
-start = time.perf_counter()
-kernspace.denoise_image(image)
-print(time.perf_counter() - start)
-"""
+from kernspace import KernelDenoiser, denoise_signal
 
 
 def peer_inverse(training, noisy, solver="dense"):
@@ -110,83 +92,6 @@ def row_speed(data):
     return table
 
 
-def psnr(estimate, clean):
-    return -10 * np.log10(mse(np.clip(estimate, 0, 1), clean))
-
-
-def non_local_means(image, patch, distance, strength):
-    axis = -1 if image.ndim == 3 else None
-    h = strength * PHOTO_NOISE
-    return denoise_nl_means(image, patch, distance, h, sigma=PHOTO_NOISE, channel_axis=axis)
-
-
-def linear_patch_pca(image, side=7):
-    """One PCA of all patches, with each direction shrunk by its share of noise."""
-    grid = patch_grid(np.atleast_3d(image), side)
-    patches = grid.reshape(grid.shape[0] * grid.shape[1], -1)
-    mean, (variances, axes) = patches.mean(axis=0), np.linalg.eigh(np.cov(patches.T))
-    gains = np.maximum(1 - PHOTO_NOISE**2 / variances, 0)
-    cleaned = ((patches - mean) @ (axes * gains @ axes.T) + mean).reshape(grid.shape)
-    return (assembled(cleaned, 1) / assembled(np.ones(grid.shape), 1)).reshape(image.shape)
-
-
-def photos(data):
-    table = Table(
-        "Denoising photographs",
-        f"""PSNR in dB on the middle 256 x 256 pixels, with noise of sd 25/255. Both peers are given
-        the noise and we are not. Non-local means is scikit-image's, at the best of
-        {len(NON_LOCAL_SETTINGS)} settings for each photograph. Linear PCA is of 7 x 7 patches, with
-        shrinkage. Our constants were chosen on scikit-image's coins, brick, gravel, rocket,
-        motorcycle, retina, page and immunohistochemistry.""",
-        [
-            "photograph",
-            "linear patch PCA",
-            "non-local means",
-            "kernspace",
-            "with stride 2",
-            "time, non-local means",
-            "time, kernspace",
-            "time, stride 2",
-        ],
-    )
-    originals = {
-        "camera, grey": photographs.camera(),
-        "china, grey": load_sample_image("china.jpg").mean(axis=2),
-        "flower, grey": load_sample_image("flower.jpg").mean(axis=2),
-        "astronaut, colour": photographs.astronaut(),
-        "chelsea, colour": photographs.chelsea(),
-        "coffee, colour": photographs.coffee(),
-    }
-    for name, whole in originals.items():
-        clean = whole[tuple(slice(x // 2 - 128, x // 2 + 128) for x in whole.shape[:2])] / 255
-        noisy = np.random.default_rng(0).normal(clean, PHOTO_NOISE)
-        peer, best = max((psnr(non_local_means(noisy, *x), clean), x) for x in NON_LOCAL_SETTINGS)
-        ours = [partial(denoise_image, noisy, stride=x) for x in (None, 2)]
-        scores = psnr(linear_patch_pca(noisy), clean), peer, *(psnr(x(), clean) for x in ours)
-        times = race([partial(non_local_means, noisy, *best)], *ours, budget=1)
-        table.add(name, *(f"{x:.2f}" for x in scores), *map(duration, times))
-    return table
-
-
-def large_photo(data):
-    table = Table(
-        "A 12-megapixel photograph",
-        """4000 x 3000 pixels of 8-bit colour, where the stride is 2, with the peak memory of the
-        whole process.
-        Non-local means (5 x 5 patches, distance 5) is timed on a sixteenth and scaled up.""",
-        ["peak memory", "kernspace", "non-local means", "speed-up"],
-    )
-    script = [sys.executable, "-c", LARGE_PHOTO + REPORT_PEAK]
-    seconds, kilobytes = map(float, subprocess.check_output(script).split())
-    part = np.tile(photographs.coffee(), (2, 2, 1))[:750, :1000] / 255
-    part = np.random.default_rng(0).normal(part, PHOTO_NOISE).astype(np.float32)
-    peer = 16 * timed(partial(non_local_means, part, 5, 5, 0.6))[0]
-    table.add(
-        f"{kilobytes / 1e3:.0f} MB", duration(seconds), duration(peer), speed_up(peer, seconds)
-    )
-    return table
-
-
 def eeg(data):
     table = Table(
         "Denoising EEG",
@@ -243,4 +148,4 @@ def series(data):
     return table
 
 
-TABLES = [rows, row_speed, photos, large_photo, eeg, alpha_contrast, series]
+TABLES = [rows, row_speed, eeg, alpha_contrast, series]

@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
+from scipy.stats import multivariate_t
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.impute import KNNImputer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from truth import KERNELS
 
@@ -10,6 +13,7 @@ import kernspace
 from benchmarks.noisy import best_linear_pca, mse, usps_task
 from kernspace import KernelDenoiser
 from kernspace.denoising.linear_model import LinearModel
+from kernspace.denoising.mixture import Mixture
 
 
 def curve(count, rng):
@@ -42,7 +46,7 @@ def test_usps_with_gaussian_and_impulsive_noise(data, rng):
     model = KernelDenoiser(0.5).fit(examples)
     pinned = np.where(rng.random(clean.shape) < 0.4, rng.choice([-1, 1], clean.shape), clean)
     assert 256 * mse(model.transform(rng.normal(clean, 0.5)), clean) < 17
-    assert 256 * mse(model.transform(pinned[::5]), clean[::5]) < 56
+    assert 256 * mse(model.transform(pinned[::5]), clean[::5]) < 30
 
 
 @pytest.mark.parametrize("size", [0.02, 0.2])
@@ -92,6 +96,7 @@ def test_impulses_are_removed(model, rng, height):
     struck = clean.copy()
     struck[np.arange(100), rng.integers(12, size=100)] += height
     assert mse(model.transform(struck), clean) < 0.005
+    np.testing.assert_array_equal(model.find_impulses(struck), struck != clean)
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -225,3 +230,107 @@ def test_the_linear_estimate_is_the_wiener_filter(rng, shape):
     covariance, mean = np.cov(X.T, bias=True), X.mean(axis=0)
     expected = mean + (X - mean) @ np.linalg.solve(covariance + 0.25 * np.eye(shape[1]), covariance)
     np.testing.assert_allclose(LinearModel.of(X).estimate(X, 0.5), expected)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_with_no_noise_only_gaps_change(rng, standardize):
+    X = load_breast_cancer().data
+    X[5, 3] = -9999
+    gappy = np.where(rng.random(X.shape) < 0.05, np.nan, X)
+    model = KernelDenoiser(0, standardize=standardize)
+    filled, is_gap = model.fit_transform(gappy), np.isnan(gappy)
+    np.testing.assert_array_equal(filled[~is_gap], X[~is_gap])
+    assert np.median((np.abs(filled - X) / X.std(axis=0))[is_gap]) < 0.15
+    assert not model.find_impulses(gappy).any() and model.noise_ == 0
+
+
+@pytest.mark.parametrize("n_columns", [12, 300])
+def test_gaps_are_filled_better_than_by_nearest_neighbours(rng, n_columns):
+    clean = rng.normal(curve(300, rng) @ rng.normal(size=(12, n_columns)), 0.3)
+    gappy = np.where(rng.random(clean.shape) < 0.1, np.nan, clean)
+    peer = KNNImputer().fit_transform(gappy)
+    assert mse(KernelDenoiser(0).fit_transform(gappy), clean) < mse(peer, clean)
+
+
+def test_gaps_in_rows_noisier_than_the_examples_are_filled(model, rng):
+    clean = curve(200, rng)
+    is_gap = rng.random(clean.shape) < 0.2
+    filled = model.transform(np.where(is_gap, np.nan, rng.normal(clean, 0.2)))
+    assert np.median(np.abs(filled - clean)[is_gap]) < 0.1
+
+
+@pytest.mark.parametrize("n_gaps", [1, 3, 7])
+def test_a_mixture_fills_as_the_dense_formula_does(rng, n_gaps):
+    factors, means = rng.normal(size=(3, 9, 20)), rng.normal(size=(3, 9))
+    weights, covariances, row = np.array([5.0, 2, 1]), factors @ factors.mT / 20, rng.normal(size=9)
+    gaps, seen = np.split(rng.permutation(9), [n_gaps])
+    shares, fills = [], []
+    for weight, mean, covariance in zip(weights, means, covariances, strict=True):
+        own = covariance[np.ix_(seen, seen)]
+        shares.append(weight * multivariate_t(mean[seen], own, df=4).pdf(row[seen]))
+        slopes = np.linalg.solve(own, covariance[np.ix_(seen, gaps)])
+        fills.append(mean[gaps] + (row - mean)[seen] @ slopes)
+    row[gaps] = np.nan
+    actual = Mixture(weights, means, covariances).filled(row[None])[0, gaps]
+    np.testing.assert_allclose(actual, np.average(fills, axis=0, weights=shares))
+
+
+def test_a_placeholder_sets_no_scale_and_is_replaced(rng):
+    clean = curve(600, rng)
+    noisy = rng.normal(clean, 0.1)
+    noisy[::10, 4] = -9999
+    model = KernelDenoiser(standardize=True).fit(noisy)
+    assert mse(model.transform(noisy), clean) < 0.3 * 0.1**2
+    np.testing.assert_array_equal(model.find_impulses(noisy), noisy == -9999)
+
+
+def mixed_frame(rng):
+    """The clean frame, and one with noise and gaps."""
+    kinds, x = rng.integers(3, size=400), rng.uniform(-1, 1, 400)
+    clean = pd.DataFrame(
+        {
+            "day": pd.date_range("2024-01-01", periods=400),
+            "kind": np.array(["ash", "elm", "oak"])[kinds],
+            "height": 5.0 * kinds + x,
+            "site": pd.Categorical(np.where(x > 0, "north", "south")),
+            "x": x,
+            "y": x**2,
+        }
+    ).set_index(np.arange(1000, 1400))
+    damaged = clean.copy()
+    damaged[["height", "x", "y"]] += rng.normal(0, 0.05, (400, 3))
+    for at, name in enumerate(["kind", "height", "site"]):
+        damaged.loc[damaged.index[at::10], name] = None
+    return clean, damaged
+
+
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IgnoredColumnWarning")
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_categories_are_filled_and_other_text_is_kept(rng, tmp_path, noise):
+    clean, damaged = mixed_frame(rng)
+    KernelDenoiser(noise).fit(damaged).save(tmp_path / "model.ks")
+    damaged.loc[1005, "kind"] = clean.loc[1005, "kind"] = "yew"  # a level that it has not seen
+    cleaned = kernspace.load(tmp_path / "model.ks").transform(damaged)
+    pd.testing.assert_frame_equal(cleaned[["day", "kind"]], clean[["day", "kind"]])
+    assert cleaned.dtypes.equals(clean.dtypes) and (cleaned.site == clean.site).mean() > 0.98
+    assert mse(cleaned.height, clean.height) < 0.005
+
+
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IgnoredColumnWarning")
+def test_polars_and_dask_frames_are_cleaned_as_pandas_ones_are(rng):
+    dd = pytest.importorskip("dask.dataframe")
+    damaged = mixed_frame(rng)[1]
+    model = KernelDenoiser(0.05).fit(damaged)
+    expected = model.transform(damaged)
+    lazy = model.transform(dd.from_pandas(damaged, 3)).compute()
+    for cleaned in (lazy, model.transform(pl.from_pandas(damaged)).to_pandas()):
+        np.testing.assert_allclose(cleaned.height, expected.height)
+        assert list(cleaned.kind) == list(expected.kind)
+        assert list(cleaned.site) == list(expected.site)
+
+
+def test_a_frame_of_categories_alone_is_filled(rng):
+    kinds = rng.choice(list("abc"), 200)
+    clean = pd.DataFrame({"lower": kinds, "upper": np.char.upper(kinds)})
+    gappy = clean.mask(np.arange(400).reshape(200, 2) % 7 == 0)
+    pd.testing.assert_frame_equal(KernelDenoiser().fit_transform(gappy), clean)

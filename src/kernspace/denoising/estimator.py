@@ -9,15 +9,18 @@ from sklearn.base import OneToOneFeatureMixin
 from kernspace.base import checks
 from kernspace.base.estimator import Estimator, atomic, framed_like
 from kernspace.base.transformer import Transformer
-from kernspace.core.arrays import Array, dense, to_device_of, to_host
-from kernspace.core.kernels import Kernel
+from kernspace.core.arrays import Array, dense, is_lazy, to_device_of, to_host
+from kernspace.core.encoder import ColumnEncoder
+from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.memory import require_room
 from kernspace.core.threads import serial_blas
 from kernspace.core.wording import column_label
-from kernspace.denoising.repair import Repairer
 from kernspace.denoising.schema import DENOISER
-from kernspace.denoising.tuning import fit_repairer
+from kernspace.denoising.table_model import TableModel
+from kernspace.denoising.tuning import DenoiserSettings
 from kernspace.rows.blocks import Rows
+from kernspace.rows.encoding import MissingCells
+from kernspace.rows.frames import with_numbers
 
 _FEWEST_ROWS = 5
 _MOST_ROWS, _MOST_VALUES = 20_000, 2**22  # of the sample that it learns from
@@ -28,13 +31,16 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
 
     A row is projected on a kernel subspace, with each component shrunk by its share of noise,
     and its pre-image is blended with the linear estimate. The width, rank, basis size and blend
-    are those that do best on held-out examples. Impulses and missing entries (NaN) are replaced.
+    are those that do best on held-out examples. Impulses and missing cells are replaced.
+
+    A data frame's text and categorical columns have no noise. Their gaps are filled, and they help
+    to fill others. Dates, identifiers and free text are passed through.
 
     Parameters
     ----------
-    noise : float, array of shape (columns,) or None, default=None
+    noise : float, array of shape (numeric columns,) or None, default=None
         The noise's standard deviation, in the units of X. None estimates that of the examples,
-        and takes more from any row that shows more.
+        and takes more from any row that shows more. With 0, only gaps change.
     n_landmarks : int or "auto", default="auto"
         The size of the basis. "auto" grows it, up to 1024, while the held-out error falls.
     kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
@@ -57,14 +63,14 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
 
     Attributes
     ----------
-    noise_ : float or array of shape (columns,)
+    noise_ : float or array of shape (numeric columns,)
         The noise as given or estimated; an array if it differs between columns.
     gamma_ : float or None
         The gamma in use, or None for a kernel without one.
     n_components_ : int
         How many components count at that noise.
-    landmarks_ : array of shape (landmarks, columns)
-        The rows that span the basis, in the units of X.
+    landmarks_ : array of shape (landmarks, numeric columns)
+        The rows that span the basis, in the units of X. With `noise=0` there are none.
     n_features_in_ : int
         The number of columns seen by `fit`.
     feature_names_in_ : array of shape (columns,)
@@ -127,12 +133,14 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         recipe, seed = checks.kernel_recipe(self), checks.seed(self.random_state)
         n_landmarks = self._checked_landmarks()
         rows = self._rows(X, reset=True).with_gaps()
-        noise = noise_per_column(self.noise, rows.n_columns)
+        encoder = self._columns
+        what = "column" if encoder.is_number.all() else "numeric column"
+        noise = noise_per_column(self.noise, int(encoder.is_number.sum()), what)
+        settings = DenoiserSettings(noise, recipe, n_landmarks, seed, rows.n_jobs)
         rng = np.random.default_rng(seed)
         sample = _sample(rows, rng)
-        self._scaler, self._repairer = fit_repairer(
-            sample, noise, recipe, n_landmarks, seed, rng, rows.n_jobs
-        )
+        with serial_blas:
+            self._model = TableModel.of(sample, encoder.sources, encoder.is_number, settings, rng)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -148,43 +156,98 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         array or data frame of shape (rows, columns)
             The clean rows, with the names and index of X.
         """
-        rows = self._rows(X).with_gaps()
-        repairer, scaler = self._repairer, self._scaler
+        return self._cleaned(X, [])
+
+    def find_impulses(self, X: Any) -> Any:
+        """Which observed cells `transform` replaces as impulses.
+
+        A cell is an impulse if it lies so far from what its row predicts that an arbitrary value
+        explains it better than the errors that are ordinary in its column. Far cells among the
+        examples count as ordinary, except for the share of them that all columns have alike.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, columns)
+            Rows like the examples.
+
+        Returns
+        -------
+        boolean array or data frame of shape (rows, columns)
+            True for each impulse.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> X = np.random.default_rng(0).normal(np.linspace([0] * 5, [9] * 5, 300), 0.1)
+        >>> X[7, 2] = -9999
+        >>> np.argwhere(KernelDenoiser().fit(X).find_impulses(X)).tolist()
+        [[7, 2]]
+        """
+        rows, model, encoder = self._rows(X).with_gaps(), self._model, self._columns
+
+        def find(block: Array) -> Array:
+            with serial_blas:
+                is_impulse = model(to_host(dense(block))).is_impulse
+            return to_device_of(encoder.summed(is_impulse.astype(np.float64)), block)
+
+        return framed_like(X, rows.map(find, width=model.row_width), self._names) > 0
+
+    def _cleaned(self, X: Any, impulse_counts: list[int]) -> Any:
+        """`transform`, which also appends the number of impulses in each block to the list."""
+        self._require_fitted()
+        if self._levels and is_lazy(X) and hasattr(X, "columns"):
+            meta = self._cleaned(X.head(1, npartitions=-1), []).head(0)
+            return X.map_partitions(lambda x: self._cleaned(x, []) if len(x) else meta, meta=meta)
+        rows, model, encoder = self._rows(X).with_gaps(), self._model, self._columns
 
         def clean(block: Array) -> Array:
             with serial_blas:
                 given = to_host(dense(block))
-                scaled = scaler(given)
-                cleaned = repairer(scaled)
-            # What was left alone must not come back rounded by the scaling.
-            return to_device_of(np.where(cleaned == scaled, given, scaler.undo(cleaned)), block)
+                cleaned, is_impulse = model(given)
+            impulse_counts.append(int(is_impulse.sum()))
+            cleaned[~np.isnan(given) & ~encoder.is_number] = np.nan  # these keep their own text
+            return to_device_of(encoder.decode(cleaned), block)
 
-        n_landmarks = repairer.cleaner.subspace.n_landmarks
-        width = 2 * (n_landmarks + rows.n_columns) + len(repairer.outliers)
-        return framed_like(X, rows.map(clean, width=width), self._names)
+        cleaned = rows.map(clean, width=model.row_width)
+        if self._levels and hasattr(X, "columns"):
+            return with_numbers(X, cleaned, self._levels)
+        return framed_like(X, cleaned, self._names)
 
     @property
     def noise_(self) -> float | np.ndarray:
-        noise, scale = self._fitted.noise, self._scaler.scale
+        restorer, scale = self._fitted.restorer, self._fitted.scaler.scale
+        noise = restorer.noise if restorer else 0.0
         return noise if scale is None else noise * scale
 
     @property
     def _kernel(self) -> Kernel:
-        return self._repairer.cleaner.subspace.kernel
+        restorer = self._model.restorer
+        return restorer.cleaner.subspace.kernel if restorer else Linear()
 
     @property
     def n_components_(self) -> int:
-        return int(np.count_nonzero(self._fitted.cleaner.gains(self._fitted.noise)))
+        restorer = self._fitted.restorer
+        return int(np.count_nonzero(restorer.cleaner.gains(restorer.noise))) if restorer else 0
 
     @property
     def landmarks_(self) -> np.ndarray:
-        landmarks = self._fitted.cleaner.subspace.landmarks
-        return self._scaler.undo(landmarks.copy())
+        model = self._fitted
+        if not model.restorer:
+            return np.empty((0, model.is_number.sum()))
+        return model.scaler.undo(model.restorer.cleaner.subspace.landmarks.copy())
 
     @property
-    def _fitted(self) -> Repairer:
+    def _fitted(self) -> TableModel:
         self._require_fitted()
-        return self._repairer
+        return self._model
+
+    @property
+    def _missing_cells(self) -> MissingCells:
+        return "error"  # the encoder leaves them NaN, for the model to fill
+
+    @property
+    def _columns(self) -> ColumnEncoder:
+        return self._encoder or ColumnEncoder(self.n_features_in_, {})
 
     def _checked_landmarks(self) -> int | None:
         if isinstance(self.n_landmarks, str):
@@ -221,7 +284,7 @@ def _sample(rows: Rows, rng: np.random.Generator) -> np.ndarray:
             f"got n_samples={rows.n_rows}."
         )
     count = min(_MOST_ROWS, max(_MOST_VALUES // rows.n_columns, 500))
-    sample = np.ascontiguousarray(dense(rows.sample(count, rng)))
+    sample = np.ascontiguousarray(dense(rows.sample(count, rng)), np.float64)
     for column in np.flatnonzero(np.isnan(sample).all(axis=0))[:1]:
         name = column_label(column, rows.names)
         raise ValueError(f"Column {name} has no values to learn from: drop it.")

@@ -1,17 +1,28 @@
 """What the file of a `KernelDenoiser` holds."""
 
+from typing import Any
+
 from kernspace.denoising.cleaner import Cleaner, ValueBounds
+from kernspace.denoising.damage import Restorer
+from kernspace.denoising.gaps import GapFiller, MixtureBlend
+from kernspace.denoising.impulses import ImpulseRule
 from kernspace.denoising.linear_model import LinearModel
-from kernspace.denoising.repair import Repairer
+from kernspace.denoising.mixture import Mixture
+from kernspace.denoising.table_model import TableModel
 from kernspace.persistence.codecs import (
     FLAG,
+    FRACTION,
     NON_NEGATIVE,
     POSITIVE,
     POSITIVE_COUNT,
     At,
     Booleans,
+    Converted,
     Floats,
+    ListOf,
+    ReadContext,
     Record,
+    StateError,
 )
 from kernspace.persistence.core_schema import ESTIMATOR, SCALER, SUBSPACE
 from kernspace.persistence.model_file import ModelSchema
@@ -34,21 +45,81 @@ _CLEANER = Record(
     levels=Floats("levels"),
     blends=Floats("levels", 3),
 )
-_REPAIRER = Record(
-    "repairer",
-    Repairer,
+_IMPULSE_RULE = Record(
+    "impulse_rule",
+    ImpulseRule,
+    scales=Floats("columns"),
+    tail_shares=Floats("columns"),
+    tail_scales=Floats("columns"),
+    widths=Floats("columns"),
+    rate=FRACTION,
+    burst_evidence=NON_NEGATIVE,
+)
+_RESTORER = Record(
+    "restorer",
+    Restorer,
     cleaner=_CLEANER,
+    rule=_IMPULSE_RULE,
     noise=NON_NEGATIVE,
     is_known=FLAG,
     probe=POSITIVE,
-    misfit=Floats("columns"),
-    widths=Floats("columns"),
-    heavy_tailed=Booleans("columns"),
     codes=Floats("codes", "columns"),
-    outliers=Floats("outliers", "columns"),
+    example_noise=NON_NEGATIVE,
     usual_noise=NON_NEGATIVE,
+)
+_MIXTURE = Record(
+    "gaussian_mixture",
+    Mixture,
+    weights=Floats("components"),
+    means=Floats("components", "columns"),
+    covariances=Floats("components", "columns", "columns"),
+)
+_BLEND = Record(
+    "mixture_blend",
+    MixtureBlend,
+    mixtures=ListOf(_MIXTURE.apart("components"), "mixtures"),
+    shares=Floats("mixtures", "columns"),
+)
+_FILLER = Record(
+    "gap_filler",
+    GapFiller,
+    centre=Floats("columns"),
+    scale=Floats("columns"),
+    low=Floats("columns"),
+    high=Floats("columns"),
+    blends=ListOf(_BLEND.apart("columns", "mixtures")),
+)
+
+
+class _NumberMask(Booleans):
+    """Its count of true entries is the length of the axis "numbers"."""
+
+    def read(self, data: Any, context: ReadContext) -> Any:
+        mask = super().read(data, context)
+        context.require_length("numbers", int(mask.sum()))
+        return mask
+
+
+def _whole(model: TableModel) -> TableModel:
+    if model.filler:
+        widths = [blend.shares.shape[1] for blend in model.filler.blends]
+        expected = [len(model.is_number[at :: len(widths)]) for at in range(len(widths))]
+        if not widths or widths != expected:
+            raise StateError("has mixtures that do not cover its columns")
+    elif not (model.restorer and model.is_number.all()):
+        raise StateError("lacks filler")
+    return model
+
+
+_TABLE_MODEL = Record(
+    "table_model",
+    TableModel,
+    is_number=_NumberMask("columns"),
+    filler=_FILLER | None,
+    scaler=SCALER.apart(columns="numbers"),
+    restorer=(_RESTORER | None).apart(columns="numbers"),
 )
 
 DENOISER = ModelSchema(
-    "denoiser", 1, **ESTIMATOR, scaler=At("_scaler", SCALER), repairer=At("_repairer", _REPAIRER)
+    "denoiser", 1, **ESTIMATOR, model=At("_model", Converted(_TABLE_MODEL, lambda x: x, _whole))
 )

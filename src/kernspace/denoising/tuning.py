@@ -1,60 +1,41 @@
 """Choosing the noise level, kernel width and blend of a table's denoiser from examples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kernspace.core.notices import warn
 from kernspace.core.recipe import KernelRecipe
-from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.splits import random_split
-from kernspace.core.threads import serial_blas
+from kernspace.denoising.damage import Restorer
 from kernspace.denoising.noise_trials import CleanerSearch, Examples
-from kernspace.denoising.outliers import Screened, screened
-from kernspace.denoising.repair import Repairer
 from kernspace.exceptions import NoiseEstimateWarning
 
 
-@serial_blas
-def fit_repairer(
-    sample: np.ndarray,
-    noise: np.ndarray | None,
-    recipe: KernelRecipe,
-    n_landmarks: int | None,
-    seed: int,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> tuple[Scaler, Repairer]:
-    """The scaling that makes the noise equal in all columns, and the repairer of scaled rows."""
-    scaler = _whitening(sample, noise, recipe.standardize)
-    if recipe.kernel == "linear":  # the subspace is uncentred, so it would follow an offset
-        scaler = Scaler(np.nanmedian(sample, axis=0), scaler.scale)
-    versions = screened(scaler(sample))
-    sample = versions.typical
-    n_held_out = min(len(sample) // 5, max(2**16 // sample.shape[1], 64), 1000)
-    training, held_out = (sample[x] for x in random_split(len(sample), n_held_out, rng))
-    return scaler, _tuned(
-        Examples.of(training, held_out, seed),
-        CleanerSearch(training, recipe, n_landmarks, seed, n_jobs),
-        None if noise is None else float(noise.mean()),
-        versions,
-    )
+class DenoiserSettings(NamedTuple):
+    noise: np.ndarray | None
+    """For each numeric column, if it is given."""
+    recipe: KernelRecipe
+    n_landmarks: int | None
+    seed: int
+    n_jobs: int | None
+
+    @property
+    def only_fills(self) -> bool:
+        return self.noise is not None and not self.noise.any()
 
 
-def _whitening(sample: np.ndarray, noise: np.ndarray | None, standardize: bool) -> Scaler:
-    """A scaling under which the noise has the same size in every column."""
-    if noise is not None:
-        return Scaler(np.zeros(len(noise)), noise / noise.mean()) if np.ptp(noise) else Scaler()
-    if not standardize:
-        return Scaler()
-    # Without the extremes, so that an impulse does not set its column's scale.
-    inner = np.clip(sample, *np.nanquantile(sample, [0.02, 0.98], axis=0))
-    columns = np.where(np.nanmax(inner, axis=0) > np.nanmin(inner, axis=0), inner, sample)
-    filled = np.where(np.isnan(columns), np.nanmedian(columns, axis=0), columns)
-    return Scaler.standardizing(Spread.of(filled))
+def fit_restorer(
+    sample: np.ndarray, completed: np.ndarray, settings: DenoiserSettings, rng: np.random.Generator
+) -> Restorer:
+    """From scaled examples: as they came, and with their gaps and impulses filled in."""
+    count, size = completed.shape
+    n_held_out = min(count // 5, max(2**16 // size, 64), 1000)
+    training, held_out = (completed[x] for x in random_split(count, n_held_out, rng))
+    examples = Examples.of(training, held_out, settings.seed)
+    search = CleanerSearch(training, *settings[1:])
+    given = None if settings.noise is None else float(settings.noise.mean())
 
-
-def _tuned(
-    examples: Examples, search: CleanerSearch, given: float | None, versions: Screened
-) -> Repairer:
     spread = examples.linear.spread or given or 1.0
     own, is_known = examples.shown_noise(), given is not None
     if given is not None:
@@ -77,4 +58,4 @@ def _tuned(
     ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
     levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
     cleaner = examples.calibrated(cleaner, list(levels))
-    return Repairer.of(cleaner, noise, is_known, probe, examples, versions)
+    return Restorer.of(cleaner, noise, is_known, probe, own, sample, completed)

@@ -130,6 +130,37 @@ def _track(old: Data) -> Data:
     }
 
 
+def _restorer(old: Data) -> Data:
+    """The old model's odd examples and heavy-tailed columns become the tails of the new rule."""
+    scales, mean = np.sqrt(old["misfit"]), old["cleaner"]["linear"]["mean"]
+    reach = np.abs(old["oddities"] - mean).max(axis=0, initial=0.0)
+    rule = {
+        "type": "impulse_rule",
+        "scales": scales,
+        "tail_shares": 0.01 * (old["unruly"] | (reach > 4 * scales)),
+        "tail_scales": np.maximum(np.where(old["unruly"], old["widths"], reach) / 2, scales),
+        "widths": old["widths"],
+        "rate": 1e-4,
+        "burst_evidence": 10.0,
+    }
+    oddest = np.sqrt(2 * np.mean((old["oddities"] - mean) ** 2, axis=1)).max(initial=0.0)
+    noises = {"example_noise": old["noise"], "usual_noise": max(old["usual_noise"], float(oddest))}
+    return old | {"type": "restorer", "rule": rule} | noises
+
+
+def _table_model(old: Data) -> Data:
+    restorer = old["_repairer"]
+    if np.ndim(old["noise"]) == 0 and old["noise"] == 0:  # then only gaps change
+        restorer["rule"] |= {"rate": 0.0, "burst_evidence": np.inf}
+    return {
+        "type": "table_model",
+        "is_number": np.ones(len(restorer["widths"]), bool),
+        "filler": None,
+        "scaler": old["_scaler"],
+        "restorer": restorer,
+    }
+
+
 _PARTS: dict[str, Upgrade] = {
     "RBF": _record("rbf"),
     "Laplacian": _record("laplacian"),
@@ -175,7 +206,7 @@ _PARTS: dict[str, Upgrade] = {
     "LinearModel": _record("linear_model"),
     "Walls": _record("value_bounds"),
     "Cleaner": _record("cleaner", bounds="walls"),
-    "Repairer": _record("repairer", heavy_tailed="unruly", outliers="oddities"),
+    "Repairer": _restorer,
     # Supervised models
     "Flexibility": _record("regularisation"),
     "ClassSummary": _record("class_summary"),
@@ -225,7 +256,7 @@ _MODELS: dict[str, tuple[str, Upgrade]] = {
             n_rows="n_samples_seen_", fingerprint="fingerprint_", run="_run", modes=_list("_modes")
         ),
     ),
-    "KernelDenoiser": ("denoiser", _tagged(scaler="_scaler", repairer="_repairer")),
+    "KernelDenoiser": ("denoiser", _tagged(model=_table_model)),
     "KernelSubspaceClassifier": (
         "subspace_classifier",
         _tagged(classes="classes_", class_numbers="_numbers", streams="_state"),

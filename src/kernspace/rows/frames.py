@@ -109,6 +109,35 @@ def with_level_names(table: Any, levels: Levels) -> Any:
     return result
 
 
+def with_numbers(frame: Any, table: np.ndarray, levels: Levels) -> Any:
+    """A copy of the frame with a coded table's numbers, and its levels where it is not NaN."""
+    is_pandas = hasattr(frame, "iloc")
+    result = frame.copy() if is_pandas else frame.clone()
+    for j, values in enumerate(table.T):
+        column, changed = _column(frame, j), ~np.isnan(values)
+        if j in levels and not changed.any():
+            continue
+        if j in levels:
+            values = np.where(changed, _looked_up(levels[j], values), np.array(column, object))
+        if is_pandas:
+            new = type(column)(values, frame.index)
+            result.isetitem(j, _typed_like(new, column) if j in levels else new)
+        elif j in levels:
+            texts = type(column)(column.name, [str(x) for x in values])
+            result.replace_column(j, texts.cast(column.dtype))
+        else:
+            result.replace_column(j, type(column)(column.name, values))
+    return result
+
+
+def _typed_like(new: Any, old: Any) -> Any:
+    """A pandas column of levels in the type of another, which may lack some of them."""
+    if _is_category_type(old.dtype) and hasattr(old, "cat"):
+        added = [x for x in new.unique() if x not in old.cat.categories]
+        return new.astype(old.cat.add_categories(added).dtype)
+    return new if _is_number_type(old.dtype) and old.isna().all() else new.astype(old.dtype)
+
+
 def _looked_up(levels: tuple[Level, ...], codes: np.ndarray) -> np.ndarray:
     return np.array([*levels, None], dtype=object)[np.nan_to_num(codes, nan=-1).astype(int)]
 
