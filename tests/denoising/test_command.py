@@ -110,7 +110,35 @@ def test_a_table_with_times_is_a_signal(run, rng):
     assert "as a signal" in run("denoise", "in.csv", "-o", "out.csv").err
     table = pd.read_csv("out.csv")
     assert list(table["time"]) == list(times) and mse(table["a"], WAVE) < 30
+    assert not run("denoise", "in.csv", "-o", "out.edf").status
+    assert edfio.read_edf("out.edf").signals[0].sampling_frequency == 1
+
+
+def test_a_clock_is_known_by_its_values(run, rng):
+    pd.DataFrame({"secs": np.arange(1000) / 4, "a": WAVE, "b": -WAVE}).to_csv("in.csv", index=False)
+    assert "as a signal" in run("denoise", "in.csv", "-o", "out.csv").err
+    pd.DataFrame({"a": WAVE}).to_csv("in.csv", index=False)
     assert "--rate" in run("denoise", "in.csv", "-o", "out.edf").err
+
+
+@pytest.mark.parametrize("clock", ["time", None])
+def test_empty_rows_come_from_their_neighbours_in_time_or_stay_empty(run, rng, clock):
+    table = pd.DataFrame({"a": WAVE, "b": np.roll(WAVE, 3), "site": "north"})
+    table.loc[[0, 100, 200, 201, *range(300, 330)], ["a", "b"]] = np.nan
+    table.assign(**{clock: np.arange(1000) / 2} if clock else {}).to_csv("in.csv", index=False)
+    outcome = run("denoise", "in.csv", "-o", "out.csv", "--noise", "0", "--plot", "plot.png")
+    assert f"Left {31 if clock else 34} rows" in outcome.err
+    if clock:
+        table.loc[1:299, ["a", "b"]] = table.loc[1:299, ["a", "b"]].interpolate()
+    np.testing.assert_allclose(pd.read_csv("out.csv")[["a", "b"]], table[["a", "b"]], atol=1e-9)
+
+
+def test_replaced_impulses_are_counted(run, rng):
+    table = pd.DataFrame(rng.normal(rng.normal(size=(300, 1)), 0.1, (300, 5))).add_prefix("c")
+    table.loc[[20, 250], "c2"] = 500
+    table.to_csv("in.csv", index=False)
+    assert "Replaced 2 observed values" in run("denoise", "in.csv", "-o", "out.csv").err
+    assert pd.read_csv("out.csv").c2.max() < 5
 
 
 @pytest.mark.parametrize("flags", [(), ("--examples", "clean.csv")])

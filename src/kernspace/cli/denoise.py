@@ -195,16 +195,23 @@ def _table(
     table: "Table", output: Path, plot: Path | None, flags: DenoiseFlags, reading: TableFlags
 ) -> None:
     from kernspace.media import edf
-    from kernspace.media.edf_tables import held_writer, sampling_rate, time_column
+    from kernspace.media.edf_tables import held_writer, row_times, sampling_rate
     from kernspace.tables.held import holding
 
     with holding(table) as held:
-        rate = sampling_rate(held, time_column(table.carried)) if flags.rate is None else flags.rate
-        is_signal = _is_signal(table, held, flags, output.suffix.lower() in edf.SUFFIXES)
+        times = row_times(table, held)
+        rate = sampling_rate(table, times) if flags.rate is None else flags.rate
+        is_signal = _is_signal(
+            held, times is not None, flags, output.suffix.lower() in edf.SUFFIXES
+        )
+        if held.n_gaps and output.suffix.lower() in edf.SUFFIXES:
+            raise ValueError(f"{table.name}, {held.first_gap}.\n{output} cannot hold gaps.")
         with held_writer(output, table, held, rate) as write:
-            cleaned = (
-                _signal(table, held, flags) if is_signal else _rows(table, held, flags, reading)
-            )
+            if is_signal:
+                cleaned = _signal(table, held, flags)
+            else:
+                cleaned = _rows(table, held, flags, reading)
+                _settle_gaps(cleaned, held, times)
             write(cleaned)
     if str(output) != "-":
         note(f"Saved {output}.")
@@ -216,15 +223,14 @@ def _table(
         _draw(plot, "denoised_rows", held.values[some], cleaned[some], table.features)
 
 
-def _is_signal(table: "Table", held: "HeldTable", flags: DenoiseFlags, to_edf: bool) -> bool:
+def _is_signal(held: "HeldTable", has_clock: bool, flags: DenoiseFlags, to_edf: bool) -> bool:
     from kernspace.denoising.signal import fewest_samples
-    from kernspace.media.edf_tables import time_column
 
     if flags.lags is not None:
         return flags.lags > 0
     if to_edf or flags.solver or flags.half_life or flags.rate:
         return True
-    looks_timed = time_column(table.carried) is not None or len(table.features) == 1
+    looks_timed = has_clock or held.values.shape[1] == 1
     is_whole = not held.n_gaps and len(held.values) >= fewest_samples(_LAGS)
     return looks_timed and is_whole and not flags.examples and flags.standardize is None
 
@@ -259,13 +265,32 @@ def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: Table
             model.fit(array_rows(examples.values, table.features))
     else:
         model.fit(rows)
-    cleaned = model.transform(rows)
+    impulse_counts: list[int] = []
+    cleaned = model._cleaned(rows, impulse_counts)
     if flags.noise is None and not flags.examples:
         note(f"Estimated noise: {_sizes(model.noise_)}. --noise overrides it.")
-    if held.n_gaps:
-        note(f"Filled {counted(held.n_gaps, 'missing or bad value')}. The first: {held.first_gap}.")
-    note(f"Denoised {counted(len(cleaned), 'row')} one by one. For a time series, give --lags 20.")
+    if flags.noise != 0:
+        n_rows = counted(len(cleaned), "row")
+        note(f"Denoised {n_rows} one by one. For a time series, give --lags 20.")
+    if count := sum(impulse_counts):
+        note(f"Replaced {counted(count, 'observed value')} as impulses. --noise 0 keeps them.")
     return cleaned
+
+
+def _settle_gaps(cleaned: Any, held: "HeldTable", times: Any) -> None:
+    """The model has nothing to go by in an empty row, so its values there are taken back."""
+    import numpy as np
+
+    from kernspace.denoising.empty_rows import bridge
+
+    if not held.n_gaps:
+        return
+    is_empty = np.isnan(np.fmax.reduce(held.values, axis=1))
+    n_left = bridge(cleaned, is_empty, times)
+    if n_filled := held.n_gaps - n_left * cleaned.shape[1]:
+        note(f"Filled {counted(n_filled, 'missing or bad value')}. The first: {held.first_gap}.")
+    if n_left:
+        note(f"Left {counted(n_left, 'row')} with no values empty.")
 
 
 def _sizes(noise: Any) -> str:

@@ -11,7 +11,8 @@ from kernspace.denoising.impulses import Cells, ImpulseRule
 from kernspace.denoising.noise_trials import codes_of
 
 _STEPS = 16
-_LITTLE_NOISE = 0.4  # of a typical column's standard deviation
+_TRIED_ROWS = 128
+_HARMLESS_MOVE = 0.25  # of a typical column's standard deviation
 _CENTRAL = 3.0  # standard deviations
 _MANY_COLUMNS = 16  # from which the quietest directions bound a row's noise
 _NOISIER = 1.2  # times the examples' noise: beyond it, what they taught about gaps does not hold
@@ -57,10 +58,14 @@ class Restorer:
         rule = ImpulseRule.of(cells, widths)
         trust = present * (1 - rule.chances(cells, 0.0)[0]) if rule.is_struck else present
         raw = cls(cleaner, rule, noise, is_known, probe, codes_of(completed), example_noise)
-        shown = raw._shown_noise(guess + cells.errors, guess, trust)
-        # Taking the oddest few rows for noisy ones is harmless only if they show little noise.
-        is_little = shown.max() < _LITTLE_NOISE * np.median(completed.std(axis=0))
-        usual = np.quantile(shown, 0.99 if is_little else 1.0)
+        rows = np.where(trust > 0.5, guess + cells.errors, completed)
+        shown = raw._shown_noise(rows, guess, trust)
+        # An unusual row looks noisy. No example that would suffer by it may be taken for noisy.
+        oddest = np.argsort(-shown)[:_TRIED_ROWS]
+        moves = cleaner(rows[oddest], shown[oddest]) - rows[oddest]
+        harmless = max(_HARMLESS_MOVE * np.median(completed.std(axis=0)), 2 * noise)
+        is_harmed = np.mean(moves**2, axis=1) > harmless**2
+        usual = shown[oddest][is_harmed].max(initial=min(np.quantile(shown, 0.99), 3 * noise))
         return replace(raw, usual_noise=float(usual))
 
     def __call__(self, rows: np.ndarray, filled: np.ndarray | None = None) -> Restored:

@@ -43,6 +43,8 @@ def denoised_rows(
     """
     ax = axes_or_new(ax)
     before, after = np.asarray(before, dtype=float), np.asarray(after, dtype=float)
+    is_whole = ~np.isnan(after).any(axis=1)
+    before, after = before[is_whole], after[is_whole]
     titles = [literal(name) for name in names or ("x0", "x1")]
     if after.shape[1] == 1:
         before, after = (np.column_stack([np.arange(len(x)), x]) for x in (before, after))

@@ -18,7 +18,7 @@ from kernspace.denoising.cleaner import ValueBounds
 _T_PEAK, _T_MEDIAN = 0.3796, 0.7267  # its density at 0, and its median size
 _LEAST_RATE, _MOST_RATE = 1e-4, 0.49
 _SHARED = 0.25  # the quantile, among the columns, of the share of far cells that all have
-_UNEVEN_COLUMNS, _UNEVEN_ROWS = 2.5, 1.3  # the variance over the mean that chance may give
+_UNEVEN_COLUMNS, _UNEVEN_ROWS = 1.5, 1.3  # the variance over the mean that chance may give
 _LEAST_EVIDENCE = 10.0
 _STEPS = 4
 _PRIOR_CELLS = 4  # the weight of the expected noise in a row's own

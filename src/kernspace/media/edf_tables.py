@@ -23,7 +23,6 @@ from kernspace.core.wording import listed
 from kernspace.exceptions import LossyOutputWarning
 from kernspace.media.edf import SUFFIXES, Channels, Recording
 from kernspace.persistence.atomic import replacing
-from kernspace.tables.columns.column import Column
 from kernspace.tables.held import HeldTable
 from kernspace.tables.output import Write, table_writer
 from kernspace.tables.table import Table
@@ -67,7 +66,8 @@ def held_writer(
                 f"{path} needs a sampling rate: give a positive --rate, or a column of evenly "
                 "spaced times in seconds."
             )
-        if lost := [x for x in table.carried if x not in (ANNOTATIONS, time_column(table.carried))]:
+        placed = [ANNOTATIONS, *(table.clock.columns if table.clock else ())]
+        if lost := [x for x in table.carried if x not in placed]:
             warn(f"{path} has no place for these columns: {listed(lost)}.", LossyOutputWarning)
         yield _recording_writer(path, held, table.features, rate)
         return
@@ -111,17 +111,20 @@ def _write_table(source: Channels, marks: dict[int, list[str]], write: Write) ->
         write(pl.DataFrame(carried), dict(zip(titles, source.take(rows).T, strict=True)))
 
 
-def time_column(names: Sequence[str]) -> str | None:
-    """The first of these carried columns whose name says that it is time."""
-    return next((x for x in names if Column(x, x, np.arange(5.0)).role == "time"), None)
-
-
-def sampling_rate(held: HeldTable, column: str | None) -> float | None:
-    """Samples per second, if the column holds evenly spaced numbers."""
-    if column is None or (per_second := _PER_SECOND.get(_split(column)[1] or None)) is None:
+def row_times(table: Table, held: HeldTable) -> np.ndarray | None:
+    """Each row's time, if the table has a clock that runs in order."""
+    if not (table.clock and table.clock.is_ordered):
         return None
-    texts = next(held.carried())[1][column].cast(pl.String).str.replace(",", ".")
-    times = texts.cast(pl.Float64, strict=False).to_numpy()
+    return np.concatenate([table.clock.times(carried) for _, carried in held.carried()])
+
+
+def sampling_rate(table: Table, times: np.ndarray | None) -> float | None:
+    """Samples per second, if the times are evenly spaced and in a known unit."""
+    if times is None or table.clock is None:
+        return None
+    unit = None if table.clock.is_in_seconds else _split(table.clock.columns[0])[1] or None
+    if (per_second := _PER_SECOND.get(unit)) is None:
+        return None
     step = (times[-1] - times[0]) / max(len(times) - 1, 1)
     is_even = step > 0 and np.all(np.abs(np.diff(times) - step) < step / 2)
     return float(f"{per_second / step:.5g}") if is_even else None
