@@ -114,7 +114,7 @@ def _screened(rows: np.ndarray, settings: DenoiserSettings) -> tuple[np.ndarray,
         return guess
 
     guess, trusted = predicted(present), present
-    known: np.ndarray = np.where(present, scaled, inner)
+    known = np.asarray(np.where(present, scaled, inner))
     cells = Cells.of(known, guess, present, ValueBounds.of(known))
     rule = ImpulseRule.of(cells, at_least(np.ptp(inner, axis=0), 4 * level))
     if rule.is_struck:
