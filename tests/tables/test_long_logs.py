@@ -108,3 +108,11 @@ def test_a_feed_is_answered_as_soon_as_a_row_is_whole(tmp_path, wide):
         answered.release()
     assert_array_equal(rows, wide[:3])
     assert waits == [True] * 3
+
+
+@pytest.mark.parametrize("line", ["", "10:02:00,b,Bad\n", "10:02:00,b,-200\n"])
+def test_a_missing_reading_is_named_by_its_time_and_tag(read, line):
+    lines = [f"10:0{i}:00,{tag},{i * i % 7}.5\n" for i in range(9) for tag in "ab"]
+    lines[5] = line
+    with pytest.raises(ValueError, match="time 10:02:00: 'b' has no usable reading"):
+        read("time,tag,value\n" + "".join(lines), long=("tag", "value"), na_values=["-200"])

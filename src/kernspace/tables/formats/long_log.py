@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kernspace.core.wording import listed
+from kernspace.rows.values import all_usable
 from kernspace.tables.chunks import CHUNK_VALUES, Chunk, Reader
 from kernspace.tables.columns.column import Column, unique_names
 from kernspace.tables.columns.roles import Role, sample_rows
@@ -56,17 +57,22 @@ class LongLogReader:
                 else pl.Series(self.columns[j].name, values[:, self._tags[j - n_beside]])
                 for j in carried
             ]
-            numbers = n_rows + 1 + np.arange(len(values))
+            values, numbers = values.take(tags, axis=1), n_rows + 1 + np.arange(len(values))
             refusal, skipped = self._readings.take_remarks()
-            yield Chunk(
-                values.take(tags, axis=1),
-                pl.DataFrame(rest),
-                numbers,
-                problem=refusal and refusal.cause,
-                refusal=refusal,
-                skipped=skipped,
-            )
+            problem = refusal.cause if refusal else self._first_gap(values, beside, features)
+            yield Chunk(values, pl.DataFrame(rest), numbers, "row", problem, refusal, skipped)
             n_rows += len(values)
+
+    def _first_gap(
+        self, values: np.ndarray, beside: pl.DataFrame, features: Sequence[int]
+    ) -> str | None:
+        """A missing reading has no line, so its time tells where it is."""
+        if all_usable(values) or not (is_missing := np.isnan(values)).any():
+            return None
+        row, at = divmod(int(is_missing.argmax()), len(features))
+        time = " ".join(str(beside[name][row]) for name in self._readings.keys)
+        tag = self.columns[features[at]].name
+        return f"{self._readings.key_name} {time}: {tag!r} has no usable reading"
 
     def _notes(self, sample: "_Pivot", first: pl.DataFrame) -> Iterator[str]:
         readings, used = self._readings, set(self._tags)

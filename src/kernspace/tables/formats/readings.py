@@ -26,7 +26,7 @@ class Readings:
     """Frames of TIME, the code of the TAG, its VALUE, and the columns `beside` them."""
 
     def __init__(self, log: Reader, options: ReadOptions) -> None:
-        self._log, columns = log, log.columns
+        self._log, self._options, columns = log, options, log.columns
         tag, value = find(columns, options.long or ())
         others = [j for j in range(len(columns)) if j not in (tag, value)]
         if not others:
@@ -34,8 +34,8 @@ class Readings:
                 "has no column that says which readings belong together, such as times."
             )
         self._clock = find_clock([columns[j] for j in others])
-        self._keys = self._clock.columns if self._clock else [columns[others[0]].name]
-        self.key_name, self._tag_name = " and ".join(self._keys), columns[tag].name
+        self.keys = self._clock.columns if self._clock else [columns[others[0]].name]
+        self.key_name, self._tag_name = " and ".join(self.keys), columns[tag].name
         self.tags: list[str] = []
         self.numeric: set[int] = set()
         """The tags that have had a number."""
@@ -52,7 +52,7 @@ class Readings:
         self._frames = filter(len, map(self._frame, log.chunks([value], [tag, *others])))
         first = next(self._frames, pl.DataFrame())
         beside = [columns[j] for j in others if len(first)]
-        self.beside = [x for x in beside if x.name in self._keys or _is_of_row(first, x.name)]
+        self.beside = [x for x in beside if x.name in self.keys or _is_of_row(first, x.name)]
         """The columns that are the same for all readings of a row."""
         self.left_out = [x.name for x in beside if x not in self.beside]
         self._frames = filter(len, chain([first], self._frames))
@@ -94,7 +94,7 @@ class Readings:
     def _frame(self, chunk: Chunk) -> pl.DataFrame:
         self._refusal = self._refusal or chunk.refusal
         self._skipped += chunk.skipped
-        if not len(values := chunk.values[:, 0]):
+        if not len(values := self._options.without_marks(chunk.values[:, 0])):
             return pl.DataFrame()
         names = chunk.carried[self._tag_name].cast(pl.String)
         times, tags = self._times(chunk.carried), mapped(names, self._code)
@@ -113,7 +113,7 @@ class Readings:
 
     def _times(self, carried: pl.DataFrame) -> np.ndarray:
         """Without a clock, the keys are numbered as they first occur."""
-        keys = carried[self._keys]
+        keys = carried[self.keys]
         is_new = keys.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
         starts = np.union1d([0], is_new.arg_true().to_numpy()).astype(int)
         if self._clock:
