@@ -39,7 +39,7 @@ ORDERS = {
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_log_in_any_order_gives_the_wide_table(read, tmp_path, monkeypatch, wide, order, suffix):
     monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 8000)
-    monkeypatch.setattr("kernspace.tables.formats.readings._GROUP_READINGS", 10)
+    monkeypatch.setattr("kernspace.tables.formats.readings._MARKED_READINGS", 10)
     wide.iloc[[5, 77], 1] = np.nan
     log = ORDERS[order](as_log(wide)).assign(unit=lambda x: x.tag.str[0])
     getattr(log, f"to_{suffix}")(tmp_path / f"t.{suffix}", index=False)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -34,6 +35,7 @@ _PLAIN = {
     for mark, grouping in _GROUPING.items()
 }
 _MOST_JUDGED_CELLS = 500
+_CACHED_CELLS = 2**16  # the first lines are judged several times over
 _FEW_CELLS = 64  # up to this many, a loop is quicker than polars
 
 
@@ -52,6 +54,7 @@ def number(cell: str, decimal: str) -> float | None:
     return float(cell.translate(_PLAIN[decimal])) / unit
 
 
+@lru_cache(maxsize=_CACHED_CELLS)
 def any_number(cell: str) -> float | None:
     """Its value with a decimal point, or else with a decimal comma."""
     value = number(cell, ".")

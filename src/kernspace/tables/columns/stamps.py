@@ -23,7 +23,7 @@ _TIME = (
     r" ?(?P<half>[AaPp][Mm])? ?(?:[A-Z]{1,4})?(?:(?P<sign>[-+])(?P<offset>\d\d(?::?\d\d)?))?"
 )
 _STAMP = re.compile(rf"(?:{_DATE})(?:{_TIME})?|\d+:\d\d(?::\d\d)?(?:[.,:]\d+)?(?: ?[AaPp][Mm])?")
-_ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_ISO_FRACTIONS = {19: "", 23: ".%3f", 26: ".%6f"}  # by length; these are 7 times as quick as %.f
 
 
 def is_stamp(cell: str) -> bool:
@@ -62,7 +62,8 @@ def stamp_seconds(stamps: pl.Series, order: str) -> np.ndarray:
 
 def _iso_seconds(stamps: pl.Series) -> np.ndarray | None:
     """The quick way, if all stamps are in the commonest form."""
-    form = _ISO_FORMATS["T" in (stamps[0] or "")]
+    first = stamps[0] or ""
+    form = f"%Y-%m-%d{'T' if 'T' in first else ' '}%H:%M:%S{_ISO_FRACTIONS.get(len(first), '%.f')}"
     times = stamps.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     return None if times.has_nulls() else times.to_physical().to_numpy() / 1e6
 

@@ -3,21 +3,21 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from kernspace.rows.values import all_usable, bad_values
 from kernspace.tables.cells import NumberReader, mapped
+from kernspace.tables.columns.stamps import is_stamp
 from kernspace.tables.delimited.records import LineRun
+from kernspace.tables.delimited.source import count_bytes
 from kernspace.tables.delimited.summaries import SUMMARY_LABEL
 
 _SMALLEST_RUN = 2**10  # characters; below this, starting the parser costs more than it saves
-# In these patterns, {d} is the delimiter.
-_WITH_POINT = r'(?m)(^|{d})[ "]*[-+]?\d*\.\d*([eE][-+]?\d+)?[ "]*($|{d})'
-_OPENING_QUOTE = r'(?m)(^|{d}) *"'
-_WELL_QUOTED = r'^(?:(?:"(?:[^"]|"")*"|[^"\n{d}]*)[\n{d}])*$'
+_WITH_POINT = r'(?m)(^|{0})[ "]*[-+]?\d*\.\d*([eE][-+]?\d+)?[ "]*($|{0})'  # a cell such as 1.5
+_TELLING_LABEL = rf"{SUMMARY_LABEL}|^\s*#"
 
 
 class ParsedRows(NamedTuple):
@@ -42,7 +42,7 @@ class BulkParser:
     def parse(self, run: LineRun) -> ParsedRows | None:
         """A row for each line, or None if the run must be read one record at a time."""
         decimals = {self.numbers.decimals[j] for j in self.features}
-        frame = _frame(run.text, run.delimiter, self.names, set(self.features), decimals)
+        frame = _frame(run, self.names, set(self.features), decimals)
         if frame is None or frame.height != run.n_lines:
             return None
         values = np.empty((run.n_lines, 0))
@@ -61,10 +61,13 @@ class BulkParser:
     def _may_be_no_data(self, frame: pl.DataFrame, is_unread: np.ndarray | None) -> np.ndarray:
         """The rows that could be a summary, a comment, a heading or a remark."""
         first, found = frame[:, 0], np.zeros(frame.height, dtype=bool)
-        for labels in frame[:, :2]:
-            if labels.dtype == pl.String:
-                found |= _where(labels.str.contains(rf"{SUMMARY_LABEL}|^\s*#"))
-        has_no_label = _where(first.is_null())
+        has_no_label = _where((_unpadded(first) if first.dtype == pl.String else first).is_null())
+        # A row's label stands in the second cell if the first is empty.
+        for labels, is_label in zip(
+            frame[:, :2], (~_are_stamps(first), has_no_label), strict=False
+        ):
+            if labels.dtype == pl.String and is_label.any():
+                found[is_label] |= _where(labels.filter(is_label).str.contains(_TELLING_LABEL))
         if first.dtype != pl.String:
             return found | has_no_label
         found |= _where(first.is_in([cell for cell in self.heading_starts if cell]))
@@ -84,7 +87,7 @@ class BulkParser:
         if not last.has_nulls() or (is_unread is None and not self.needs_last_cell):
             return False
         n_delimiters = frame.height * (frame.width - 1)
-        if '"' not in run.text and run.text.count(run.delimiter) == n_delimiters:
+        if '"' not in run.text and count_bytes(run.data, run.delimiter) == n_delimiters:
             return False
         if is_unread is None or self.needs_last_cell:
             return _where(last.is_null())
@@ -94,7 +97,7 @@ class BulkParser:
         """Put the cells that are no plain numbers, such as $1,200, into `values`, if it can."""
         rows = np.flatnonzero(is_unread.any(axis=1))
         text = "".join(run.lines[row] + "\n" for row in rows.tolist())
-        cells = _frame(text, run.delimiter, self.names, (), ())
+        cells = _frame(LineRun(text, run.delimiter), self.names, (), ())
         if cells is None or cells.height != len(rows):
             return False
         for at in np.flatnonzero(is_unread.any(axis=0)).tolist():
@@ -105,35 +108,28 @@ class BulkParser:
 
 
 def _frame(
-    run: str,
-    delimiter: str,
-    names: Sequence[str],
-    numeric: Collection[int],
-    decimals: Collection[str | None],
+    run: LineRun, names: Sequence[str], numeric: Collection[int], decimals: Collection[str | None]
 ) -> pl.DataFrame | None:
     """The columns as text, or as floats with a null for all that is no plain number.
 
     `decimals` are the marks of the numeric columns. Gives None for a run that it could misread.
     """
-    if len(run) < _SMALLEST_RUN or len(decimals) > 1:
+    if len(run.text) < _SMALLEST_RUN or len(decimals) > 1:
         return None
-    between = rf"\x{ord(delimiter):02x}"
-    may_group = "," in decimals or (None in decimals and delimiter == ";")
-    if may_group and "." in run and _has(run, _WITH_POINT.format(d=between)):
+    may_group = "," in decimals or (None in decimals and run.delimiter == ";")
+    if may_group and _has_points(run):
         return None  # it would read the 1.234 of a thousand as a fraction
-    if delimiter == " ":
-        spaced = pl.Series([run]).str.replace_all(r"[ \t]{2,}|\t", " ")
-        run = spaced.str.replace_all(r"(?m)^ | $", "").item()
-    # If no field opens with a quote, any quotes are inch marks.
-    has_quotes = '"' in run and _has(run, _OPENING_QUOTE.format(d=between))
-    if has_quotes and not _has(run, _WELL_QUOTED.format(d=between)):
+    if run.delimiter == " ":
+        spaced = pl.Series([run.text]).str.replace_all(r"[ \t]{2,}|\t", " ")
+        run = LineRun(spaced.str.replace_all(r"(?m)^ | $", "").item(), " ")
+    if (quotes := _quotes(run)) == "irregular":
         return None
     try:
         return pl.read_csv(
-            run.encode(),
+            run.data,
             has_header=False,
-            separator=delimiter,
-            quote_char='"' if has_quotes else None,
+            separator=run.delimiter,
+            quote_char='"' if quotes == "around fields" else None,
             decimal_comma="," in decimals,
             schema={x: pl.Float64 if j in numeric else pl.String for j, x in enumerate(names)},
             ignore_errors=True,
@@ -142,16 +138,37 @@ def _frame(
         return None
 
 
+def _quotes(run: LineRun) -> Literal["around fields", "as text", "irregular"]:
+    """What its quotes are for. If none opens a field, they are inch marks."""
+    if '"' not in run.text:
+        return "as text"
+    data, edges = np.frombuffer(run.data, np.uint8), np.zeros(256, dtype=bool)
+    edges[[ord(run.delimiter), ord("\n"), ord('"')]] = True  # "" stands for a quote within quotes
+    places = np.flatnonzero(data == ord('"'))
+    before, after = data[places - 1], data[places + 1]  # a run ends with a newline
+    if not len(places) % 2 and edges[before[::2]].all() and edges[after[1::2]].all():
+        return "around fields"
+    is_padded = (before == ord(" ")) & (edges[data[places - 2]] | (data[places - 2] == ord(" ")))
+    return "irregular" if (edges[before] | is_padded).any() else "as text"
+
+
+def _has_points(run: LineRun) -> bool:
+    pattern = _WITH_POINT.format(rf"\x{ord(run.delimiter):02x}")
+    return "." in run.text and bool(pl.Series([run.text]).str.contains(pattern).item())
+
+
+def _are_stamps(column: pl.Series) -> np.ndarray:
+    """A quick test for the cells that start with a digit and are as long as a first time stamp."""
+    if column.dtype != pl.String or not is_stamp(first := column[0] or ""):
+        return np.zeros(len(column), dtype=bool)
+    return _where((column.str.len_bytes() == len(first)) & (column >= "0") & (column < ":"))
+
+
 def _unpadded(column: pl.Series) -> pl.Series:
     """A column of text as the reading cell by cell gives it."""
-    if not (column.str.starts_with(" ").any() or (column == "").any()):
+    if not (column < "!").any():  # no cell is empty or starts with a space
         return column
     return column.str.strip_chars_start(" ").replace("", None)
-
-
-def _has(run: str, pattern: str) -> bool:
-    """polars' regular expressions take linear time, and are far quicker than Python's."""
-    return bool(pl.Series([run]).str.contains(pattern).item())
 
 
 def _where(condition: pl.Series) -> np.ndarray:

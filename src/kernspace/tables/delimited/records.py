@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernspace.tables.cells import is_blank, is_word
-from kernspace.tables.delimited.source import LONGEST_LINE
+from kernspace.tables.delimited.source import LONGEST_LINE, count_bytes
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -46,13 +46,16 @@ class LineRun:
 
     text: str
     delimiter: str
-    first_line: int
+    first_line: int = 1
     _records: list[TextRecord] | None = None
 
     @cached_property
+    def data(self) -> bytes:
+        return self.text.encode()
+
+    @cached_property
     def n_lines(self) -> int:
-        """Counted several times as fast as by `str.count`."""
-        return int(np.count_nonzero(np.frombuffer(self.text.encode(), np.uint8) == ord("\n")))
+        return count_bytes(self.data, "\n")
 
     @cached_property
     def lines(self) -> list[str]:

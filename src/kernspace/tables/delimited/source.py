@@ -13,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 
 LONGEST_LINE = 2**22
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -39,8 +40,10 @@ class TextSource:
         """Text as it arrives. Each run ends with a newline, and outside quotes."""
         held, newlines = "", io.IncrementalNewlineDecoder(None, translate=True)
         for piece in self._decoded():
+            text = held + newlines.decode(piece)
             # Files that were joined keep their byte-order marks and end-of-file characters.
-            text = held + newlines.decode(piece).replace("\ufeff", "").replace("\x1a", "")
+            for mark in "\ufeff\x1a":
+                text = text.replace(mark, "") if mark in text else text  # `in` is far quicker
             end = text.rfind("\n") + 1
             if len(text) - end > LONGEST_LINE:
                 raise ValueError(f"has a line of over {LONGEST_LINE:,} characters.")
@@ -102,8 +105,13 @@ def _before_open_quote(text: str, end: int) -> int:
     """`end`, or the start of the record that still has a quote open there."""
     if '"' not in text:
         return end
-    cut, quotes = end, text.count('"', 0, end)
+    cut, quotes = end, count_bytes(text[:end].encode(), '"')
     while quotes % 2 and end - cut < _LONGEST_QUOTED_FIELD:
         start = text.rfind("\n", 0, cut - 1) + 1
         cut, quotes = start, quotes - text.count('"', start, cut)
     return end if quotes % 2 else cut
+
+
+def count_bytes(data: bytes, character: str) -> int:
+    """Several times as fast as `data.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))

@@ -15,6 +15,7 @@ from kernspace.tables.columns.clock import temporal_seconds
 from kernspace.tables.columns.column import Column
 from kernspace.tables.columns.roles import Role, sample_rows
 from kernspace.tables.formats.binary import BinaryReader
+from kernspace.tables.output import scan_parquet
 
 # Without this, polars panics at a zone that is a bare offset, such as +05:30.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -58,7 +59,7 @@ class ParquetReader(FrameReader):
     def __init__(self, path: Path) -> None:
         path.stat()
         self._path = path
-        super().__init__(pl.scan_parquet(path.resolve(), glob=False))
+        super().__init__(scan_parquet(path))
 
     def _index_names(self) -> Collection[str]:
         """pandas and Dask store a frame's index as columns, and say so in the metadata."""

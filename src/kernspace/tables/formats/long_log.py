@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
 
+from kernspace.core.threads import read_ahead
 from kernspace.core.wording import listed
 from kernspace.rows.values import all_usable
 from kernspace.tables.chunks import CHUNK_VALUES, Chunk, Reader
 from kernspace.tables.columns.column import Column, unique_names
 from kernspace.tables.columns.roles import Role, sample_rows
 from kernspace.tables.delimited.layout import MOST_COLUMNS
-from kernspace.tables.formats.readings import TAG, TIME, VALUE, Readings, in_time_order, row_numbers
+from kernspace.tables.formats.log_lines import LogLines
+from kernspace.tables.formats.readings import Readings, by_spans_of_time
 from kernspace.tables.options import ReadOptions
 
 _DENSE_SHARE = 0.75  # a tag with readings in fewer rows than this reports at its own pace
@@ -26,31 +28,30 @@ class LongLogReader:
 
     def __init__(self, log: Reader, options: ReadOptions) -> None:
         self.is_live = log.is_live
-        self._readings = readings = Readings(log, options)
-        blocks = readings.whole_times() if log.is_live else in_time_order(readings)
-        if (first := next(blocks, None)) is None:
-            raise ValueError("has no reading with both a tag and a time.")
-        if len(readings.tags) > MOST_COLUMNS:
+        self._lines = lines = LogLines(log, options)
+        blocks = lines.whole_times() if log.is_live else by_spans_of_time(lines)
+        first = next(blocks)
+        if len(tags := lines.tags.names) > MOST_COLUMNS:
             raise ValueError(f"has more than the {MOST_COLUMNS:,} tags that can be read.")
-        readings.close_tags()
-        self._blocks = chain([first], blocks)
-        self._tags = [j for j in range(len(readings.tags)) if log.is_live or j in readings.numeric]
-        values, _ = next((sample := _Pivot(len(readings.tags)))([first]))
-        names = unique_names(
-            [x.name for x in readings.beside] + [readings.tags[j] for j in self._tags]
-        )
-        self.columns = [_as_carried(column) for column in readings.beside] + [
-            Column(name, name, values[: sample_rows(len(names)), j])
-            for name, j in zip(names[len(readings.beside) :], self._tags, strict=True)
+        lines.tags.is_closed = True
+        self._tags = [j for j in range(len(tags)) if log.is_live or j in lines.numeric]
+        self._pivot = _Pivot(len(tags))
+        rows = self._pivot(chain([first], blocks if log.is_live else read_ahead(blocks)))
+        values, beside = next(rows)
+        self._rows = chain([(values, beside)], rows)
+        names = unique_names([x.name for x in lines.beside] + [tags[j] for j in self._tags])
+        self.columns = [_as_carried(column) for column in lines.beside] + [
+            Column(name, name, values[: sample_rows(len(names)), j].copy())
+            for name, j in zip(names[len(lines.beside) :], self._tags, strict=True)
         ]
-        self.notes = [*log.notes, *self._notes(sample, first)]
+        self.notes = [*log.notes, *self._notes()]
 
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
-        n_beside, n_rows = len(self._readings.beside), 0
+        n_beside, n_rows = len(self._lines.beside), 0
         if min(features, default=n_beside) < n_beside:
             raise ValueError(f"has no tag {self.columns[min(features)].name!r}.")
         tags = [self._tags[j - n_beside] for j in features]
-        for values, beside in _Pivot(len(self._readings.tags))(self._blocks):
+        for values, beside in self._rows:
             rest = [
                 beside[self.columns[j].name]
                 if j < n_beside
@@ -58,7 +59,7 @@ class LongLogReader:
                 for j in carried
             ]
             values, numbers = values.take(tags, axis=1), n_rows + 1 + np.arange(len(values))
-            refusal, skipped = self._readings.take_remarks()
+            refusal, skipped = self._lines.take_remarks()
             problem = refusal.cause if refusal else self._first_gap(values, beside, features)
             yield Chunk(values, pl.DataFrame(rest), numbers, "row", problem, refusal, skipped)
             n_rows += len(values)
@@ -70,30 +71,30 @@ class LongLogReader:
         if all_usable(values) or not (is_missing := np.isnan(values)).any():
             return None
         row, at = divmod(int(is_missing.argmax()), len(features))
-        time = " ".join(str(beside[name][row]) for name in self._readings.keys)
+        time = " ".join(str(beside[name][row]) for name in self._lines.keys)
         tag = self.columns[features[at]].name
-        return f"{self._readings.key_name} {time}: {tag!r} has no usable reading"
+        return f"{self._lines.key_name} {time}: {tag!r} has no usable reading"
 
-    def _notes(self, sample: "_Pivot", first: pl.DataFrame) -> Iterator[str]:
-        readings, used = self._readings, set(self._tags)
-        yield f"Spread {len(used):,} tags into columns, with a row for each {readings.key_name}."
-        if readings.left_out:
-            yield f"Left out, since they differ from tag to tag: {listed(readings.left_out)}."
-        if wordy := [tag for j, tag in enumerate(readings.tags) if j not in used]:
+    def _notes(self) -> Iterator[str]:
+        lines, pivot, used = self._lines, self._pivot, set(self._tags)
+        yield f"Spread {len(used):,} tags into columns, with a row for each {lines.key_name}."
+        if lines.left_out:
+            yield f"Left out, since they differ from tag to tag: {listed(lines.left_out)}."
+        if wordy := [tag for j, tag in enumerate(lines.tags.names) if j not in used]:
             yield f"Left out, since they have no numbers: {listed(wordy)}."
-        if sample.n_rows > 1 and (
-            held := [readings.tags[j] for j in self._tags if sample.is_held[j]]
-        ):
+        held = [lines.tags.names[j] for j in np.flatnonzero(pivot.is_held) if j in used]
+        if held and pivot.n_rows > 1:
             yield f"These tags keep their last value until their next reading: {listed(held)}."
-        if first.select(TIME, TAG).is_duplicated().any():
+        if pivot.has_repeats:
             yield "Some tags have several readings at one time. Each starts a row of its own."
 
 
 class _Pivot:
-    """Turns blocks of readings in time order into rows, of bounded size."""
+    """Turns blocks of readings into rows in time order, a bounded number at a time."""
 
     def __init__(self, n_tags: int) -> None:
         self.n_rows, self._n_tags = 0, n_tags
+        self.has_repeats = False
         self._n_readings = np.zeros(n_tags)
         self._first_rows, self._last_rows = np.full(n_tags, np.inf), np.zeros(n_tags)
         self._last_values = np.full(n_tags, np.nan)
@@ -104,17 +105,20 @@ class _Pivot:
         n_spanned = self._last_rows - self._first_rows + 1
         return (self._n_readings == 1) | (self._n_readings < _DENSE_SHARE * n_spanned)
 
-    def __call__(self, blocks: Iterable[pl.DataFrame]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
+    def __call__(self, blocks: Iterable[Readings]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
+        size = CHUNK_VALUES // self._n_tags + 1
         for block in blocks:
-            block, rows = row_numbers(block)
-            starts = np.flatnonzero(np.diff(rows, prepend=-1))
-            tags, readings = block[TAG].to_numpy(), block[VALUE].to_numpy()
-            size = CHUNK_VALUES // self._n_tags + 1
-            for first in range(0, len(starts), size):
-                own = starts[first : first + size]
-                span = slice(own[0], np.searchsorted(rows, first + size))
-                values = self._rows(rows[span] - first, tags[span], readings[span], len(own))
-                yield values, block.drop(TIME, TAG, VALUE)[own]
+            (rows, firsts), tags, readings = block.rows(), block.tags, block.values
+            self.has_repeats |= not np.diff(block.times[firsts]).all()
+            ends = [len(rows)]
+            if len(firsts) > size:
+                order = np.argsort(rows, kind="stable")
+                rows, tags, readings = rows[order], tags[order], readings[order]
+                ends[:0] = np.searchsorted(rows, range(size, len(firsts), size)).tolist()
+            for at, (start, end) in enumerate(pairwise([0, *ends])):
+                own, span = firsts[at * size : (at + 1) * size], slice(start, end)
+                values = self._rows(rows[span] - at * size, tags[span], readings[span], len(own))
+                yield values, block.beside[own]
 
     def _rows(
         self, rows: np.ndarray, tags: np.ndarray, readings: np.ndarray, count: int
