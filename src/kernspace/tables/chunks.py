@@ -7,10 +7,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from kernspace.rows.values import all_usable, bad_values
+from kernspace.rows.values import LARGEST_VALUE, bad_values
 from kernspace.tables.columns.column import Column
 
 CHUNK_VALUES = 2**20
+
+
+def are_usable(values: np.ndarray) -> bool:
+    """Without BLAS, whose threads would then spin on the cores that the parser needs."""
+    return bool(values.min(initial=0) >= -LARGEST_VALUE and values.max(initial=0) <= LARGEST_VALUE)
 
 
 class Refusal(NamedTuple):
@@ -50,8 +55,9 @@ class Chunk:
 
     def checked(self, features: Sequence[str]) -> "Chunk":
         """With NaN for each value that no kernel can take, and a `problem` if there is one."""
-        if all_usable(self.values) or not (is_bad := bad_values(self.values)).any():
+        if are_usable(self.values):
             return self
+        is_bad = bad_values(self.values)
         row, column = divmod(int(is_bad.argmax()), len(features))
         place = f"{self.numbered_as} {self.numbers[row]}, column {features[column]!r}"
         problem = self.problem or f"{place}: the value is missing"

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from kernspace.rows.values import all_usable, bad_values
+from kernspace.rows.values import bad_values
 from kernspace.tables.cells import NumberReader, mapped
+from kernspace.tables.chunks import are_usable
 from kernspace.tables.columns.stamps import is_stamp
 from kernspace.tables.delimited.records import LineRun
 from kernspace.tables.delimited.source import count_bytes
@@ -49,7 +50,7 @@ class BulkParser:
         if self.features:
             values = frame[:, self.features].to_numpy(order="c", writable=True)
         carried = pl.DataFrame([_unpadded(column) for column in frame[:, self.carried]])
-        is_unread = None if all_usable(values) else bad_values(values)
+        is_unread = None if are_usable(values) else bad_values(values)
         is_doubtful = self._may_be_no_data(frame, is_unread)
         is_doubtful |= self._may_be_short(frame, run, is_unread)
         if is_unread is not None:

@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from kernspace.core.wording import counted
-from kernspace.rows.values import all_usable
 from kernspace.tables.cells import NumberReader, is_word
-from kernspace.tables.chunks import Chunk, Refusal
+from kernspace.tables.chunks import Chunk, Refusal, are_usable
 from kernspace.tables.columns.column import Column
 from kernspace.tables.columns.roles import Role
 from kernspace.tables.delimited.asides import Asides
@@ -147,7 +146,7 @@ class RunParser:
         self, run: LineRun, values: np.ndarray, is_kept: np.ndarray, refusals: dict[int, Refusal]
     ) -> str | None:
         rows = sorted(refusals)[:1]
-        if not all_usable(values):
+        if not are_usable(values):
             rows += np.flatnonzero(np.isnan(values).any(axis=1) & is_kept)[:1].tolist()
         if not rows:
             return None

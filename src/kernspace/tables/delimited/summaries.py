@@ -40,7 +40,7 @@ class Summaries:
 
     def add(self, rows: np.ndarray) -> None:
         """Take in the next rows of data."""
-        sums, counts = np.ones(len(rows)) @ rows, len(rows)
+        sums, counts = np.einsum("ij->j", rows), len(rows)
         if np.isnan(sums).any():
             sums, counts = np.nansum(rows, axis=0), counts - np.isnan(rows).sum(axis=0)
         self._sums += sums

@@ -9,8 +9,7 @@ import polars as pl
 
 from kernspace.core.threads import read_ahead
 from kernspace.core.wording import listed
-from kernspace.rows.values import all_usable
-from kernspace.tables.chunks import CHUNK_VALUES, Chunk, Reader
+from kernspace.tables.chunks import CHUNK_VALUES, Chunk, Reader, are_usable
 from kernspace.tables.columns.column import Column, unique_names
 from kernspace.tables.columns.roles import Role, sample_rows
 from kernspace.tables.delimited.layout import MOST_COLUMNS
@@ -68,7 +67,7 @@ class LongLogReader:
         self, values: np.ndarray, beside: pl.DataFrame, features: Sequence[int]
     ) -> str | None:
         """A missing reading has no line, so its time tells where it is."""
-        if all_usable(values) or not (is_missing := np.isnan(values)).any():
+        if are_usable(values) or not (is_missing := np.isnan(values)).any():
             return None
         row, at = divmod(int(is_missing.argmax()), len(features))
         time = " ".join(str(beside[name][row]) for name in self._lines.keys)
