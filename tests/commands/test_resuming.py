@@ -253,10 +253,23 @@ def test_a_pipe_that_starts_from_the_top_again(stream, rng, again, monkeypatch):
     assert stream.n_learned == len(expected)
 
 
-def test_a_finished_input_is_read_again_with_a_warning(stream):
+@every_format
+def test_a_finished_input_adds_only_the_rows_that_it_has_gained(command, output):
+    Path("feed/200.csv").rename("later")
+    for _ in range(2):
+        assert command("feed", output).status == 0
+        assert tags(output) == TAGS[:200]
+    Path("later").rename("feed/200.csv")
+    assert "Skipped the 200 rows" in command("feed", output).err
+    assert tags(output) == TAGS
+    assert command.n_learned == N_ROWS
+
+
+def test_a_finished_input_is_read_again_for_a_new_output(stream):
     stream("feed", "out.csv")
-    assert "It is all read again" in stream("feed", "out.csv").err
-    assert tags("out.csv") == TAGS + TAGS
+    assert "It is all read again" in stream("feed", "again.csv").err
+    assert tags("again.csv") == TAGS
+    assert stream.n_learned == 2 * N_ROWS
 
 
 @every_format

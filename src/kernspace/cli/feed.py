@@ -27,16 +27,19 @@ def is_in_files(table: Table) -> bool:
     return all(str(file.path) != "-" and file.path.is_file() for file in table.files)
 
 
-def unread_chunks(table: Table, last_run: InputMark | None) -> Iterator[tuple[Chunk, InputMark]]:
+def unread_chunks(
+    table: Table, last_run: InputMark | None, has_results: bool
+) -> Iterator[tuple[Chunk, InputMark]]:
     """Each chunk, with the mark at its end.
 
-    If this is the input in which the last run was stopped, the rows that it read are skipped.
+    The rows that the last run read are skipped if it was stopped in this input, or if the output
+    `has_results` for them. Otherwise the user is taken to want another pass over them.
     """
     chunks, mark = table.chunks(), InputMark(table.files[0].path.name)
     if last_run and last_run.name == mark.name and _is_recognisable(last_run, table):
         read, is_same = _compare_start(chunks, last_run)
         chunks = chain(read, chunks)
-        if is_same and last_run.is_finished:
+        if is_same and last_run.is_finished and not has_results:
             note(f"Warning: {table.name} starts as the last run's input did. It is all read again.")
         elif is_same:
             chunks, mark = _after_mark(table.name, chunks, last_run), last_run
@@ -46,8 +49,11 @@ def unread_chunks(table: Table, last_run: InputMark | None) -> Iterator[tuple[Ch
 
 
 def _is_recognisable(mark: InputMark, table: Table) -> bool:
-    """A live feed can repeat a few rows by chance, or one row for as long as a plant is at rest."""
-    return len(set(mark.first_rows)) > (0 if is_in_files(table) else _FIRST_ROWS // 2)
+    """New data can repeat a few rows by chance, or one row for as long as a plant is at rest."""
+    n_different = len(set(mark.first_rows))
+    if not is_in_files(table):
+        return n_different > _FIRST_ROWS // 2
+    return n_different > (len(mark.first_rows) // 2 if mark.is_finished else 0)
 
 
 def _compare_start(chunks: Iterator[Chunk], mark: InputMark) -> tuple[list[Chunk], bool]:

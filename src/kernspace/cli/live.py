@@ -97,7 +97,8 @@ class LiveRun:
         n_incomplete, mark, is_in_files = 0, None, feed.is_in_files(table)
         chunks: Iterator[tuple[Chunk, Any]] = ((chunk, None) for chunk in table.chunks())
         if self._state:
-            chunks = feed.unread_chunks(table, self._record.input)
+            has_results = "output" in self._files and not self._files["output"].is_empty
+            chunks = feed.unread_chunks(table, self._record.input, has_results)
         with (
             progress_bars(writes_stdout="output" not in self._files),
             deferred_signals() as signals,
