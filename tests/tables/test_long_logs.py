@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kernspace.tables.columns.selection import ModelColumns
+from kernspace.tables.gather import gather
 from kernspace.tables.table import ReadOptions, Table
 
 LONG = ("tag", "value")
@@ -116,3 +117,23 @@ def test_a_missing_reading_is_named_by_its_time_and_tag(read, line):
     lines[5] = line
     with pytest.raises(ValueError, match="time 10:02:00: 'b' has no usable reading"):
         read("time,tag,value\n" + "".join(lines), long=("tag", "value"), na_values=["-200"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shuffled_log_with_gaps_and_repeats_matches_a_pivot(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 5000)
+    monkeypatch.setattr("kernspace.tables.formats.readings._MARKED_READINGS", 8)
+    monkeypatch.setattr("kernspace.tables.formats.long_log.CHUNK_VALUES", 60)
+    monkeypatch.setattr("kernspace.tables.formats.long_log._DENSE_SHARE", 0)
+    rng, times = np.random.default_rng(seed), pd.date_range("2025", periods=300, freq="s")
+    log = pd.DataFrame({"time": rng.choice(times.astype(str), 1500)})
+    log = log.assign(tag=rng.choice(list("abcde"), 1500), value=rng.normal(size=1500).round(4))
+    log = log.sort_values(["time", "tag"][seed % 2]) if seed > 1 else log
+    log.to_csv(path := tmp_path / "log.csv", index=False)
+    log["repeat"] = log.groupby(["time", "tag"]).cumcount()
+    expected = log.pivot(index=["time", "repeat"], columns="tag", values="value")
+
+    table = Table(path, ReadOptions(long=("tag", "value")))
+    rows, carried = gather(table, "fill", ["time"])
+    assert carried["time"].to_list() == expected.index.get_level_values("time").tolist()
+    np.testing.assert_array_equal(rows.with_gaps().whole(), expected[table.features])

@@ -134,3 +134,14 @@ def test_the_clock_is_the_column_of_times_that_runs_in_order(read, rng):
 def test_two_units_in_one_column_are_refused(read, n_rows):
     with pytest.raises(ValueError, match="'T': 20 °C and 68 °F"):
         read("a,T\n" + "1.5,20 °C\n" * n_rows + "2.5,68 °F\n", drop=True)
+
+
+@pytest.mark.parametrize("label", ["Mean", "Gemiddelde"])
+@pytest.mark.parametrize("n_rows", [8, 500])
+def test_a_summary_row_does_not_hide_a_clock(read, rng, label, n_rows):
+    values = np.column_stack([np.arange(n_rows) / 4, rng.normal(size=(n_rows, 4))])
+    lines = [",".join(["03.03.2025", *map(str, row)]) for row in values]
+    summary = ",".join([label, *map(str, values.mean(axis=0))])
+    table, found = read("\n".join(["day,v,a,b,c,d", *lines, summary]))
+    assert "day (time), v (time)" in table.notes[0]
+    assert_allclose(found, values[:, 1:])

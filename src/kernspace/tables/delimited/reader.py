@@ -23,6 +23,7 @@ from kernspace.tables.delimited.header import UndecidedError
 from kernspace.tables.delimited.layout import Layout, find_layout, masked
 from kernspace.tables.delimited.records import TextRecord, cells_of, records
 from kernspace.tables.delimited.runs import RunParser
+from kernspace.tables.delimited.summaries import without_likely_summaries
 from kernspace.tables.options import ReadOptions
 
 _HEAD_CHARACTERS = 2**18
@@ -98,10 +99,11 @@ class DelimitedReader:
         def column(j: int, rows: list[TextRecord]) -> Column:
             return _column(names[j], titles[j], rows, j, layout.decimals[j])
 
-        columns = [column(j, layout.body) for j in range(layout.width)]
+        first_rows = without_likely_summaries(layout.body)
+        columns = [column(j, first_rows) for j in range(layout.width)]
         if not any(map(_needs_longer_look, columns)):
             return columns
-        sample = self._sample(layout)
+        sample = without_likely_summaries(self._sample(layout))
         return [
             x.seen_further(column(j, sample)) if _needs_longer_look(x) or x.is_text else x
             for j, x in enumerate(columns)

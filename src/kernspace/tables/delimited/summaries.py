@@ -7,6 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 
+from kernspace.tables.delimited.records import TextRecord
+
 LAST_ROWS = 10
 """Any of a table's last rows may sum it up. Before them, only one with a telling label can."""
 
@@ -119,6 +121,19 @@ class Summaries:
             chances = np.maximum((n_alike - 1) / len(sample), 2 * tolerance / (extent + tolerance))
             is_exact = is_match.all() and not (is_thinned and statistic in ("min", "max"))
             yield statistic, float(np.minimum(chances, 1).prod()) if is_exact else 1.0
+
+
+def without_likely_summaries(rows: list[TextRecord]) -> list[TextRecord]:
+    """For judging the columns, before any numbers are read: a total would break a clock's pace."""
+    is_numbered = _NUMBERED.match(rows[0].label)
+
+    def is_likely(label: str) -> bool:
+        return bool(re.search(SUMMARY_LABEL, label) or (is_numbered and not _NUMBERED.match(label)))
+
+    end = len(rows)
+    while end > max(len(rows) - LAST_ROWS, 2) and is_likely(rows[end - 1].label):
+        end -= 1
+    return rows[:end]
 
 
 def _named(label: str) -> str | None:
