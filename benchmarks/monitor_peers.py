@@ -1,17 +1,17 @@
-"""The monitors that KernelMonitor is compared with. All get the same lags and smoothing."""
+"""The monitors that KernelMonitor is compared with. All get the same windows and smoothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
+import pandas as pd
+from scipy.optimize import brentq
 from sklearn.decomposition import PCA
-from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from kernspace.core.lags import lag_windows
+from kernspace import KernelMonitor
 from kernspace.core.splits import contiguous_folds
-from kernspace.monitoring.limits import joint_limits
 
 
 def linear_t2_and_spe(windows):
@@ -20,74 +20,83 @@ def linear_t2_and_spe(windows):
     def statistics(new):
         scores = pca.transform(new)
         spe = np.square(new - pca.inverse_transform(scores)).sum(axis=1)
-        t2 = (scores**2 / pca.explained_variance_).sum(axis=1)
-        return np.column_stack([t2, spe] if pca.n_components_ < new.shape[1] else [t2])
+        return np.column_stack([(scores**2 / pca.explained_variance_).sum(axis=1), spe + 1e-9])
 
-    return statistics, None
+    return statistics
 
 
 def mahalanobis(windows):
-    pca = PCA(whiten=True).fit(windows)
-    return lambda new: np.square(pca.transform(new)).sum(axis=1, keepdims=True), None
+    pca = PCA().fit(windows)
+    variances = pca.explained_variance_.clip(1e-8)
+    return lambda new: (pca.transform(new) ** 2 / variances).sum(axis=1, keepdims=True)
 
 
-def pyod_kpca(windows):
-    from pyod.models.kpca import KPCA
-
-    count = min(len(windows), 1000)
-    model = KPCA(n_components=60, sampling=count < len(windows), subset_size=count, random_state=0)
-    model.fit(windows)
-    return lambda new: model.decision_function(new)[:, None], model.decision_scores_[:, None]
-
-
-def isolation_forest(windows):
-    model = IsolationForest(random_state=0).fit(windows)
-    return lambda new: -model.score_samples(new)[:, None], -model.score_samples(windows)[:, None]
+def nearest_neighbours(windows):
+    index = NearestNeighbors(n_neighbors=5).fit(windows)
+    return lambda new: np.square(index.kneighbors(new)[0]).mean(axis=1, keepdims=True)
 
 
 PEERS = {
-    "linear T2/SPE": linear_t2_and_spe,
-    "linear, all components": mahalanobis,
-    "pyod KPCA": pyod_kpca,
-    "IsolationForest": isolation_forest,
+    "PCA": linear_t2_and_spe,
+    "full-rank linear": mahalanobis,
+    "5 nearest neighbours": nearest_neighbours,
 }
-DESCRIPTION = """The peers see standardised columns. The linear T2/SPE monitor keeps 90% of the
-variance, and its twin all of it; both get limits from ten held-out blocks. pyod's KPCA (60
-components, its own width, at most 1,000 sampled rows) and IsolationForest set theirs from the
-training scores, as those libraries do."""
+DESCRIPTION = """The peers get the same lags, smoothed past and smoothing as we do, on standardised
+columns, and limits from five held-out blocks. PCA has a T2 and an SPE, and keeps 90% of the
+variance. They take no gaps, so each is filled with the reading before it."""
+QUIET_ROWS = 20
 
 
 @dataclass
 class Peer:
-    """`learn` gives a scoring function, and the training scores if limits come from those."""
+    """`learn` takes training windows, and gives a function from windows to their statistics."""
 
     learn: Callable
     lags: int = 0
     smoothing: float = 0.0
 
     def fit(self, X):
-        self.scaler = StandardScaler().fit(np.asarray(X))
-        windows = self._windows(X)
-        self.statistics, normal = self.learn(windows)
-        if normal is None:
-            folds = contiguous_folds(len(windows), 10, self.lags)
-            parts = [self.learn(windows[rest])[0](windows[held_out]) for rest, held_out in folds]
-            normal = np.vstack([part[:, : min(x.shape[1] for x in parts)] for part in parts])
+        self.plan = KernelMonitor(lags=self.lags, smoothing=self.smoothing)._plan()
+        self.scaler = StandardScaler().fit(np.asarray(X, float))
+        windows = self._windows(X)[self.plan.n_opening_rows :]
+        self.statistics = self.learn(windows)
+        folds = contiguous_folds(len(windows), 5, self.lags)
+        normal = np.vstack([self.learn(windows[rest])(windows[block]) for rest, block in folds])
         self.usual = np.median(normal, axis=0)
-        self.normal = self._smoothed(normal)
+        self.normal = self.plan.smoothed(normal, self.usual)
         return self
 
     def ratios(self, X, rate=0.01):
-        """Each row's largest statistic, as a multiple of its limit; a row for each rate."""
-        count = len(self.usual)
-        statistics = self.statistics(self._windows(X))[:, :count]
-        statistics = np.vstack([np.tile(self.usual, (self.lags, 1)), statistics])
-        limits = [joint_limits(self.normal, x, np.full(count, 1 / count)) for x in np.ravel(rate)]
-        return (self._smoothed(statistics) / np.array(limits)[:, None]).max(axis=2).squeeze()
+        """Each row's largest statistic, as a multiple of its limit."""
+        statistics = self.statistics(self._windows(X))
+        statistics[: self.plan.n_opening_rows] = self.usual
+        return (self.plan.smoothed(statistics, self.usual) / self._limits(rate)).max(axis=1)
+
+    def _limits(self, rate):
+        """Each statistic passes its limit equally often, and some statistic does so at `rate`."""
+
+        def limits(share):
+            return np.quantile(self.normal, 1 - share, axis=0)
+
+        def surplus(share):
+            return (self.normal > limits(share)).any(axis=1).mean() - rate
+
+        return limits(brentq(surplus, 0, 0.5, xtol=1e-5))
 
     def _windows(self, X):
-        return lag_windows(self.scaler.transform(np.asarray(X)), self.lags)[0][self.lags :]
+        rows = pd.DataFrame(self.scaler.transform(np.asarray(X, float))).ffill().fillna(0)
+        unbounded = np.array([[-np.inf], [np.inf]])
+        return np.nan_to_num(self.plan.windows(rows.to_numpy(), None, unbounded)[0])
 
-    def _smoothed(self, values):
-        kept = self.smoothing
-        return lfilter([1 - kept], [1, -kept], values, axis=0, zi=kept * self.usual[None])[0]
+
+def monitors(X, **settings):
+    """By name, functions from a run to each row's largest statistic over its limit."""
+    ours = KernelMonitor(**settings).fit(X)
+    peers = {name: Peer(learn, **settings).fit(X).ratios for name, learn in PEERS.items()}
+    return {"kernspace": lambda run: ours.statistics(run).ratio} | peers
+
+
+def openings(ratios):
+    """Where a peer's events open: each is a run of alarms, joined across short quiet spells."""
+    alarms = np.flatnonzero(ratios > 1)
+    return alarms[np.diff(alarms, prepend=-np.inf) > QUIET_ROWS]

@@ -1,14 +1,6 @@
-"""Data for the monitor's benchmarks: simulated processes, and the two public plants."""
-
-from functools import cache
-from pathlib import Path
+"""Simulated processes and faults, for the monitor's benchmarks and tests."""
 
 import numpy as np
-import pandas as pd
-
-TEP_FAULT_START = 160
-TEP_COUNTED_FAULTS = [fault for fault in range(1, 22) if fault not in (3, 9, 15)]
-SKAB_TRAINING_ROWS = 400
 
 
 def process(kind, n_columns, rng):
@@ -52,22 +44,3 @@ def with_detachment(rows, rng):
 def _with_one_sensor(rows, faulty, rng):
     sensors = rng.integers(rows.shape[1], size=(len(rows), 1))
     return np.where(sensors == np.arange(rows.shape[1]), faulty, rows)
-
-
-@cache
-def tennessee_eastman(data: Path):
-    """The training run, and the test runs by fault number; run 0 is normal."""
-    runs = {fault: pd.read_csv(data / "tep" / f"d{fault:02}_te.csv") for fault in range(22)}
-    return pd.read_csv(data / "tep" / "d00.csv"), runs
-
-
-@cache
-def skab(data: Path):
-    """For each labelled file: the training rows, the rows after them, and those rows' labels."""
-    runs = []
-    for path in sorted((data / "skab").glob("*/[0-9]*.csv")):
-        table = pd.read_csv(path, sep=";")
-        rows = table.drop(columns=["datetime", "anomaly", "changepoint"]).to_numpy(float)
-        labels = table["anomaly"].to_numpy(bool)
-        runs.append((*np.split(rows, [SKAB_TRAINING_ROWS]), labels[SKAB_TRAINING_ROWS:]))
-    return runs

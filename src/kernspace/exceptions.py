@@ -16,6 +16,10 @@ class BadValueWarning(KernspaceWarning):
     """Rows of a live feed had a missing or infinite value."""
 
 
+class DriftWarning(KernspaceWarning):
+    """Sensors were still drifting during training, so the false-alarm rate may not hold."""
+
+
 class FewRowsWarning(KernspaceWarning):
     """There are too few training rows for these settings."""
 

@@ -14,6 +14,7 @@ import kernspace
 SMALL = sorted(RELEASED.glob("1/*.ks"))
 SAMPLES = sorted(RELEASED.glob("*/states/*.ks"))
 TRACKER_PIXELS = 0.5  # its method has changed since format 1, so it finds nearly the same boxes
+MID_RUN_MONITOR = RELEASED / "1" / "states" / "KernelMonitor-mid-run.ks"
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -31,15 +32,44 @@ def test_a_sample_answers_as_it_did(path):
     model = samples.load(path)
     assert repr(model)
     with np.load(path.with_name("expected.npz")) as saved:
-        assert_as_saved(samples.answers(path.stem, model, saved), saved[path.stem])
+        actual, expected = samples.answers(path.stem, model, saved), saved[path.stem]
+    if path == MID_RUN_MONITOR:  # it made up the past of a run's first rows, which is now missing
+        assert_allclose(actual, expected, atol=0.1)
+    else:
+        assert_as_saved(actual, expected)
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=label)
 def test_a_sample_goes_on_learning_as_it_did(path):
     with np.load(path.with_name("expected.npz")) as saved:
         actual = samples.answers_after_learning(path.stem, samples.load(path), saved)
+        expected = saved[f"{path.stem} after learning"]
+    if path == MID_RUN_MONITOR:  # it goes on from where it was, and follows drift in the new way
+        assert_as_saved(actual[0], expected[0])
+        assert_allclose(actual, expected, rtol=0.2)
+    else:
         atol = TRACKER_PIXELS if label(path).startswith("1-Tracker") else 1e-4
-        assert_as_saved(actual, saved[f"{path.stem} after learning"], atol)
+        assert_as_saved(actual, expected, atol)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("1/states/KernelMonitor*.ks")), ids=label)
+def test_an_upgraded_monitor_keeps_its_rate_and_gains_the_new_abilities(path, rng):
+    monitor = samples.load(path)
+    X = (rng.normal(size=(3000, 3)) + 3 * np.eye(3)[np.arange(3000) % 3]) * [3, 2, 1]
+    whole, with_gaps, faulty = (
+        samples.as_fitted(path.stem, rows, 0)[0]
+        for rows in (
+            X,
+            np.where(rng.random(X.shape) < 0.05, np.nan, X),
+            X[:50] + np.array([0, 0, 20]),
+        )
+    )
+    usual = monitor.statistics(whole).alarm.mean()
+    assert usual < 0.1  # they were fitted on a few hundred rows or fewer
+    assert monitor.statistics(with_gaps).alarm.mean() < 1.5 * usual + 0.005
+    assert monitor.update(whole).alarm.mean() < 1.5 * usual + 0.005
+    assert monitor.events(faulty)["sensors"][0][0] in (2, samples.NAMES[2])
+    assert np.asarray(monitor.expected(faulty))[:, 2].mean() == pytest.approx(1, abs=1)
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=label)

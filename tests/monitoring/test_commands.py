@@ -1,6 +1,8 @@
 """kernspace monitor, its report and its figures."""
 
+import base64
 import io
+import re
 import subprocess
 import sys
 import time
@@ -14,7 +16,7 @@ from matplotlib.figure import Figure
 
 import kernspace
 from kernspace import plot
-from kernspace.monitoring.episodes import EpisodeLog, GapLog, Outline
+from kernspace.monitoring.outline import Outline
 
 AWKWARD = '=<script>alert("&")</script>$x^$'
 
@@ -23,7 +25,7 @@ AWKWARD = '=<script>alert("&")</script>$x^$'
 def feed(run, rng):
     """A model in `model`, and a feed whose second sensor is off from row 100 to row 149."""
     table = pd.DataFrame(rng.normal(size=(800, 3)), columns=["flow", AWKWARD, "level"])
-    table.insert(0, "time", [f"<i>$ {row}</i>" for row in range(-600, 200)])
+    table.insert(0, "time", pd.date_range("2025-02-28 14:00", periods=800, freq="min").astype(str))
     table.loc[700:749, AWKWARD] += 10
     table[:600].to_csv("normal.csv", index=False)
     table[600:].to_csv("feed.csv", index=False)
@@ -59,35 +61,98 @@ def test_run_writes_what_the_library_gives(run, feed):
     assert set(result["leading1"][100:150]) == {f"'{AWKWARD}"}
 
 
-def test_a_bad_row_comes_out_empty_and_is_counted(run, feed):
-    feed.astype({"level": object}).assign(level=["off", *feed["level"][1:]]).to_csv("feed.csv")
-    status, out, err = run("monitor", "run", "model", "feed.csv", "--report", "report.html")
-    result = read(out).loc[:, "t2":]
-    assert (status, len(result)) == (0, 200)
-    assert result.iloc[0].isna().all()
-    assert result[1:].notna().all(axis=None)
-    assert "line 2, column 'level'" in err
-    assert err.count("Warning") == 1
-    assert any("missing or bad value: 1." in text for text in Page("report.html").texts)
-
-
-def test_a_dead_sensor_is_named_even_after_another_gap(run, feed):
-    feed = feed.reset_index(drop=True)
-    feed.loc[0, "flow"] = feed.loc[20:29, "level"] = feed.loc[100:, AWKWARD] = np.nan
+def test_a_row_with_a_bad_cell_is_judged_and_one_with_no_reading_is_empty(run, feed):
+    feed = feed.reset_index(drop=True).astype({"level": object})
+    feed.loc[[0, 120], "level"] = "Bad"
+    feed.iloc[5, 1:] = np.nan
     feed.to_csv("feed.csv", index=False)
-    _, _, err = run("monitor", "run", "model", "feed.csv", "--report", "report.html")
-    assert f"no reading from {AWKWARD!r}, 'level' for 5 rows" in err
+    status, out, err = run("monitor", "run", "model", "feed.csv")
+    result = read(out)
+    assert (status, len(result)) == (0, 200)
+    assert np.flatnonzero(result["alarm"].isna()).tolist() == [5]
+    assert result["alarm"][[0, 120]].tolist() == [0, 1]
+    assert "line 2, column 'level'" in err
+    assert "1 row had no reading at all" in err
+
+
+def test_a_dead_sensor_is_named_and_the_others_are_still_watched(run, feed):
+    feed = feed.reset_index(drop=True)
+    feed.loc[20:29, "level"] = feed.loc[90:, "flow"] = np.nan
+    feed.to_csv("feed.csv", index=False)
+    _, out, err = run("monitor", "run", "model", "feed.csv", "--report", "report.html")
+    assert "no readings from 'flow'" in err
     assert "readings from 'level' again" in err
-    assert "in 89 rows that could be judged, of 200." in err
-    page = Page("report.html")
-    assert f"No readings from {AWKWARD}: no row is being judged." in page.texts
-    assert any(f"{AWKWARD} in 100, level in 10, flow in 1." in text for text in page.texts)
+    assert read(out)["alarm"][100:150].all()
+    texts = Page("report.html").texts
+    assert "flow: no readings since 2025-03-01 01:30:00." in texts
+    assert "Rows without a reading: flow in 110, level in 10." in texts
 
 
-def test_a_sensor_dies_and_returns_once_in_a_feed_of_single_rows():
-    log, is_missing = GapLog(1), np.isin(np.arange(30), [2, 3, *range(10, 22)])
-    events = np.array([log.add(row) for row in is_missing.reshape(-1, 1, 1)])
-    assert [np.flatnonzero(x).tolist() for x in events.T[0]] == [[14], [22]]
+def test_events_are_written_as_they_open_and_close_and_go_on_after_a_restart(run, feed):
+    for part in (feed[:120], feed[120:]):
+        part.to_csv("part.csv", index=False)
+        run("monitor", "run", "model", "part.csv", "--state", "state", "--events", "events.csv")
+    lines = pd.read_csv("events.csv").query("start == 100")
+    assert lines["change"].tolist() == ["opened", "closed"]
+    assert lines["time"].tolist() == ["2025-03-01 01:40:00", "2025-03-01 02:51:00"]
+    assert lines["end"].tolist() == [100, 150]
+    assert lines["event"].nunique() == 1
+    assert set(lines["sensors"]) == {f"'{AWKWARD}"}
+
+
+def test_a_feed_that_runs_backwards_is_refused(run, feed):
+    feed[::-1].to_csv("feed.csv", index=False)
+    status, _, err = run("monitor", "run", "model", "feed.csv")
+    assert status == 1
+    assert "run backwards" in err
+
+
+def test_fit_tells_what_it_found_and_how_its_backtest_went(run, rng):
+    table = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["a", "b", "c"])
+    table = table.assign(total=table["a"] + table["b"], setpoint=50.0, d=rng.normal(size=1500))
+    table["meter"] = rng.uniform(size=1500).cumsum()
+    table.loc[200:230, "c"] = -9999
+    table.to_csv("normal.csv", index=False)
+    _, _, err = run("monitor", "fit", "normal.csv", "-o", "model")
+    assert "any move will be an event: 'setpoint'" in err
+    assert "as copies and sums are: 'a', 'b', 'total'" in err
+    assert "Took -9999 for a missing reading, in 'c'" in err
+    assert "meter" in err
+    assert float(re.search(r"last 300 rows, it raised ([\d.]+)%", err)[1]) < 3
+
+    table.loc[1200:, "d"] += 6
+    table.to_csv("normal.csv", index=False)
+    assert "far more than 1%" in run("monitor", "fit", "normal.csv", "-o", "model").err
+    table[:60].to_csv("normal.csv", index=False)
+    assert "too short" in run("monitor", "fit", "normal.csv", "-o", "model").err
+
+
+def test_text_columns_are_watched_and_charted(run, rng):
+    is_on = np.arange(900) // 30 % 2 == 1
+    table = pd.DataFrame(rng.normal(size=(900, 2)) + 10 * is_on[:, None], columns=["flow", "power"])
+    table["pump"] = np.where(is_on, "ON", "OFF")
+    table.loc[820:830, "pump"] = "OFF"
+    table[:600].to_csv("normal.csv", index=False)
+    table[600:].to_csv("feed.csv", index=False)
+    run("monitor", "fit", "normal.csv", "-o", "model")
+    result = read(run("monitor", "run", "model", "feed.csv", "--report", "report.html").out)
+    assert result["alarm"][220:231].all()
+    assert set(result["leading1"][220:231]) == {"pump"}
+    assert any(text.startswith("pump") for text in Page("report.html").texts)
+
+
+def test_the_report_lists_the_worst_of_many_events_first(run, rng):
+    rows = pd.DataFrame(rng.normal(size=(13_000, 2)), columns=["a", "b"])
+    rows.loc[600::30, "a"] += 9
+    rows.loc[5000, "b"] = 700
+    rows[:600].to_csv("normal.csv", index=False)
+    rows[600:].to_csv("feed.csv", index=False)
+    run("monitor", "fit", "normal.csv", "-o", "model", "--false-alarm-rate", 0.002)
+    run("monitor", "run", "model", "feed.csv", "--report", "report.html")
+    texts = Page("report.html").texts
+    assert next(text for text in texts if text.startswith(("a (", "b ("))).startswith("b (")
+    assert any("stop after the 100 worst" in text for text in texts)
+    assert any("cut off at 1,000 times the limit" in text for text in texts)
 
 
 def test_the_report_knows_a_time_by_its_values(run, feed):
@@ -120,7 +185,7 @@ def test_a_pipe_is_answered_at_once_and_a_killed_run_leaves_its_state(feed):
         while process.poll() is None and not Path("state").exists():
             time.sleep(0.05)
         process.kill()
-    assert answers[2].startswith("<i>$ 1</i>,")
+    assert answers[2].startswith("2025-03-01 00:01:00,")
     assert kernspace.load("state").n_samples_seen_ == 602
 
 
@@ -129,9 +194,15 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(run, feed):
     page = Page("report.html")
     assert not page.tags & {"script", "i", "link"}
     assert all(link.startswith(("data:image/svg+xml", "#")) for link in page.links)
-    start = page.texts.index("<i>$ 100</i>")
+    start = page.texts.index("2025-03-01 01:40:00")
     assert page.texts[start + 4].startswith(AWKWARD)
-    assert AWKWARD in page.texts
+
+
+def test_the_report_says_how_far_off_a_sensor_is(run, feed):
+    run("monitor", "run", "model", "feed.csv", "--report", "report.html")
+    charts = (x.partition(",")[2] for x in Page("report.html").links if x.startswith("data:"))
+    text = b"".join(map(base64.b64decode, charts)).decode()
+    assert float(re.search(r"typically (\S+) above expected", text)[1]) == pytest.approx(10, abs=1)
 
 
 def test_accept_makes_a_new_mode_normal(run, feed):
@@ -156,27 +227,10 @@ def test_errors_name_their_cause(run, feed, arguments, message):
     assert message in err
 
 
-def test_episodes_do_not_depend_on_the_batches():
-    ratios, parts = np.zeros(100), np.tile([3.0, 1.0], (100, 1))
-    ratios[[5, 6, 15, 60]] = 2, 7, 2, 3
-    for size in (1, 7, 100):
-        log = EpisodeLog()
-        for start in range(0, 100, size):
-            log.add(ratios[start : start + size], parts[start : start + size])
-        found = [(x.first, x.last, x.n_alarms, x.peak) for x in log.episodes]
-        assert found == [(5, 15, 3, 7), (60, 60, 1, 3)]
-        np.testing.assert_allclose(log.episodes[0].blame, [0.75, 0.25])
-
-
-def test_a_long_run_keeps_its_longest_episodes_and_its_extremes(rng):
-    values = rng.uniform(size=(10_000, 1))
-    values[::50], values[3000:3020] = 2, 9
-    log, outline = EpisodeLog(most=5), Outline(1, most=100)
+def test_an_outline_keeps_the_extremes_of_a_long_run(rng):
+    values, outline = rng.uniform(size=(10_000, 1)), Outline(1, most=100)
     for batch in np.array_split(values, 37):
-        log.add(batch[:, 0], batch)
         outline.add(batch)
-    assert (log.n_episodes, len(log.episodes)) == (200, 5)
-    assert 3000 in [episode.first for episode in log.episodes]
     firsts, lows, highs = outline.bins()
     np.testing.assert_array_equal(highs, np.maximum.reduceat(values, firsts))
     np.testing.assert_array_equal(lows, np.minimum.reduceat(values, firsts))

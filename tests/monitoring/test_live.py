@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 import kernspace
 from benchmarks.processes import process
 from kernspace import KernelMonitor
+from kernspace.exceptions import BadValueWarning
 
 SETTINGS = [{"lags": 2}, {"smoothing": 0.7}, {"lags": 2, "smoothing": 0.7, "half_life": 100}]
 
@@ -57,17 +59,29 @@ def test_reset_starts_a_new_run(draw):
     np.testing.assert_allclose(monitor.reset().update(run), monitor.statistics(run))
 
 
-def test_a_gap_gets_no_result_and_the_run_goes_on(draw):
+def test_single_rows_give_the_same_run_as_one_batch(draw):
+    monitor, run = KernelMonitor().fit(draw(1000)), draw(100)
+    run[::3, 1] = run[::5, 2] = np.nan
+    results = joined([monitor.update(row) for row in run])
+    np.testing.assert_allclose(results, monitor.statistics(run), rtol=1e-6)
+
+
+def test_an_infinite_value_is_named_and_counts_as_missing(draw):
     X = pd.DataFrame(draw(700), columns=list("abcd"))
-    monitor, run = KernelMonitor(lags=2, half_life=100).fit(X[:500]), X[500:].copy()
-    run.iloc[3, 1], run.iloc[9, 0] = np.nan, np.inf
-    with pytest.warns(UserWarning, match="NaN at row 3, column 'b'.* 2 of 200 rows were not"):
+    monitor, run = KernelMonitor(lags=2).fit(X[:500]), X[500:].copy()
+    run.iloc[9, 0] = np.inf
+    with pytest.warns(BadValueWarning, match="infinity at row 9, column 'a'"):
         result = monitor.update(run)
-    assert np.flatnonzero(np.isnan(result.t2)).tolist() == [3, 9]
-    assert not result.alarm[[3, 9]].any()
-    assert result.alarm.mean() < 0.1
-    with pytest.raises(ValueError, match="row 3, column 'b'"):
+    np.testing.assert_allclose(result, monitor.statistics(run.replace(np.inf, np.nan)))
+    with pytest.raises(ValueError, match="row 9, column 'a'"):
         monitor.predict(run)
+
+
+def test_threads_that_update_lose_no_row(draw):
+    monitor = KernelMonitor(half_life=100).fit(draw(300))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(monitor.update, np.split(draw(2000), 40)))
+    assert monitor.n_samples_seen_ == 2300
 
 
 @pytest.mark.parametrize("settings", SETTINGS)
@@ -103,7 +117,18 @@ def test_slow_drift_is_followed(kind, rng):
     run += np.linspace(0, X.std(axis=0), 12_000)
     monitor = KernelMonitor(half_life=150, n_landmarks=60).fit(X)
     assert np.mean(monitor.predict(run[-3000:]) < 0) > 0.15
-    assert 0.005 < monitor.update(run).alarm[-6000:].mean() < 0.02
+    assert monitor.update(run).alarm[-6000:].mean() < 0.02
+    assert monitor.update(run[-100:] + np.array([6 * X[:, 0].std(), 0, 0])).alarm.mean() > 0.9
+
+
+def test_the_alarm_clears_after_a_fault_during_which_the_drift_went_on():
+    draw = process("Gaussian", 6, np.random.default_rng(5))
+    X = draw(2000)
+    run = draw(15_000) + np.linspace(0, X.std(axis=0) / 2, 15_000)
+    run[9000:11_000, 0] += 3 * X[:, 0].std()
+    alarms = KernelMonitor(half_life=300).fit(X).update(run).alarm
+    assert alarms[9000:11_000].all()
+    assert alarms[11_500:].mean() < 0.02
 
 
 @pytest.mark.parametrize("shift", [2.5, 8])
@@ -202,7 +227,7 @@ def test_a_dask_collection_with_gaps_is_judged_as_one_run(kind, draw):
     if kind == "array":
         X, run, lazy = X.to_numpy(), run.to_numpy(), lazy.to_dask_array()
     monitor = KernelMonitor(lags=2).fit(X)
-    with pytest.warns(UserWarning, match="NaN at row 30.* 2 of 100 rows"):
+    with pytest.warns(UserWarning, match="infinity at row 70"):
         np.testing.assert_allclose(monitor.statistics(lazy), monitor.statistics(run))
     with warnings.catch_warnings(action="ignore"):
         np.testing.assert_allclose(monitor.contributions(lazy), monitor.contributions(run))

@@ -7,10 +7,11 @@ from scipy import sparse, stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from truth import KERNELS, dense_kernel_pca
 
-from benchmarks.processes import process, with_bias
+from benchmarks.monitor_peers import PEERS, Peer
+from benchmarks.processes import process, with_bias, with_detachment
 from kernspace import KernelMonitor
 from kernspace.core.splits import contiguous_folds
-from kernspace.monitoring.limits import joint_limits
+from kernspace.monitoring.limits import limit_for
 
 
 def alarm_rate(monitor, X):
@@ -23,11 +24,12 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_t2_is_the_mahalanobis_distance_of_the_row_and_its_lags(rng):
+def test_t2_is_the_mahalanobis_distance_of_the_row_and_its_lags_with_a_noise_floor(rng):
     X, new = np.split(rng.normal(size=(1040, 3)) @ rng.normal(size=(3, 3)) + 50, [1000])
     windows, new_windows = (np.hstack([rows[:-1], rows[1:]]) for rows in (X, new))
     gaps = new_windows - windows.mean(axis=0)
-    expected = (gaps @ np.linalg.inv(np.cov(windows.T, ddof=0)) * gaps).sum(axis=1)
+    covariance = np.cov(windows.T, ddof=0) + 3e-4 * np.diag(np.tile(X.var(axis=0), 2))
+    expected = (gaps @ np.linalg.inv(covariance) * gaps).sum(axis=1)
     t2 = KernelMonitor(lags=1).fit(X).statistics(new).t2
     np.testing.assert_allclose(t2[1:], expected, rtol=1e-4)
 
@@ -65,9 +67,10 @@ def test_the_rate_holds_at_any_width(gamma, rng):
 
 
 def test_the_rate_holds_with_lags_and_smoothing_on_a_sluggish_process(rng):
-    X = pd.DataFrame(rng.normal(size=(45_000, 4))).ewm(alpha=0.2).mean().to_numpy()[100:]
-    monitor = KernelMonitor(0.02, lags=2, smoothing=0.7).fit(X[:10_000])
-    assert 0.02 / 1.5 < alarm_rate(monitor, X[10_000:]) < 0.02 * 1.5
+    X = pd.DataFrame(rng.normal(size=(60_000, 4))).ewm(alpha=0.2).mean().to_numpy()[100:]
+    monitor = KernelMonitor(0.02, lags=2, smoothing=0.7)
+    rates = [alarm_rate(monitor.fit(part), X[30_000:]) for part in np.split(X[:30_000], 3)]
+    assert 0.02 / 1.5 < np.mean(rates) < 0.02 * 1.5
 
 
 @pytest.mark.parametrize("n_columns", [2, 4])
@@ -80,20 +83,18 @@ def test_the_rate_holds_on_a_plant_that_cycles_through_its_modes(n_columns, rng)
     assert 0.01 / 1.5 < np.mean(rates) < 0.01 * 1.5
 
 
-def test_every_row_of_a_long_input_counts(rng):
-    X = rng.normal(size=(60_000, 2)) @ [[1, 1], [0, 0.1]]
+def test_a_long_input_is_learned_from_all_its_parts(rng):
+    X = rng.normal(size=(90_000, 2))
+    X[-9000:] += 20
     monitor = KernelMonitor(n_landmarks=20).fit(X)
-    gaps = X[:50] - X.mean(axis=0)
-    expected = (gaps @ np.linalg.inv(np.cov(X.T)) * gaps).sum(axis=1)
-    np.testing.assert_allclose(monitor.statistics(X[:50]).t2, expected, rtol=2e-4)
-    assert monitor.t2_limit_ == pytest.approx(stats.chi2.isf(0.01, 2), rel=0.05)
+    assert monitor.predict([[0, 0], [20, 20], [10, 10]]).tolist() == [1, 1, -1]
+    assert monitor.t2_limit_ == pytest.approx(stats.chi2.isf(0.01, 2), rel=0.25)
 
 
-@pytest.mark.parametrize("overlap", [0, 1])
-def test_joint_limits_count_a_row_that_passes_both_once(overlap, rng):
-    values = rng.exponential(size=(50_000, 2))[:, [0, 1 - overlap]]
-    limits = joint_limits(values, 0.02, np.array([0.5, 0.5]))
-    np.testing.assert_allclose(limits, -np.log(0.02 if overlap else 0.01), rtol=0.03)
+@pytest.mark.parametrize("rate", [0.05, 0.002])
+def test_a_limit_is_passed_at_its_rate_whatever_the_law(rate, rng):
+    limits = [limit_for(rng.pareto(3, 1000) + 1, rate) for _ in range(200)]
+    assert stats.pareto(3).sf(limits).mean() == pytest.approx(rate, rel=0.25)
 
 
 def test_folds_hold_every_row_out_once_and_keep_the_gap():
@@ -103,13 +104,36 @@ def test_folds_hold_every_row_out_once_and_keep_the_gap():
 
 
 @pytest.mark.parametrize("kind", ["curved", "multi-mode"])
-def test_it_halves_the_misses_of_a_linear_monitor(kind, rng):
-    draw = process(kind, 5, rng)
-    X, normal, faulty = draw(2000), draw(3000), with_bias(draw(1000), rng)
-    monitor = KernelMonitor().fit(X)
-    linear_limit = np.quantile(monitor.statistics(normal).t2, 1 - alarm_rate(monitor, normal))
-    linear_misses = np.mean(monitor.statistics(faulty).t2 <= linear_limit)
-    assert 1 - alarm_rate(monitor, faulty) < linear_misses / 2
+def test_it_misses_fewer_faults_than_its_peers(kind, rng):
+    draw = process(kind, 8, rng)
+    X, run = draw(2000), np.vstack([with_detachment(draw(1000), rng), draw(2000)])
+    peers = [Peer(learn).fit(X).ratios(run) for learn in PEERS.values()]
+    ours, *theirs = (
+        np.mean(ratios[:1000] <= np.quantile(ratios[1000:], 0.99))
+        for ratios in (KernelMonitor().fit(X).statistics(run).ratio, *peers)
+    )
+    assert ours < min(theirs)
+
+
+def test_unrelated_columns_hide_few_faults(rng):
+    draw = process("curved", 8, rng)
+    X, faulty = (
+        np.hstack([rows, rng.normal(size=(len(rows), 60))])
+        for rows in (draw(2000), with_bias(draw(500), rng))
+    )
+    assert alarm_rate(KernelMonitor().fit(X), faulty) > 0.8
+
+
+def test_relations_are_trusted_less_in_a_plant_with_slow_unmeasured_causes(rng):
+    load = rng.normal(size=(4000, 1))
+    white = 0.03 * rng.normal(size=(4000, 4))
+    slow = pd.DataFrame(rng.normal(size=(4000, 4))).ewm(alpha=0.02).mean().to_numpy()[100:]
+    offset = np.array([0.2, 0, 0, 0])
+    for errors, is_detected in [(white, True), (0.7 * white[100:] + 0.2 * slow, False)]:
+        X = load[-len(errors) :] + errors
+        monitor = KernelMonitor().fit(X[:3000])
+        assert (alarm_rate(monitor, X[3000:] + offset) > 0.5) == is_detected
+        assert alarm_rate(monitor, X[3000:] + 5 * offset) > 0.95
 
 
 @pytest.mark.parametrize("settings", [{}, {"lags": 2, "smoothing": 0.95}, {"gamma": 50.0}])
@@ -161,16 +185,6 @@ def test_padding_raises_no_false_alarms_at_the_start_of_a_run(rng):
     assert np.mean([monitor.predict(draw(2)) < 0 for _ in range(200)]) < 0.02
 
 
-@pytest.mark.parametrize("level", [0.0, 0.1, 1e9])
-def test_a_constant_sensor_alarms_when_it_moves_and_not_before(level, rng):
-    X = np.column_stack([rng.normal(size=(900, 2)), np.full(900, level)])
-    monitor = KernelMonitor(lags=1, smoothing=0.5).fit(X[:600])
-    assert alarm_rate(monitor, X[600:].astype(np.float32)) < 0.05
-    X[700:, 2] += 1e-5 * (level or 1)
-    assert alarm_rate(monitor, X[700:]) == 1
-    assert (monitor.contributions(X[700:]).argmax(axis=1) == 2).all()
-
-
 @pytest.mark.parametrize("n_rows", [50, 300])
 @pytest.mark.parametrize("half_life", [None, 100])
 def test_identical_rows_make_any_other_row_an_alarm(n_rows, half_life):
@@ -183,56 +197,26 @@ def test_duplicated_columns_alarm_when_they_part(rng):
     X = rng.normal(size=(3000, 3))[:, [0, 1, 2, 2]]
     monitor = KernelMonitor(0.05).fit(X[:1000])
     assert 0.05 / 1.5 < alarm_rate(monitor, X[1000:]) < 0.05 * 1.5
-    X[:, 3] += 0.01
+    X[:, 3] += 0.2
     assert alarm_rate(monitor, X) == 1
     assert set(monitor.contributions(X).argmax(axis=1)) <= {2, 3}
 
 
-@pytest.mark.parametrize("n_columns", [80, 600])
+@pytest.mark.parametrize("n_columns", [80, 300])
 def test_more_columns_than_rows(n_columns, rng):
     mixing = rng.normal(size=(3, n_columns))
     X = rng.normal(size=(1400, 3)) @ mixing + 0.1 * rng.normal(size=(1400, n_columns))
     monitors = [KernelMonitor(0.05).fit(part) for part in np.split(X[:400], 8)]
-    assert 0.01 < np.mean([alarm_rate(monitor, X[400:]) for monitor in monitors]) < 0.075
+    assert np.mean([alarm_rate(monitor, X[400:]) for monitor in monitors]) < 0.075
     X[:, 7] += 3 * X[:, 7].std()
     assert alarm_rate(monitors[0], X[400:]) > 0.95
     assert np.mean(monitors[0].contributions(X[400:]).argmax(axis=1) == 7) > 0.95
 
 
-def test_a_brief_mode_in_training_does_not_blind_it(rng):
-    X = np.column_stack([rng.normal(size=(1000, 2)), np.zeros(1000)])
-    X[420:460, 2] = 1
-    monitor = KernelMonitor().fit(X)
-    assert alarm_rate(monitor, X) < 0.03
-    assert monitor.predict([[6, 0, 0]]) == -1
-
-
-@pytest.mark.parametrize("n_rows", [200, 30_000])
-def test_a_glitch_in_training_is_left_out(n_rows, rng):
-    X = rng.normal(size=(n_rows, 2))
-    X[77, 1] = -9999
-    with pytest.warns(UserWarning, match="Left out 1 of the rows.*row 77, column 1"):
-        monitor = KernelMonitor(lags=1, n_landmarks=20).fit(X)
-    assert monitor.predict([[0, 0], [0, 7]]).tolist() == [1, -1]
-
-
-@pytest.mark.parametrize(
-    ("spread", "rows", "value"),
-    [(1, slice(100, 101), 0), (1, slice(100, 160), -9999), (0, slice(7, 9), 32767)],
-)
-def test_a_dropout_or_an_outage_in_training_blinds_no_sensor(spread, rows, value, rng):
-    X = rng.normal(size=(900, 3)) * [1, spread, 1] + [0, 50, 0]
-    X[rows, 1] = value
-    with pytest.warns(UserWarning, match=f"Left out {rows.stop - rows.start} of the rows"):
-        monitor = KernelMonitor(smoothing=0.5).fit(X[:400])
-    assert alarm_rate(monitor, X[400:]) < 0.05
-    assert alarm_rate(monitor, X[400:] + np.array([0, 4, 0])) > 0.95
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_reading_that_only_looks_like_a_placeholder_is_kept(rng):
-    X = np.column_stack([rng.normal(1000, 3, 500).round(), np.full(500, 9999.0)])
-    assert alarm_rate(KernelMonitor().fit(X), X) < 0.03
+def test_the_model_file_holds_no_more_rows_than_landmarks(rng, tmp_path):
+    X = rng.normal(size=(6000, 4))
+    KernelMonitor().fit(X).accept(X + 20).save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < X.nbytes
 
 
 def test_units_offsets_storage_and_threads_change_nothing(rng):

@@ -1,6 +1,5 @@
 """kernspace monitor"""
 
-import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,12 +14,12 @@ from kernspace.cli.live import LiveRun
 from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
 from kernspace.cli.signals import exit_if_signalled
 from kernspace.core.wording import counted
-from kernspace.exceptions import BadValueWarning, FrozenSensorWarning
+from kernspace.exceptions import FrozenSensorWarning
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from kernspace.monitoring.episodes import GapLog
+    from kernspace.monitoring.backtest import Backtest
+    from kernspace.monitoring.clock import Timed
+    from kernspace.tables.table import Table
 
 app = Typer(
     help="Raise alarms on a feed, and name the sensors to blame.",
@@ -28,9 +27,7 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-_N_LEADING = 3
-_TIME_NAME = re.compile("time|date|epoch|^ts?$", re.IGNORECASE)
-_TIME_VALUE = re.compile(r"\d\d?:\d\d|\d+([-./])\d\d?\1\d+")
+_TOO_MANY = 3  # times the alarms that were asked for
 
 
 @app.command()
@@ -53,10 +50,12 @@ def fit(
     n_landmarks: options.Landmarks = None,
     n_jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None,
     kernel_flags: KernelFlags,
-    missing: options.MissingPolicy = Missing.STOP,
+    missing: options.MissingPolicy = Missing.FILL,
     table_flags: TableFlags,
 ) -> None:
-    """Learn normal operation from a table in time order."""
+    """Learn normal operation from a table in time order, and test that on its last rows."""
+    from kernspace.monitoring.backtest import backtest
+
     check_outputs(output, inputs=[data])
     parameters = kernel_flags.parameters(
         false_alarm_rate=false_alarm_rate,
@@ -67,14 +66,14 @@ def fit(
         n_landmarks=n_landmarks,
         n_jobs=n_jobs,
     )
-    with progress_bars():
-        rows = read_all(table_flags.open(data), missing).rows
-        model = kernspace.KernelMonitor(**parameters).fit(rows)
+    with progress_bars(), warnings.catch_warnings(record=True) as warned:
+        rows, times = timed = _read(table_flags.open(data, categories="recurring"), missing)
+        model = kernspace.KernelMonitor(**parameters).fit(timed)
+        tested = backtest(model, rows, times)
     model.save(output)
-    note(
-        f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')}.",
-        f"{_settings(model)} Saved {output}.",
-    )
+    note(f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')}.")
+    _note_findings(model, warned)
+    note(_verdict(tested, false_alarm_rate), f"{_settings(model)} Saved {output}.")
 
 
 @app.command()
@@ -85,7 +84,11 @@ def run(
     *,
     output: options.TableOut = None,
     report: Annotated[
-        Path | None, Option(metavar="HTML", help="Keep a page of charts and episodes up to date.")
+        Path | None, Option(metavar="HTML", help="Keep a page of events and charts up to date.")
+    ] = None,
+    events: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a line to this table as each event opens and closes."),
     ] = None,
     state: Annotated[
         Path | None,
@@ -95,50 +98,20 @@ def run(
 ) -> None:
     """Judge each row of a feed as it arrives.
 
-    Writes its statistics, alarm and leading variables. A row with a missing or bad value comes
-    out with empty results: it raises no alarm and is not learned.
+    Writes its statistics, alarm and leading variables. A row with a missing or bad value is
+    judged from its other sensors.
     """
-    import numpy as np
+    from kernspace.cli.monitor_feed import MonitorFeed
 
-    from kernspace.monitoring.episodes import GapLog
-    from kernspace.persistence.atomic import replacing
-    from kernspace.rows.blocks import ArrayRows
-    from kernspace.tables.chunks import Chunk
-
-    check_outputs(state, report, live=[output], inputs=[model_file, data])
-    warnings.simplefilter("ignore", BadValueWarning)  # `follow` names the line instead
+    check_outputs(state, report, live=[output, events], inputs=[model_file, data])
     warnings.simplefilter("always", FrozenSensorWarning)
-    page, n_alarms = None, 0
-
-    def answer(chunk: Chunk) -> None:
-        nonlocal n_alarms
-        if not len(chunk.values):
-            return
-        statistics, parts = model.update_and_explain(ArrayRows(chunk.values, table.features))
-        live.write(chunk.carried, _results(statistics, parts, table.features, chunk.is_complete))
-        _note_silence(gaps, np.isnan(chunk.values), table.features)
-        n_alarms += int(statistics.alarm.sum())
-        if page:
-            page.add(statistics, parts, _times(chunk.carried))
-
-    def write_report() -> None:
-        if page and report:
-            with replacing(report) as temporary:
-                temporary.write_text(page.html(), encoding="utf-8", errors="replace")
-
-    with LiveRun(state, output) as live:
+    with LiveRun(state, output, events=events) as live:
         model = _resumed(model_file, state)
         table = table_flags.open(data, model=model)
-        n_before, gaps = model.n_samples_seen_, GapLog(len(table.features))
-        if report:
-            from kernspace.monitoring.report import Report
-
-            page = Report(table.name, table.features, _settings(model), gaps)
-        stopped_by = live.follow(model, table, answer, write_report)
-    if n_rows := model.n_samples_seen_ - n_before:
-        unjudged = f" that could be judged, of {n_rows:,}" if gaps.n_rows else ""
-        note(f"{counted(n_alarms, 'alarm')} in {counted(n_rows - gaps.n_rows, 'row')}{unjudged}.")
-        note(*(f"Saved {path}." for path in (state, report) if path))
+        feed = MonitorFeed(model, table, live, report, _settings(model))
+        stopped_by = live.follow(model, table, feed.answer, feed.write_report)
+    if feed.n_rows:
+        note(feed.summary(), *(f"Saved {path}." for path in (state, report) if path))
     exit_if_signalled(stopped_by)
 
 
@@ -149,17 +122,26 @@ def accept(
     data: options.Data,
     output: options.ModelOut,
     *,
-    missing: options.MissingPolicy = Missing.STOP,
+    missing: options.MissingPolicy = Missing.FILL,
     table_flags: TableFlags,
 ) -> None:
     """Take DATA as normal too, such as a new operating mode."""
     check_outputs(output, inputs=[data])
     model = _load(model_file)
-    with progress_bars():
-        rows = read_all(table_flags.open(data, model=model), missing).rows
-        model.accept(rows)
+    with progress_bars(), warnings.catch_warnings(record=True) as warned:
+        timed = _read(table_flags.open(data, model=model), missing)
+        model.accept(timed)
     model.save(output)
-    note(f"Accepted {counted(rows.n_rows, 'row')} as normal. Saved {output}.")
+    _note_findings(model, warned)
+    note(f"Accepted {counted(timed.table.n_rows, 'row')} as normal. Saved {output}.")
+
+
+def _read(table: "Table", missing: Missing) -> "Timed":
+    from kernspace.monitoring.clock import Timed
+
+    clock = table.clock if table.clock and table.clock.is_ordered else None
+    rows, carried = read_all(table, missing, clock.columns if clock else ())
+    return Timed(rows, clock.times(carried) if clock else None)
 
 
 def _load(path: Path) -> Any:
@@ -187,43 +169,24 @@ def _settings(model: Any) -> str:
     )
 
 
-def _note_silence(gaps: "GapLog", is_missing: Any, names: list[str]) -> None:
-    """A dead sensor stops every alarm, which must not pass for a quiet plant."""
-    from kernspace.core.wording import listed
-    from kernspace.monitoring.episodes import SILENT_ROWS
+def _note_findings(model: Any, warned: list[warnings.WarningMessage]) -> None:
+    """Some of the findings were warnings too, and are shown only as such."""
+    texts = [str(warning.message) for warning in warned]
+    note(*(text for text in model.findings_ if text not in texts))
+    note(*(f"Warning: {text}" for text in texts))
 
-    died, returned = (
-        listed([repr(names[j]) for j in x.nonzero()[0]]) for x in gaps.add(is_missing)
+
+def _verdict(tested: "Backtest | None", rate: float) -> str:
+    if tested is None:
+        return "The file is too short to spare its last rows for a backtest."
+    n_rows, n_alarms, n_events = tested
+    text = (
+        f"Backtest: fitted without the last {n_rows:,} rows, it raised {n_alarms / n_rows:.1%} "
+        f"alarms and {counted(n_events, 'event')} on them."
     )
-    if died:
-        note(
-            f"Warning: no reading from {died} for {SILENT_ROWS} rows on end. No row is judged "
-            "meanwhile, so no alarm can be raised. If it lasts, fit again with --ignore."
-        )
-    if returned:
-        note(f"There are readings from {returned} again.")
-
-
-def _results(statistics: Any, parts: Any, names: list[str], is_complete: Any) -> dict[str, Any]:
-    import polars as pl
-
-    gaps = (~is_complete).nonzero()[0]
-    leading = (-parts).argsort(axis=1)[:, :_N_LEADING].T
-    words = {"alarm": pl.Series(statistics.alarm).cast(pl.Int8)} | {
-        f"leading{place}": pl.Series(names).gather(columns)
-        for place, columns in enumerate(leading, 1)
-    }
-    return statistics._asdict() | {
-        name: column.scatter(gaps, None) if len(gaps) else column for name, column in words.items()
-    }
-
-
-def _times(carried: "pl.DataFrame") -> Any:
-    """Each row's time as text, if the table has any."""
-    import polars as pl
-
-    firsts = {x.name: str(x.drop_nulls().first()) for x in carried}
-    names = [name for name, x in firsts.items() if _TIME_NAME.search(name) or _TIME_VALUE.match(x)]
-    if not names:
-        return None
-    return carried.select(pl.concat_str(carried[names], separator=" ").fill_null("")).to_series()
+    if n_alarms <= _TOO_MANY * (rate * n_rows + 1):
+        return text
+    return (
+        f"{text} Warning: that is far more than {100 * rate:g}%. Unless those rows hold a fault, "
+        "the file does not cover all normal operation: use a longer one, or --half-life."
+    )

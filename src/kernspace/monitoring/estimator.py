@@ -1,7 +1,7 @@
 """Alarms at a known false-alarm rate, with the sensors to blame."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
@@ -10,60 +10,38 @@ from sklearn.base import OutlierMixin
 from kernspace.base import checks
 from kernspace.base.estimator import atomic, framed_like
 from kernspace.base.incremental import Incremental
-from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.arrays import Array, is_lazy
 from kernspace.core.kernels import Kernel
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
-from kernspace.core.scaling import Spread
 from kernspace.core.wording import column_label
-from kernspace.exceptions import (
-    BadValueWarning,
-    FewRowsWarning,
-    FrozenSensorWarning,
-    OutlierWarning,
-)
+from kernspace.exceptions import FrozenSensorWarning
+from kernspace.monitoring.clock import with_times
 from kernspace.monitoring.detector import Detector
-from kernspace.monitoring.following import Follower
-from kernspace.monitoring.frozen import Stillness
-from kernspace.monitoring.modes import examples_of, mixed
+from kernspace.monitoring.events import event_table
+from kernspace.monitoring.feeding import judged_rows
+from kernspace.monitoring.findings import findings
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.run import Run, Verdicts
+from kernspace.monitoring.run import Run, Verdicts, Wanted
 from kernspace.monitoring.schema import MONITOR
-from kernspace.monitoring.source import TrainingWindows
+from kernspace.monitoring.statistics import Statistics
+from kernspace.monitoring.survey import survey
 from kernspace.monitoring.training import train
-from kernspace.rows.blocks import Rows
-from kernspace.rows.values import all_usable, bad_values, describe_bad_value
-from kernspace.streaming.buffer import Stream
-
-
-class Statistics(NamedTuple):
-    """An array with an entry per row in each field. A row with a gap has NaN and no alarm."""
-
-    t2: np.ndarray
-    spe: np.ndarray
-    t2_limit: np.ndarray
-    spe_limit: np.ndarray
-    alarm: np.ndarray
-    """Whether either statistic is over its limit."""
-
-    @property
-    def ratio(self) -> np.ndarray:
-        """The larger of the two statistics, each as a multiple of its limit."""
-        return np.maximum(self.t2 / self.t2_limit, self.spe / self.spe_limit)
-
-    @classmethod
-    def of(cls, verdicts: Verdicts) -> "Statistics":
-        statistics, limits, _ = verdicts
-        return cls(*statistics.T, *limits.T, (statistics > limits).any(axis=1))  # type: ignore[call-arg]
+from kernspace.rows.encoding import MissingCells
+from kernspace.rows.values import LARGEST_VALUE
 
 
 class KernelMonitor(OutlierMixin, Incremental):
     """A process monitor, fitted on normal operation. Rows are in time order.
 
-    T2 is Hotelling's statistic on the decorrelated row and its lags, and grows without bound
-    with the distance from normal operation. SPE is the reconstruction error of a kernel PCA,
-    and notices rows that leave a curve or fall between modes. An alarm is either one over its
-    limit, and the limits come from blocks of rows that were held out.
+    Normal operation is learned as a few modes, each a Gaussian with a noise floor for every
+    sensor. T2 is the squared distance from the likeliest mode, and SPE is the reconstruction
+    error of a kernel PCA. An alarm is either one over its limit. Floors and limits come from
+    stretches of rows that were held out.
+
+    A row is judged from the readings that it has, so cells may be missing. In a data frame,
+    text columns with a few levels are watched too, and an index or a column of dates is the
+    clock: lags, smoothing and events end at a pause.
 
     Parameters
     ----------
@@ -77,13 +55,13 @@ class KernelMonitor(OutlierMixin, Incremental):
     half_life : float or None, default=None
         `update` learns normal rows, and a row of this age counts half. None never learns.
     n_components : int or "auto", default="auto"
-        The rank of the kernel PCA. "auto" takes the one that best catches simulated faults.
+        The rank of the kernel PCA. "auto" keeps 99.8% of the variance, if the landmarks allow.
     n_landmarks : int, default=150
         The most landmarks it may have.
     kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
         The kernel of SPE.
     gamma : float, "scale" or None, default="scale"
-        "scale" tries seven widths around the usual one, in the same way as the ranks.
+        The kernel's sharpness. "scale" takes it from the spread of the rows.
     degree : float, default=3
         The power of the polynomial kernel.
     coef0 : float, default=1
@@ -91,9 +69,9 @@ class KernelMonitor(OutlierMixin, Incremental):
     nu : {0.5, 1.5, 2.5}, default=1.5
         The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=True
-        Whether the kernel sees columns of variance 1. T2 never depends on the units.
+        Whether the kernel sees columns on one scale. T2 never depends on the units.
     random_state : int, generator or None, default=0
-        Seeds the landmarks and the simulated faults.
+        Seeds the search for modes and landmarks.
     n_jobs : int or None, default=None
         Threads. None takes as many as BLAS is allowed.
 
@@ -101,6 +79,12 @@ class KernelMonitor(OutlierMixin, Incremental):
     ----------
     t2_limit_, spe_limit_ : float
         The present limits.
+    n_modes_ : int
+        The number of Gaussians. A curve takes several.
+    findings_ : tuple of str
+        What `fit` or the latest `accept` noticed in its rows, such as flat sensors and counters.
+    open_events_ : record array
+        The events of the live run that have not closed, in the form that `events` gives.
     gamma_ : float or None
         The gamma in use, or None for a kernel without one.
     n_components_ : int
@@ -127,7 +111,6 @@ class KernelMonitor(OutlierMixin, Incremental):
 
     offset_ = -1.0
     _run: Run
-    _modes: tuple[np.ndarray, ...]
 
     def __init__(
         self,
@@ -179,20 +162,16 @@ class KernelMonitor(OutlierMixin, Incremental):
         """
         plan = self._plan()
         self._adopt_params()
-        rows = self._rows(X, reset=True)
-        source = _source(rows, plan)
-        self._modes = (examples_of(source.windows, plan),)
-        self._train(source.windows, source.spread, plan, source if source.is_sampled else None)
-        self.n_samples_seen_ = rows.n_rows
-        _warn_if_few(rows.n_rows, plan)
+        self.n_samples_seen_ = 0
+        self._start(self._learned(X, plan, reset=True))
         return self
 
     @atomic
     def accept(self, X: Any) -> Self:
         """Take X as normal too, such as a new operating mode, and start a new run.
 
-        The monitor is fitted again: to X, to examples that it keeps from `fit` and from each
-        `accept`, and to the rows that it learned last. To drop the old modes instead, call `fit`.
+        Its modes join those from `fit` and from each earlier `accept`, and those to which the
+        process has drifted. To drop the old modes instead, call `fit`.
 
         Parameters
         ----------
@@ -203,13 +182,8 @@ class KernelMonitor(OutlierMixin, Incremental):
         -------
         self
         """
-        rows, plan = self._rows(X), self._fitted_plan()
-        following = self._run.following
-        self._modes += (examples_of(_source(rows, plan).windows, plan),)
-        windows = mixed([*self._modes, following.learner.recent] if following else self._modes)
-        self._train(windows, Spread.of(windows[:, -rows.n_columns :]), plan, None)
-        self.n_samples_seen_ += rows.n_rows
-        _warn_if_few(rows.n_rows, plan)
+        self._require_fitted()
+        self._start(self._run.joined(self._learned(X, self._fitted_plan(), reset=False)))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -218,7 +192,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         Parameters
         ----------
         X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own. No value may be missing.
+            Rows in time order, judged as a run of their own.
 
         Returns
         -------
@@ -255,12 +229,12 @@ class KernelMonitor(OutlierMixin, Incremental):
         ndarray of shape (n_rows,)
             Minus the larger of T2 and SPE, each as a multiple of its limit.
         """
-        return -Statistics.of(self._judge_apart(self._rows(X).blocks(), explain=False)).ratio
+        return -Statistics.of(*self._judge_apart(X, Wanted(), refuses_infinity=True)[:2]).ratio
 
     def statistics(self, X: Any) -> Statistics:
         """T2, SPE, their limits and the alarm for each row of X, as a run of its own.
 
-        The lags of the first rows are padded with the past that suits them best.
+        The lags of its first rows count as missing.
 
         Parameters
         ----------
@@ -272,7 +246,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         Statistics
             The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
         """
-        return Statistics.of(self._judge_apart(_with_gaps(self._rows(X)), explain=False))
+        return Statistics.of(*self._judge_apart(X, Wanted())[:2])
 
     def contributions(self, X: Any) -> Any:
         """Each column's part in the statistics, in multiples of their limits.
@@ -287,15 +261,55 @@ class KernelMonitor(OutlierMixin, Incremental):
         ndarray or data frame of shape (n_rows, n_columns)
             The largest in a row is the column to suspect. A data frame gives one back.
         """
-        X = to_host(X)
-        verdicts = self._judge_apart(_with_gaps(self._rows(X)), explain=True)
-        return framed_like(X, verdicts.contributions, self._names)
+        verdicts = self._judge_apart(X, Wanted(contributions=True))
+        return framed_like(_in_memory(X), verdicts.contributions, self._names)
+
+    def expected(self, X: Any) -> Any:
+        """What each sensor should read, given the others, in its own units.
+
+        Where a row is an alarm, the sensors to blame are left out first, so that they do not
+        spoil the expected values of the rest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_rows, n_columns)
+            A value for every cell, also a missing one. A text column gets its likeliest level.
+        """
+        expected = self._judge_apart(X, Wanted(expected=True)).expected
+        return self._as_input(_in_memory(X), self._decoded(expected))
+
+    def events(self, X: Any) -> Any:
+        """The events in X: each is one fault, however many of its rows are alarms.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            Rows in time order, judged as a run of their own.
+
+        Returns
+        -------
+        data frame or record array
+            A row for each event, in the order of opening. `start` and `end` are the positions of
+            its first and last row, and `opened` is the row at which the evidence sufficed.
+            `peak` is the highest statistic as a multiple of its limit. `sensors` lists the names
+            or numbers of the columns to blame, the likeliest first. `standing` says whether it
+            lasted for over 100 rows. `kind` is "process", or else "dead", "frozen" or "moved"
+            for a fault of a sensor, which has no peak. A data frame gives one back.
+        """
+        self._require_fitted()
+        run, verdicts = self._judge(self._run.restarted(learns=False), X, Wanted(events=True))
+        closed = [change.event for change in verdicts.changes if change.what == "closed"]
+        return event_table([*closed, *run.events.open_events], self._names, X)
 
     def update(self, X: Any) -> Statistics:
         """`statistics` for the next rows of the live run; with a `half_life`, it learns too.
 
-        Lags and smoothing go on from the previous call, so batches may have any size. A row
-        with a missing or bad value gets NaN and a warning, and is not learned.
+        Lags, smoothing and events go on from the previous call, so batches may have any size.
 
         Parameters
         ----------
@@ -307,7 +321,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         Statistics
             The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
         """
-        return Statistics.of(self._judge_live(X, explain=False))
+        return Statistics.of(*self._judge_live(X, Wanted())[:2])
 
     def update_and_explain(self, X: Any) -> tuple[Statistics, Any]:
         """As `update`, with the `contributions` of the same rows.
@@ -324,19 +338,19 @@ class KernelMonitor(OutlierMixin, Incremental):
         contributions : ndarray or data frame of shape (n_rows, n_columns)
             The largest in a row is the column to suspect. A data frame gives one back.
         """
-        X = to_host(X)
-        verdicts = self._judge_live(X, explain=True)
-        return Statistics.of(verdicts), framed_like(X, verdicts.contributions, self._names)
+        verdicts = self._judge_live(X, Wanted(contributions=True))
+        contributions = framed_like(_in_memory(X), verdicts.contributions, self._names)
+        return Statistics.of(*verdicts[:2]), contributions
 
     def reset(self) -> Self:
-        """Start a new live run: clear the lags and the smoothing, and keep what was learned.
+        """Start a new live run: clear lags, smoothing and events, and keep what was learned.
 
         Returns
         -------
         self
         """
         self._require_fitted()
-        self._run = self._run.restarted()
+        self._run = self._run.restarted(learns=True)
         return self
 
     @property
@@ -348,17 +362,35 @@ class KernelMonitor(OutlierMixin, Incremental):
         return float(self._detector.limits[1])
 
     @property
-    def _kernel(self) -> Kernel:
-        return self._run.detector.subspace.kernel
+    def n_modes_(self) -> int:
+        return len(self._detector.mixture.means)
+
+    @property
+    def open_events_(self) -> np.recarray:
+        self._require_fitted()
+        return event_table(self._run.events.open_events, self._names, None)
 
     @property
     def n_components_(self) -> int:
-        return self._detector.subspace.n_components
+        return self._detector.kernel_errors[0].subspace.n_components
 
     @property
     def landmarks_(self) -> np.ndarray:
-        detector = self._detector
-        return detector.scaler.undo(detector.subspace.landmarks)
+        parts = self._detector.kernel_errors
+        return np.concatenate([x.scaler.undo(x.subspace.landmarks) for x in parts])
+
+    @property
+    def _kernel(self) -> Kernel:
+        return self._run.detector.kernel_errors[0].subspace.kernel
+
+    @property
+    def _missing_cells(self) -> MissingCells:
+        return "error"  # so the encoder leaves gaps as NaN, and the monitor lets them through
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _plan(self) -> MonitorPlan:
         n_landmarks = checks.whole("n_landmarks", self.n_landmarks)
@@ -387,92 +419,69 @@ class KernelMonitor(OutlierMixin, Incremental):
         self._require_fitted()
         return self._run.detector
 
-    def _train(
-        self, windows: np.ndarray, spread: Spread, plan: MonitorPlan, source: TrainingWindows | None
-    ) -> None:
-        trained = train(windows, spread, plan, source, checks.n_jobs(self.n_jobs))
-        following = Stream(Follower.start(trained, plan)) if plan.half_life else None
-        stillness = Stillness.of(windows[:, -len(spread.mean) :])
-        self._run = Run(plan, trained.detector, following, stillness)
-        self.fingerprint_ = crc32(self._modes[-1].tobytes() + trained.detector.limits.tobytes())
+    def _learned(self, X: Any, plan: MonitorPlan, reset: bool) -> Run:
+        table, times = with_times(X)
+        rows = self._rows(table, reset=reset).with_gaps()
+        sources = self._encoder.sources if self._encoder else np.arange(rows.n_columns)
+        surveyed = survey(rows, times, plan)
+        detector, excursion = train(surveyed, sources, plan, rows.n_jobs)
+        labels = [column_label(j, self._names) for j in range(self.n_features_in_)]
+        found = list(findings(surveyed, excursion, sources, labels, plan))
+        for message, category in found:
+            if category:
+                warn(message, category)
+        self.findings_ = tuple(message for message, _ in found)
+        self.n_samples_seen_ += rows.n_rows
+        return Run.start(plan, surveyed.sensors, detector, surveyed.interval, len(labels))
 
-    def _judge_apart(self, blocks: Iterator[Array], explain: bool) -> Verdicts:
-        return self._judge(Run(self._run.plan, self._run.detector), blocks, explain)[1]
+    def _start(self, run: Run) -> None:
+        self._run = run.restarted(learns=True)
+        self.fingerprint_ = crc32(
+            run.trained.centre.tobytes()
+            + run.trained.mixture.costs.tobytes()
+            + run.trained.limits.tobytes()
+        )
 
-    @atomic
-    def _judge_live(self, X: Any, explain: bool) -> Verdicts:
-        rows = self._rows(X[None] if type(X) is np.ndarray and X.ndim == 1 else X)
-        plan = self._fitted_plan()
-        assert self._run.stillness
-        was_frozen = self._run.stillness.is_frozen
-        self._run, verdicts, frozen = self._judge(self._run, _with_gaps(rows), explain)
-        self.n_samples_seen_ += len(verdicts.limits)
-        for column in np.flatnonzero(frozen & ~was_frozen):
-            name = column_label(int(column), self._names)
-            pause = " Nothing is learned until it moves." if plan.half_life else ""
-            warn(
-                f"Column {name} looks frozen: it never stood still so long in training.{pause}",
-                FrozenSensorWarning,
-            )
-        return verdicts
+    def _decoded(self, values: np.ndarray) -> np.ndarray:
+        """Encoded rows with a column for each of the user's, in which a level is its number."""
+        return self._encoder.decode(values) if self._encoder else values
 
     def _judge(
-        self, run: Run, blocks: Iterator[Array], explain: bool
-    ) -> tuple[Run, Verdicts, np.ndarray]:
-        parts, frozen = [], np.zeros(self.n_features_in_, dtype=bool)
-        for block in blocks:
-            run, verdicts, frozen_here = run.after(to_host(dense(block)), explain, self.n_jobs)
-            parts.append(verdicts)
-            frozen |= frozen_here
-        if len(parts) > 1:
-            verdicts = Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
-        return run, verdicts, frozen
-
-
-def _source(rows: Rows, plan: MonitorPlan) -> TrainingWindows:
-    if rows.n_rows < (fewest := 5 + 5 * plan.echo):
-        raise ValueError(
-            f"A monitor with {plan.lags} lags and smoothing {plan.smoothing:g} needs at least "
-            f"{fewest} rows of normal operation, "
-            f"and got {rows.n_rows} sample{'s' * (rows.n_rows != 1)}."
-        )
-    width = rows.n_columns * plan.span
-    require_room(width, 8, "values in a window", "Use fewer columns or lags.")
-    source = TrainingWindows(rows, plan)
-    if count := source.n_glitches:
-        example = ""
-        if source.first_glitch:
-            row, column = source.first_glitch
-            example = f", such as row {row}, column {column_label(column, rows.names)}"
-        warn(
-            f"Left out {count:,} of the rows, for a reading far outside all others{example}.",
-            OutlierWarning,
-        )
-    return source
-
-
-def _warn_if_few(n_rows: int, plan: MonitorPlan) -> None:
-    wanted = max(3 / plan.false_alarm_rate, 100 * plan.echo)
-    if 3 * (n_rows + 1) < wanted:
-        warn(
-            f"{n_rows:,} rows are too few for this false-alarm rate, lags and smoothing, "
-            f"so the limits are extrapolated. About {wanted:,.0f} rows would do.",
-            FewRowsWarning,
+        self, run: Run, X: Any, wanted: Wanted, refuses_infinity: bool = False
+    ) -> tuple[Run, Verdicts]:
+        if self._is_plain(X, reset=False) and X.shape == (1, self.n_features_in_):
+            row = X.astype(float)
+            if not (self._encoder or np.count_nonzero(np.abs(row) > LARGEST_VALUE)):
+                return run.after(row, None, wanted)  # the general way would take as long again
+        table, times = with_times(X)
+        rows = self._rows(table)
+        return judged_rows(
+            run, rows.with_gaps() if refuses_infinity else rows.unchecked(), times, wanted
         )
 
+    def _judge_apart(self, X: Any, wanted: Wanted, refuses_infinity: bool = False) -> Verdicts:
+        self._require_fitted()
+        return self._judge(self._run.restarted(learns=False), X, wanted, refuses_infinity)[1]
 
-def _with_gaps(rows: Rows) -> Iterator[np.ndarray]:
-    """The blocks with any bad values left in, and a warning that names the first."""
-    problem, n_gaps, start = None, 0, 0
-    for block in rows.unchecked().blocks():
-        block = to_host(dense(block))
-        if not all_usable(block):
-            problem = problem or describe_bad_value(block, range(start, rows.n_rows), rows.names)
-            n_gaps += int(bad_values(block).any(axis=1).sum())
-        start += len(block)
-        yield block
-    if problem:
-        warn(
-            f"{problem} {n_gaps:,} of {rows.n_rows:,} rows were not judged, so cannot alarm.",
-            BadValueWarning,
-        )
+    @atomic
+    def _judge_live(self, X: Any, wanted: Wanted) -> Verdicts:
+        self._require_fitted()
+        self._fitted_plan()
+        X = X[None] if type(X) is np.ndarray and X.ndim == 1 else X
+        run, verdicts = self._judge(self._run, X, Wanted(*wanted[:2], events=True))
+        for event in (x.event for x in verdicts.changes if x.what in ("opened", "diagnosed")):
+            for sensor in event.sensors if event.kind == "frozen" else ():
+                pause = " Nothing is learned until it moves." if run.following else ""
+                warn(
+                    f"Column {column_label(sensor, self._names)} looks frozen: it never stood "
+                    f"still so long in training.{pause}",
+                    FrozenSensorWarning,
+                )
+        self._run = run
+        self.n_samples_seen_ += len(verdicts.limits)
+        return verdicts
+
+
+def _in_memory(X: Any) -> Any:
+    """What the results for X should look like. They are worked out in order, so never lazily."""
+    return X.compute() if is_lazy(X) and hasattr(X, "columns") else X

@@ -8,13 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from kernspace.base.axes import axes_or_new, literal
-from kernspace.monitoring.episodes import EpisodeLog, Outline
+from kernspace.monitoring.blame import shares_of
+from kernspace.monitoring.outline import Outline
 
 __all__ = ["blame", "control_chart"]
 
 STATISTICS = {"t2": "T²", "spe": "SPE"}
 ALARM_COLOUR = "#c62828"
-_RANGE = (1e-3, 1e3)  # in limits: one wild reading must not flatten the chart
+RANGE = (1e-3, 1e3)
+"""In limits. A chart is cut off there, so that one wild reading does not flatten it."""
+_LONGEST_PAUSE = 20  # rows without an alarm that an episode may hold
 
 
 def control_chart(statistics: Any, which: str = "t2", ax: Axes | None = None) -> Axes:
@@ -87,16 +90,17 @@ def blame(
     ax = axes_or_new(ax)
     values = np.asarray(contributions)
     columns = list(getattr(contributions, "columns", range(values.shape[1])))
-    log = EpisodeLog()
-    log.add(statistics.ratio, values)
-    if not log.episodes:
+    alarms = np.flatnonzero(statistics.alarm)
+    if not len(alarms):
         ax.set(title="No alarm", xticks=[], yticks=[])
         return ax
-    episode = max(log.episodes, key=lambda episode: episode.n_alarms)
-    leading = np.argsort(-episode.blame)[:most][::-1].tolist()
+    rows = max(np.split(alarms, np.flatnonzero(np.diff(alarms) > _LONGEST_PAUSE) + 1), key=len)
+    weights = np.arange(1, len(rows) + 1) ** -0.5  # as in an event
+    shares = shares_of(weights @ shares_of(values[rows]))
+    leading = np.argsort(-shares)[:most][::-1].tolist()
     labels = [literal((columns if names is None else names)[column]) for column in leading]
-    ax.barh(range(len(leading)), 100 * episode.blame[leading], tick_label=labels)
-    ax.set(xlabel="share of the blame, %", title=f"Rows {episode.first} to {episode.last}")
+    ax.barh(range(len(leading)), 100 * shares[leading], tick_label=labels)
+    ax.set(xlabel="share of the blame, %", title=f"Rows {rows[0]} to {rows[-1]}")
     return ax
 
 
@@ -108,7 +112,7 @@ def outline_chart(outline: Outline, which: str, ax: Axes) -> Axes:
     """A control chart from the outline of `with_limit`. A bin of many rows shows their range."""
     rows, lows, highs = outline.bins()
     limit = lows[:, 1]
-    low, high = (x[:, 0].clip(*np.multiply.outer(_RANGE, limit)) for x in (lows, highs))
+    low, high = (x[:, 0].clip(*np.multiply.outer(RANGE, limit)) for x in (lows, highs))
     ax.fill_between(rows, low, high, color="C0", alpha=0.3, lw=0)
     ax.plot(rows, high, color="C0", lw=0.8)
     ax.plot(rows, limit, "--", color="0.2", lw=1, label="limit")

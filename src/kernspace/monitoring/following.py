@@ -1,26 +1,21 @@
 """Following slow drift without learning a fault."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtrc
 
-from kernspace.core.moments import Moments
 from kernspace.monitoring.detector import Detector
-from kernspace.monitoring.hotelling import Ellipsoid
-from kernspace.monitoring.limits import HEIGHT_POWER, LEAST_LIMITS, heights
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.training import Trained
-from kernspace.streaming.buffer import fading
-from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 
 _SHORTEST_HALF_LIFE = 30.0  # fewer rows say too little about a mean, let alone a limit
 _CHANCES = (1e-4, 0.05)  # of so many false alarms, at which a fault begins and is still there
-_STEP = 0.1  # in tail widths: how far one false alarm lifts its limit
-_PLAUSIBLE = 6.0  # in tail widths: an alarm farther past its limit is no false alarm
-_NARROWEST_TAIL = 0.15  # an SPE at its ceiling has less, but only until the model sharpens
-_RECENT_WINDOWS = 1000
+_LIMIT_STEP = 0.02  # how far one false alarm lifts the logarithm of the limits
+_PLAUSIBLE = 2.5  # times the limit: an alarm beyond it is no false alarm
+_MODES_VISITED = 4  # a mode with this fraction of the rows, or more, moves at the full rate
+_TREND_HALF_LIVES = 4.0  # over which the speed of the drift is averaged
+_FARTHEST_TREND = 20.0  # half-lives for which that speed is trusted during a fault
 
 
 def judged_block(windows: np.ndarray, statistics: np.ndarray, is_frozen: np.ndarray) -> np.ndarray:
@@ -30,105 +25,107 @@ def judged_block(windows: np.ndarray, statistics: np.ndarray, is_frozen: np.ndar
 
 @dataclass(frozen=True, eq=False)
 class Follower:
-    """A learner that holds each block back until the next has shown that no fault began in it.
+    """Moves the modes with the process. Their shapes stay, so no part of a cycle is forgotten.
 
-    A limit is a multiple of its statistic's recent height. The multiple rises at each false
-    alarm and sinks between them, which balances at the rate that was asked for.
+    A block is held back until the next has shown that no fault began in it. The limits rise
+    with the statistics' levels and with surplus false alarms, but never sink below the first.
     """
 
     plan: MonitorPlan
     detector: Detector
-    origin: Ellipsoid
-    """As trained; `scores` are in its terms."""
-    scores: Moments
-    solver: OnlineSolver
-    shares: np.ndarray
-    tail_widths: np.ndarray
-    heights: np.ndarray
-    recent: np.ndarray
-    """The latest windows that it learned."""
+    first_limits: np.ndarray
+    first_levels: np.ndarray
+    speed: np.ndarray
+    """The drift of each column per row."""
+    margin: float = 1.0
+    """The factor by which false alarms have raised the limits."""
     held_back: np.ndarray | None = None
     n_alarms: int = 0
     """In the latest block."""
-    in_fault: bool = False
+    n_fault_rows: int = 0
+    """Since the present fault began; 0 if there is none."""
 
     @classmethod
-    def start(cls, trained: Trained, plan: MonitorPlan) -> "Follower":
-        detector, basis, moments, shares, tail_widths, heights = trained
-        half_life = max(plan.half_life or 0.0, _SHORTEST_HALF_LIFE)
-        # However long the training run, it counts as no more than a full memory.
-        weight = min(moments.weight, half_life / np.log(2))
-        rank = max(detector.subspace.n_components, 1)
-        solver = OnlinePlan(rank, basis.n_landmarks, half_life, True, plan.seed).resume(
-            basis, moments.decayed(weight / moments.weight)
-        )
-        origin = detector.ellipsoid
-        scores, recent = origin.own_moments(weight), np.empty((0, len(origin.mean)))
-        tail_widths = tail_widths.clip(_NARROWEST_TAIL)
-        return cls(plan, detector, origin, scores, solver, shares, tail_widths, heights, recent)
+    def start(cls, detector: Detector, plan: MonitorPlan) -> "Follower":
+        return cls(plan, detector, detector.limits, detector.levels, np.zeros(detector.n_columns))
 
-    @cached_property
+    @property
     def block_rows(self) -> int:
-        return int(max(min(self._half_life / 8, 256), min(4 * self.plan.echo, 1024), 32))
+        shortest = min(4 * self.plan.correlation_length, 1024)
+        return int(max(min(self._half_life / 8, 256), shortest, 32))
 
     def learn(self, block: np.ndarray) -> "Follower":
-        ratios = block[:, -3:-1] / self.detector.limits
-        n_alarms = int((ratios > 1).any(axis=1).sum())
-        most = _most_false_alarms(2 * len(block), self.plan, _CHANCES[self.in_fault])
-        in_fault = self.n_alarms + n_alarms > most
-        if in_fault or block[:, -1].any():
-            return replace(self, held_back=None, n_alarms=n_alarms, in_fault=in_fault)
-        is_normal = (ratios <= np.exp(_PLAUSIBLE * self.tail_widths)).all(axis=1)
-        normal = np.column_stack([block[:, :-3], ratios, block[:, -3:-1]])[is_normal]
-        follower = self if self.held_back is None else self._having_learned(self.held_back)
+        ratios = (block[:, -3:-1] / self.detector.limits).max(axis=1)
+        n_alarms = int((ratios > 1).sum())
+        most = _most_false_alarms(2 * len(block), self.plan, _CHANCES[self.n_fault_rows > 0])
+        if self.n_alarms + n_alarms > most:
+            n_rows = self.n_fault_rows + len(block)
+            paused = replace(self, held_back=None, n_alarms=n_alarms, n_fault_rows=n_rows)
+            return paused._caught_up(block[:, :-3]) if n_alarms > most else paused
+        follower, normal = self, block[(ratios <= _PLAUSIBLE) & ~block[:, -1].any(), :-1]
+        if self.held_back is not None and len(normal):
+            follower = self._having_learned(self.held_back)
         held_back = normal if len(normal) else None
-        return replace(follower, held_back=held_back, n_alarms=n_alarms, in_fault=False)
+        return replace(follower, held_back=held_back, n_alarms=n_alarms, n_fault_rows=0)
 
     def restarted(self) -> "Follower":
-        return replace(self, held_back=None, n_alarms=0, in_fault=False)
+        return replace(self, held_back=None, n_alarms=0, n_fault_rows=0)
 
     @property
     def _half_life(self) -> float:
-        return self.solver.plan.half_life or np.inf
+        return max(self.plan.half_life or 0.0, _SHORTEST_HALF_LIFE)
+
+    def _caught_up(self, windows: np.ndarray) -> "Follower":
+        """Moved to where the drift would have led during the fault, if that ends the alarms."""
+        n_rows = min(self.n_fault_rows, _FARTHEST_TREND * self._half_life)
+        ahead = self.detector.moved(np.tile(n_rows * self.speed, self.plan.span))
+        statistics, _ = ahead.smoothed(ahead.statistics(windows), None, self.plan)
+        n_alarms = (statistics > ahead.limits).any(axis=1).sum()
+        if n_alarms > _most_false_alarms(len(windows), self.plan, _CHANCES[1]):
+            return self
+        return replace(self, detector=ahead, n_alarms=0, n_fault_rows=0)
 
     def _having_learned(self, normal: np.ndarray) -> "Follower":
-        windows, ratios, statistics = np.split(normal, [-4, -2], axis=1)
-        decay, weights = fading(len(windows), self._half_life)
-        assert weights is not None
-        scores = self.scores.decayed(decay) + self.origin.moments(windows, weights)
-        mean = self.detector.ellipsoid.mean
-        mean = mean + weights @ (windows - mean) / scores.weight
-        solver = self.solver.learn(self.detector.kernel_inputs(windows))
-        followed = self._heights_after(statistics)
-        growth = followed / self.heights
-        detector = Detector(
-            self.origin.moved(mean, scores),
-            self.detector.scaler,
-            solver.live_subspace,
-            np.maximum(self.detector.limits * growth * self._correction(ratios), LEAST_LIMITS),
-            self.detector.levels * growth,
-        )
-        recent = np.concatenate([self.recent, windows])[-_RECENT_WINDOWS:]
-        return replace(
-            self, detector=detector, scores=scores, solver=solver, heights=followed, recent=recent
-        )
+        windows, statistics = normal[:, :-2], normal[:, -2:]
+        rate, detector, plan = 1 - 0.5 ** (len(normal) / self._half_life), self.detector, self.plan
+        shift, means = _drift(detector, windows, rate)
+        offset = shift * detector.scale
+        speed = offset[-len(self.speed) :] / len(normal)
 
-    def _heights_after(self, statistics: np.ndarray) -> np.ndarray:
-        # They move faster than the model does, so that they keep up with its changes.
-        kept, _ = fading(len(statistics), max(self._half_life / 2, 10 * self.plan.echo, 50))
-        change = (heights(statistics, self.detector.limits) / self.heights) ** HEIGHT_POWER
-        return self.heights * (kept + (1 - kept) * change) ** (1 / HEIGHT_POWER)
+        n_alarms = (statistics > detector.limits).any(axis=1).sum()
+        surplus = (n_alarms - len(normal) * plan.false_alarm_rate) / plan.correlation_length
+        margin = max(self.margin * float(np.exp(_LIMIT_STEP * surplus)), 1.0)
+        level = np.minimum(statistics, detector.limits).mean(axis=0)
+        levels = detector.levels + rate * (level - detector.levels)
+        limits = self.first_limits * margin * (levels / self.first_levels).clip(1)
 
-    def _correction(self, ratios: np.ndarray) -> np.ndarray:
-        """A factor for each limit: above 1 if it gave more than its share of the false alarms."""
-        counts = ((ratios > 1) & (ratios == ratios.max(axis=1, keepdims=True))).sum(axis=0)
-        surplus = counts - len(ratios) * self.plan.false_alarm_rate * self.shares
-        return np.exp(_STEP / self.plan.echo * self.tail_widths * surplus)
+        mixture = replace(detector.mixture, means=means)
+        detector = replace(detector.moved(offset), mixture=mixture, limits=limits, levels=levels)
+        speed = self.speed + rate / _TREND_HALF_LIVES * (speed - self.speed)
+        return replace(self, detector=detector, speed=speed, margin=margin)
+
+
+def _drift(detector: Detector, windows: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """A step of this size towards the windows: a shift of all modes, and then each one's mean."""
+    mixture, n_columns = detector.mixture, detector.n_columns
+    modes, _, completed = detector.match(windows)
+    members = modes == np.arange(len(mixture.means))[:, None]
+    counts = members.sum(axis=1)
+    gaps = members @ completed / counts.clip(1)[:, None] - (counts > 0)[:, None] * mixture.means
+    # Least squares, weighted by precision, for one shift of each column over all of its lags.
+    weighted = counts[:, None, None] * mixture.precisions
+    span = windows.shape[1] // n_columns
+    normal_matrix = weighted.reshape(-1, span, n_columns, span, n_columns).sum(axis=(0, 1, 3))
+    slope = np.matvec(weighted, gaps).reshape(-1, n_columns).sum(axis=0)
+    shift = np.tile(np.linalg.solve(normal_matrix, slope), span)
+    own_rates = rate * np.minimum(_MODES_VISITED * counts / len(windows), 1.0)
+    return rate * shift, mixture.means + own_rates[:, None] * (gaps - shift)
 
 
 @lru_cache(maxsize=16)
 def _most_false_alarms(n_rows: int, plan: MonitorPlan, chance: float) -> float:
-    """The count that false alarms pass only by this chance. They come in runs of an echo."""
-    n_runs = max(n_rows // plan.echo, 1)
-    most = plan.echo * binom.isf(chance, n_runs, plan.false_alarm_rate)
-    return float(min(most, n_rows * (1 + plan.false_alarm_rate) / 2))
+    """The count that false alarms pass only by this chance, given that they come in runs."""
+    length, rate = plan.correlation_length, plan.false_alarm_rate
+    n_runs = max(n_rows // length, 1)
+    most = (bdtrc(np.arange(n_runs + 1), n_runs, rate) <= chance).argmax()
+    return float(min(length * most, n_rows * (1 + rate) / 2))

@@ -1,55 +1,44 @@
-"""The limits that the two statistics pass at a given rate."""
+"""The limit that a statistic passes at a given rate."""
 
 import numpy as np
 
 _TAIL_ROWS = 20  # the fewest from which the tail's shape is read
-_STANDBY = 6.0  # times the largest value: the limit of a statistic that is to give no false alarm
-HEIGHT_POWER = 6
-LEAST_LIMITS = np.array([1.0, 1e-9])
-"""Of T2 and SPE, for data that does not vary at all."""
+_EXCURSION_SHARE = 0.1  # of the training rows: the longest stretch that can count as an excursion
+_EXCURSION_LIFT = 2.0  # the factor by which it must raise the limit
+_SPIKE_LIFT = 5.0  # the same for one or two rows, which may be a long tail
 
 
-def joint_limits(statistics: np.ndarray, rate: float, shares: np.ndarray) -> np.ndarray:
-    """A limit for each column, such that a fresh row passes one or more with chance `rate`.
-
-    `shares` divide that chance between the columns.
-    """
-    columns = np.sort(statistics.T)[:, ::-1]
-    # Rows that pass both limits count once. That overlap is read where there are enough rows.
-    counts = np.ceil(max(rate * len(statistics), _TAIL_ROWS) * shares).astype(int)
-    counts = counts.clip(0, len(statistics) - 1)
-    passing = statistics > columns[np.arange(len(counts)), counts]
-    overlap = passing.sum() / max(passing.any(axis=1).sum(), 1)
-    rates = rate * shares * max(overlap, 1.0)
-    return np.array([_passed_at(*pair) for pair in zip(statistics.T, rates, strict=True)])
-
-
-def heights(statistics: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """Each column's power mean, up to its limit. It follows the high values, as a limit must."""
-    powers = np.minimum(statistics / limits, 1.0) ** HEIGHT_POWER
-    return np.maximum(limits * powers.mean(axis=0) ** (1 / HEIGHT_POWER), LEAST_LIMITS / 2)
-
-
-def tail_width(values: np.ndarray) -> float:
-    """The step in log(limit) that makes the limit e times less likely to be passed."""
-    count = min(max(_TAIL_ROWS, len(values) // 50), len(values) // 2)
-    top = np.log(np.sort(values)[-count - 1 :].clip(1e-300))
-    return float(min(np.mean(top[1:] - top[0]), 1.0))
-
-
-def _passed_at(values: np.ndarray, rate: float) -> float:
-    """The level that a fresh value passes with chance `rate`.
+def limit_for(values: np.ndarray, rate: float) -> float:
+    """The level that a fresh value passes with chance `rate`. `values` are in time order.
 
     It passes the k-th largest of n with chance k / (n + 1), whatever their law. Where large
-    values come in runs, the largest of all stands for the middle of its run.
+    values come in runs, the largest of all stands for the middle of its run. Beyond it, the
+    tail is taken to follow a power law.
     """
     descending = np.sort(values)[::-1]
-    if not rate:
-        return float(_STANDBY * descending[0])
-    is_large = values > descending[min(max(_TAIL_ROWS, len(values) // 50), len(values) // 5)]
+    count = min(max(_TAIL_ROWS, len(values) // 50), len(values) // 5)
+    is_large = values > descending[count]
     n_runs = np.count_nonzero(np.diff(is_large, prepend=False) & is_large)
     first = (1 + max(int(is_large.sum()), 1) / max(int(n_runs), 1)) / 2
     place = rate * (len(values) + 1)
-    if place < first:
-        return float(descending[0] * (first / place) ** tail_width(values))
-    return float(np.interp(place - first, np.arange(len(values)), descending))
+    if place >= first:
+        return float(np.interp(place - first, np.arange(len(values)), descending))
+    top = np.log(descending[: max(count, 1) + 1].clip(1e-300))
+    return float(descending[0] * (first / place) ** min(np.mean(top[:-1] - top[-1]), 1.0))
+
+
+def excursion(values: np.ndarray, rate: float) -> np.ndarray:
+    """Which values belong to one brief stretch that would set the limit all by itself.
+
+    Such a stretch is a start-up, a fault, or a sensor that moved once. Usually there is none.
+    """
+    length, nothing = max(int(_EXCURSION_SHARE * len(values)), 1), np.zeros(len(values), dtype=bool)
+    heights = np.log((values / max(np.quantile(values, 0.85), 1e-300)).clip(1))
+    totals = np.cumsum(np.append(0.0, heights))
+    start = int((totals[length:] - totals[:-length]).argmax())
+    is_inside = nothing.copy()
+    is_inside[start : start + length] = True
+    limit = limit_for(values[~is_inside], rate)
+    is_inside &= values > limit
+    lift = _EXCURSION_LIFT if is_inside.sum() >= 3 else _SPIKE_LIFT
+    return is_inside if limit_for(values, rate) > lift * limit else nothing

@@ -1,34 +1,163 @@
-"""Examples of each mode of operation, from which a monitor is fitted again when it accepts one."""
+"""Dividing standardised windows into modes: operating points, and pieces of a curve."""
 
-import math
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.source import stretches
+from kernspace.core.kmeans import kmeans
+from kernspace.monitoring.mixture import ModeMixture, groups_of
 
-_KEPT_VALUES = 2**17  # of each mode
-_FEWEST_KEPT = 2000
-_MOST_OUTNUMBERED = 3
-_N_ROUNDS = 20
+_MODE_COUNTS = (3, 10, 32)
+_SEARCH_ROWS = 3000
+_FEWEST_ROWS = 5  # of a mode
+_POOLING = 0.1  # rows per entry, for which a mode counts the covariance that all modes share
+_SEARCH_NOISE = 0.003  # keeps a mode from winning by one sensor that rests within it
+_WORTHWHILE = 0.2  # the fall in held-out cost, per window, for which more modes are taken
+_WIDEST_DRAWS = 3.0
+_LINK = 5.0  # standard errors of a correlation
+_BIMODAL = 0.65  # Sarle's coefficient is 1/3 for a Gaussian, 5/9 for a uniform law, and at most 1
 
 
-def examples_of(windows: np.ndarray, plan: MonitorPlan) -> np.ndarray:
-    """A bounded number of the windows. They come in stretches, or smoothing would flatter them."""
-    count = max(_KEPT_VALUES // windows.shape[1], _FEWEST_KEPT)
-    return windows[stretches(len(windows), count, plan).ravel()]
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Windows without gaps, and the mode of each."""
+
+    windows: np.ndarray
+    modes: np.ndarray
+    is_linked: np.ndarray
+    """The entries whose law depends on the mode. All modes share one Gaussian for the others."""
+
+    def sums(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """For each mode, the sum of w w' over these rows, where w is a 1 and then the window."""
+        windows, size = self.windows[rows], self.windows.shape[1] + 1
+        sums = np.zeros((self.modes.max() + 1, size, size))
+        for mode, members in groups_of(self.modes[rows]):
+            extended = np.ones((len(members), size))
+            extended[:, 1:] = windows[members]
+            sums[mode] = extended.T @ extended
+        return sums
+
+    def mixture(self, sums: np.ndarray, noise: np.ndarray) -> ModeMixture:
+        """From the `sums` of some rows, with the covariance `noise` added to every mode."""
+        whole, counts = sums.sum(axis=0), sums[:, 0, 0]
+        sums = sums[counts >= min(_FEWEST_ROWS, counts.max())]
+        counts, means, scatters = _moments(sums)
+        prior = _POOLING * means.shape[1]
+        covariances = scatters + prior / counts.sum() * scatters.sum(axis=0)
+        covariances /= (counts + prior)[:, None, None]
+        if len(sums) > 1 and (apart := ~self.is_linked).any():
+            count, mean, scatter = _moments(whole[None])
+            means[:, apart] = mean[:, apart]
+            covariances *= np.outer(self.is_linked, self.is_linked)
+            covariances += np.outer(apart, apart) * scatter / count
+        return ModeMixture.of(counts / counts.sum(), means, covariances + noise)
 
 
-def mixed(modes: Sequence[np.ndarray]) -> np.ndarray:
-    """One run that visits the modes in turns, so that no held-out block takes one away.
+def _moments(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    counts, totals = sums[:, 0, 0], sums[:, 0, 1:]
+    means = totals / counts[:, None]
+    return counts, means, sums[:, 1:, 1:] - totals[:, :, None] * means[:, None, :]
 
-    A brief mode is repeated, or all of it could pass for false alarms.
+
+def find_modes(
+    windows: np.ndarray, sources: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+) -> Partition:
+    """As many modes as help to predict stretches that were held out, with every gap filled.
+
+    `sources` gives the sensor behind each entry, and `noise` the least covariance of a mode.
     """
-    fewest = max(map(len, modes)) / _MOST_OUTNUMBERED
-    visits = [
-        [np.tile(x, (math.ceil(fewest / len(mode)), 1)) for x in np.array_split(mode, _N_ROUNDS)]
-        for mode in modes
-        if len(mode)
-    ]
-    return np.concatenate([visit for turn in zip(*visits, strict=True) for visit in turn])
+    has_gaps = bool(np.isnan(windows).any())
+    filled = _drawn(_pairwise_gaussian(windows), windows, rng)[0] if has_gaps else windows
+    sample = filled[np.sort(rng.permutation(len(filled))[:_SEARCH_ROWS])]
+    is_linked = _linked_entries(sample, sources)
+    mixture = _best_mixture(sample, is_linked, noise + _SEARCH_NOISE * np.eye(len(noise)), rng)
+    if not has_gaps:
+        return Partition(windows, mixture.match(windows).modes, is_linked)
+    for _ in range(2):
+        partition = Partition(*_drawn(mixture, windows, rng), is_linked)
+        mixture = partition.mixture(partition.sums(), noise)
+    return Partition(*_drawn(mixture, windows, rng), is_linked)
+
+
+def _best_mixture(
+    windows: np.ndarray, is_linked: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+) -> ModeMixture:
+    n_rows, n_entries = windows.shape
+    is_held_out = np.arange(n_rows) * 20 // n_rows % 4 == 2
+    lowest = np.inf
+    for count in (1, *(x for x in _MODE_COUNTS if is_linked.any() and 12 * x <= n_rows)):
+        partition = _clustered(windows, is_linked, count, noise, rng)
+        mixture = partition.mixture(partition.sums(np.flatnonzero(~is_held_out)), noise)
+        modes, distances, _ = mixture.match(windows[is_held_out])
+        # The logarithm gives heavy tails, so that a few strange rows do not decide.
+        spread = 4 * n_entries + 20
+        cost = np.mean(mixture.costs[modes] + spread * np.log1p(distances / spread))
+        if cost > lowest - _WORTHWHILE:
+            break
+        best, lowest = partition, cost
+    return best.mixture(best.sums(), noise)
+
+
+def _clustered(
+    windows: np.ndarray,
+    is_linked: np.ndarray,
+    count: int,
+    noise: np.ndarray,
+    rng: np.random.Generator,
+) -> Partition:
+    """k-means, and then one step in which each window goes to its likeliest Gaussian."""
+    if count == 1:
+        return Partition(windows, np.zeros(len(windows), dtype=int), is_linked)
+    points = windows[:, is_linked].clip(-3, 3)
+    centres = kmeans(points, count, rng, steps=4)
+    modes = (np.vecdot(centres, centres) - 2 * points @ centres.T).argmin(axis=1)
+    rough = Partition(windows, modes, is_linked)
+    return Partition(windows, rough.mixture(rough.sums(), noise).match(windows).modes, is_linked)
+
+
+def _linked_entries(windows: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """The entries that have several peaks, or whose value or size goes with another sensor's."""
+    n_rows, n_entries = windows.shape
+    values = _normalized(windows.clip(-4, 4))
+    features = np.concatenate([values, _normalized(np.abs(values))], axis=1, dtype=np.float32)
+    strengths = np.abs(features.T @ features).reshape(2, n_entries, 2, n_entries).max(axis=(0, 2))
+    strengths[sources[:, None] == sources] = 0
+    squares = values * values
+    skewness, kurtosis = (squares * values).mean(axis=0), (squares * squares).mean(axis=0)
+    is_bimodal = (skewness**2 + 1 > _BIMODAL * kurtosis) & (kurtosis > 0)
+    return is_bimodal | (strengths.max(axis=0) > _LINK * np.sqrt(n_rows))
+
+
+def _normalized(values: np.ndarray) -> np.ndarray:
+    deviations = values.std(axis=0)
+    return (values - values.mean(axis=0)) / np.where(deviations > 1e-9, deviations, np.inf)
+
+
+def _pairwise_gaussian(windows: np.ndarray) -> ModeMixture:
+    """Each covariance is from the rows that have both entries. The means are 0 already."""
+    is_read = (~np.isnan(windows)).astype(float)
+    values = np.nan_to_num(windows)
+    variances, axes = np.linalg.eigh(values.T @ values / (is_read.T @ is_read).clip(1))
+    # Estimates from different rows disagree. The most negative variance shows by how much.
+    covariance = axes * variances.clip(max(-variances[0], _SEARCH_NOISE)) @ axes.T
+    return ModeMixture.of(np.ones(1), np.zeros((1, len(axes))), covariance[None])
+
+
+def _drawn(
+    mixture: ModeMixture, windows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The windows with each gap drawn from its law given the rest, and their modes.
+
+    Expected values would obey the relations too well, and make them look tighter than they are.
+    So would the variances of a fit to n rows of d entries, by a factor of (1 - d / n)^2.
+    """
+    n_rows = np.count_nonzero(~np.isnan(windows)) / windows.shape[1]
+    spread = 1 / max(1 - windows.shape[1] / n_rows, 1 / _WIDEST_DRAWS)
+    modes, filled = mixture.match(windows).modes, windows.copy()
+    has_gaps = np.isnan(windows).any(axis=1)
+    for mode in np.unique(modes[has_gaps]).tolist():
+        rows = np.flatnonzero(has_gaps & (modes == mode))
+        factor = np.linalg.inv(np.linalg.cholesky(mixture.precisions[mode]))
+        draws = spread * rng.standard_normal((len(rows), len(factor))) @ factor
+        filled[rows] = mixture.only(mode).match(windows[rows] - draws).completed + draws
+    return filled, modes

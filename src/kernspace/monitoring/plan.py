@@ -1,6 +1,5 @@
 """What a monitor is asked to do, and the windows that follow from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,19 @@ from kernspace.core.lags import lag_windows
 from kernspace.core.recipe import KernelRecipe
 
 _SMOOTHEST_PAST = 0.7  # a smoother one varies too slowly for training to show its range
-_SETTLING_ROWS = 10  # after which that past has all but forgotten its start
+_SHORTEST_PAST = 0.665  # of the weight that an endless past has
+_WHOLE_PAST = 0.998  # of the weight of the column with the fewest gaps
+_SETTLING_ROWS = 10  # after which the smoothed past has all but forgotten its start
 
 
 @dataclass(frozen=True)
 class MonitorPlan:
+    """A monitor's checked parameters.
+
+    Each row is judged as a window: the smoothed value of all rows older than its lags (if there
+    is smoothing), then its lags, oldest first, then the row itself. What is unknown is NaN.
+    """
+
     false_alarm_rate: float
     lags: int
     smoothing: float
@@ -26,52 +33,50 @@ class MonitorPlan:
 
     @property
     def span(self) -> int:
-        """Readings of each sensor in a window: the row, its lags, and any smoothed past."""
+        """How many values of each column a window holds."""
         return self.lags + 1 + (self.smoothing > 0)
 
     @property
-    def echo(self) -> int:
-        """About how many rows one reading shows in."""
+    def correlation_length(self) -> int:
+        """About how many rows' statistics one reading shows in."""
         return self.lags + round((1 + self.smoothing) / (1 - self.smoothing))
 
-    def kernel_width(self, windows: np.ndarray) -> int:
-        """How many of a window's entries are the row and its lags."""
-        return int(windows.shape[1]) // self.span * (self.lags + 1)
+    @property
+    def n_opening_rows(self) -> int:
+        """How many of a run's first windows lack part of their past."""
+        return self.lags + _SETTLING_ROWS * (self.smoothing > 0)
 
     def smoothed(self, values: np.ndarray, start: np.ndarray) -> np.ndarray:
         """new = smoothing x old + (1 - smoothing) x value, down the rows."""
-        return _smoothed(values, self.smoothing, start) if self.smoothing else values
+        return moving_average(values, self.smoothing, start) if self.smoothing else values
 
     def windows(
-        self,
-        rows: np.ndarray,
-        past: np.ndarray,
-        bounded: Callable[[np.ndarray], np.ndarray] = np.asarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A window for each row, and the past of the row after them.
+        self, rows: np.ndarray, past: np.ndarray | None, bounds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """A window for each row, and the past of the row after them. None is an unknown past.
 
-        With smoothing, a window opens with the smoothed value of all rows older than its lags,
-        in which a small lasting shift stands out. Rows are `bounded` on their way into it.
+        Readings enter the smoothed past clipped to `bounds` (2, columns), so that a wild one is
+        soon forgotten. The past holds the smoothed sum and its weight, and then the lags.
         """
+        if self.span == 1:
+            return rows, None
+        n_columns, n_sums = rows.shape[1], 2 * (self.smoothing > 0)
+        if past is None:
+            past = np.repeat([[0.0], [np.nan]], [n_sums, self.lags], axis=0) * np.ones(n_columns)
+        lagged, latest = lag_windows(rows, self.lags, past[n_sums:])
         if not self.smoothing:
-            return lag_windows(rows, self.lags, past)
-        lagged, latest = lag_windows(rows, self.lags, past[1:])
-        kept = min(self.smoothing, _SMOOTHEST_PAST)
-        older = _smoothed(bounded(lagged[:, : rows.shape[1]]), kept, past[0])
-        before = np.concatenate([past[:1], older[:-1]])
-        return np.concatenate([before, lagged], axis=1), np.concatenate([older[-1:], latest])
-
-    def opening(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Training rows without the first, and those as the past of the others.
-
-        A made-up past would stand out in training, and then set the limits.
-        """
-        if not self.smoothing:
-            return rows[self.lags :], rows[: self.lags]
-        first, others = np.split(rows, [self.lags + min(_SETTLING_ROWS, 1 + len(rows) // 3)])
-        made_up = np.tile(first.mean(axis=0), (self.span - 1, 1))
-        return others, self.windows(first, made_up)[1]
+            return lagged, latest
+        oldest, kept = lagged[:, :n_columns].clip(*bounds), min(self.smoothing, _SMOOTHEST_PAST)
+        is_read = ~np.isnan(oldest)
+        terms = np.stack([np.where(is_read, oldest, 0.0), is_read], axis=1)
+        sums = np.concatenate([past[None, :2], moving_average(terms, kept, past[:2])])
+        totals, weights = sums[:-1, 0], sums[:-1, 1]
+        # A column that has missed some rows would no longer agree with those that go with it.
+        least = np.maximum(_WHOLE_PAST * weights.max(axis=1, keepdims=True), _SHORTEST_PAST)
+        older = totals / np.where(weights >= least, weights, np.nan)
+        return np.concatenate([older, lagged], axis=1), np.concatenate([sums[-1], latest])
 
 
-def _smoothed(values: np.ndarray, kept: float, start: np.ndarray) -> np.ndarray:
+def moving_average(values: np.ndarray, kept: float, start: np.ndarray) -> np.ndarray:
+    """new = kept x old + (1 - kept) x value, along the first axis."""
     return lfilter([1 - kept], [1, -kept], values, axis=0, zi=kept * start[None])[0]

@@ -1,67 +1,47 @@
-"""A monitor's run as one self-contained HTML page."""
+"""A monitor's run as one self-contained HTML page. All of the user's text is escaped."""
 
-import base64
-import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from kernspace.base.axes import axes_or_new, literal
-from kernspace.core.wording import listed
-from kernspace.monitoring.episodes import Episode, EpisodeLog, GapLog, Outline
-from kernspace.monitoring.figures import ALARM_COLOUR, STATISTICS, outline_chart, with_limit
+from kernspace.core.encoder import Levels
+from kernspace.core.wording import counted, listed
+from kernspace.monitoring.charts import control_charts, trend_chart
+from kernspace.monitoring.events import PROCESS
+from kernspace.monitoring.figures import ALARM_COLOUR, RANGE
+from kernspace.monitoring.history import MOST_EVENTS, History, Trend
 
-_MOST_BARS = 8
-_N_TICKS = 5
+_N_CHARTED = 10  # events of the process, and half as many of sensors
+_FAULTS = {"dead": "no readings", "frozen": "frozen", "moved": "left its constant value"}
 _STYLE = f"""
 body {{ font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 64rem; margin: 2rem auto;
         padding: 0 1rem; overflow-wrap: anywhere }}
 h1 {{ font-size: 1.5rem }} h2 {{ font-size: 1.2rem; margin-top: 2rem }}
-h3 {{ font-size: 1rem; margin: 1.5rem 0 .3rem }}
+h3 {{ font-size: 1rem; margin: 2rem 0 0 }} h3 + p {{ margin: 0 }} section {{ break-inside: avoid }}
 img {{ width: 100% }} table {{ border-collapse: collapse; width: 100% }}
-th, td {{ text-align: left; padding: .25rem .6rem }}
-.episodes tr {{ border-bottom: 1px solid #ddd }}
-.episodes :is(th, td):not(:last-child) {{ white-space: nowrap }}
-.episodes :is(th, td):is(:nth-child(4), :nth-child(5)) {{ text-align: right }}
-.blame th {{ width: 30%; font-weight: normal }}
-.blame td:nth-child(2) {{ width: 3rem; text-align: right; white-space: nowrap }}
-.blame div {{ height: .9rem; background: #8fb4d4 }}
-.blame tr:first-child div {{ background: {ALARM_COLOUR} }}
-.note {{ color: #666 }}
+th, td {{ text-align: left; padding: .25rem .6rem; border-bottom: 1px solid #ddd }}
+:is(th, td):not(:last-child) {{ white-space: nowrap }}
+:is(th, td):is(:nth-child(4), :nth-child(5)) {{ text-align: right }}
+summary {{ cursor: pointer; padding: .4rem .6rem }} .note {{ color: #666 }}
 .warning {{ color: white; background: {ALARM_COLOUR}; padding: .5rem .8rem }}
 """
 
 
 class Report:
-    """Gathers a run batch by batch, in bounded memory. All of the user's text is escaped."""
-
-    def __init__(self, source: str, names: Sequence[str], settings: str, gaps: GapLog) -> None:
-        """The caller keeps `gaps` up to date."""
-        self.source, self.names, self.settings, self.gaps = source, names, settings, gaps
-        self.log = EpisodeLog()
-        self.outlines = {which: Outline(2) for which in STATISTICS}
-        self.times: dict[int, str] = {}
-        """Of the rows that the page may name."""
-
-    def add(self, statistics: Any, contributions: np.ndarray, times: Sequence[str] | None) -> None:
-        start = self.log.n_rows
-        self.log.add(statistics.ratio, contributions)
-        for which, outline in self.outlines.items():
-            outline.add(with_limit(statistics, which))
-        if times is not None:
-            ends = (row for x in self.log.episodes for row in (x.first, x.last))
-            self.times = {
-                row: self.times.get(row, "") if row < start else times[row - start]
-                for row in (*self.outlines["t2"].bins()[0].tolist(), *ends)
-            }
+    def __init__(
+        self, history: History, source: str, names: Sequence[str], levels: Levels, settings: str
+    ) -> None:
+        self.history, self.source, self.settings = history, source, settings
+        self.names, self.levels = names, levels
+        self._sections: dict[Trend, str] = {}
+        """Of closed events, which no longer change."""
 
     def html(self) -> str:
-        episodes = list(enumerate(self.log.episodes, 1))
-        bin_rows = self.outlines["t2"].bin_rows
-        binned = f" Each point is the highest of {bin_rows:,} rows." * (bin_rows > 1)
+        process, sensors = self.history.ranked(True), self.history.ranked(False)
+        charted = [*process[:_N_CHARTED], *sensors[: _N_CHARTED // 2]]
+        sections = {x: self._sections.get(x) or self._section(x) for x in charted}
+        self._sections = {x: text for x, text in sections.items() if not x.is_open}
         return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -72,83 +52,110 @@ class Report:
 <style>{_STYLE}</style>
 <h1>Monitor report: {escape(self.source)}</h1>
 <p>{self._summary()}</p>
-{self._gaps()}
-<p class="note">{escape(self.settings)}</p>
-<h2>Control charts</h2>
-<img alt="T² and SPE for each row, with their limits" src="{self._charts()}">
-<p class="note">T² is the distance from normal operation. SPE rises when a row leaves the shape
-that normal rows have. Either one over its limit is an alarm.{binned}</p>
-<h2>Alarm episodes</h2>
-{self._table(episodes) if episodes else "<p>There was no alarm.</p>"}
-{"<h2>Contributions</h2>" * bool(episodes)}
-{"".join(self._bars(*numbered) for numbered in episodes)}
+{self._banner(sensors)}
+<h2>Events, the worst first</h2>
+{self._tables(process, _N_CHARTED, "Peak / limit") or "<p>There was no event of the process.</p>"}
+{"<h2>Faults of sensors, the longest first</h2>" * bool(sensors)}
+{self._tables(sensors, _N_CHARTED // 2, "Fault")}
+<h2>The whole run</h2>
+<img alt="T² and SPE for each row, with their limits" src="{control_charts(self.history)}">
+<p class="note">{self._caption()}</p>
+{"<h2>Measured and expected</h2>" * bool(sections)}
+{"".join(sections.values())}
 </html>
 """
 
     def _summary(self) -> str:
-        log = self.log
-        share = log.n_alarms / max(log.n_rows - self.gaps.n_rows, 1)
-        facts = [f"Rows: {log.n_rows:,}", f"Alarms: {log.n_alarms:,} ({share:.1%})"]
-        facts.append(f"Episodes: {log.n_episodes:,}")
-        if len(log.episodes) < log.n_episodes:
-            facts[-1] += f" (the {len(log.episodes)} longest are listed)"
-        return ". ".join(facts) + "."
-
-    def _gaps(self) -> str:
-        gaps, names = self.gaps, self.names
-        if not gaps.n_rows:
-            return ""
-        worst = np.argsort(-gaps.counts, kind="stable")[: np.count_nonzero(gaps.counts)]
-        by_sensor = escape(listed([f"{names[j]} in {gaps.counts[j]:,}" for j in worst]))
-        text = f"<p>Rows not judged, for a missing or bad value: {gaps.n_rows:,}."
-        text += f" By sensor: {by_sensor}.</p>"
-        if dead := escape(listed([names[j] for j in gaps.is_dead.nonzero()[0].tolist()])):
-            text += f'\n<p class="warning">No readings from {dead}: no row is being judged.</p>'
+        history = self.history
+        n_rows = history.next_row - history.first_row
+        n_open = sum(x.is_open for x in history.trends.values())
+        n_events = history.n_closed + n_open
+        text = f"{counted(n_events, 'event')}, {n_open or 'none'} still open. "
+        text += f"{counted(history.n_alarms, 'alarm')} in {counted(n_rows, 'row')}"
+        text += f" ({history.n_alarms / max(n_rows, 1):.1%}). {escape(self.settings)}"
+        if n_events > len(history.trends):
+            text += f" The tables stop after the {MOST_EVENTS} worst."
+        counts = history.n_missing
+        if worst := np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+            by_sensor = listed([f"{self.names[j]} in {counts[j]:,}" for j in worst])
+            text += f"</p>\n<p>Rows without a reading: {escape(by_sensor)}."
         return text
 
-    def _charts(self) -> str:
-        figure = Figure(figsize=(10, 4.8), layout="constrained")
-        top, bottom = figure.subplots(2, sharex=True)
-        for ax, (which, outline) in zip((top, bottom), self.outlines.items(), strict=True):
-            outline_chart(outline, which, axes_or_new(ax)).label_outer()
-        if self.times:
-            rows = outline.bins()[0]
-            ticks = rows[np.unique(np.linspace(0, len(rows) - 1, _N_TICKS).astype(int))]
-            bottom.set_xticks(ticks, [literal(self.times.get(row, "")[:25]) for row in ticks])
-            bottom.set_xlabel("")
-        picture = io.BytesIO()
-        figure.savefig(picture, format="svg", metadata={"Date": None})
-        return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
-
-    def _table(self, episodes: list[tuple[int, Episode]]) -> str:
-        header = ("Episode", "From", "To", "Alarms", "Peak / limit", "Leading variables")
-        rows = [
-            (
-                f'<a href="#episode-{number}">{number}</a>',
-                self._when(episode.first),
-                self._when(episode.last),
-                f"{episode.n_alarms:,}",
-                f"{episode.peak:,.1f}" if episode.peak < 1e6 else f"{episode.peak:.0e}",
-                ", ".join(name for name, _ in self._leading(episode)[:3]),
-            )
-            for number, episode in episodes
-        ]
-        body = "".join(f"<tr><td>{'<td>'.join(cells)}\n" for cells in rows)
-        return f'<table class="episodes">\n<tr><th>{"<th>".join(header)}\n{body}</table>'
-
-    def _bars(self, number: int, episode: Episode) -> str:
-        span = " to ".join(map(self._when, dict.fromkeys([episode.first, episode.last])))
-        bars = "".join(
-            f'<tr><th>{name}<td>{share:.0%}<td><div style="width: {share:.1%}"></div>\n'
-            for name, share in self._leading(episode)
+    def _caption(self) -> str:
+        outlines = self.history.outlines.values()
+        text = (
+            "T² is the distance from normal operation. SPE rises when a row leaves the shape that "
+            "normal rows have. Either one over its limit is an alarm, and events are shaded."
         )
-        title = f'<h3 id="episode-{number}">Episode {number}: {span}</h3>'
-        return f'{title}\n<table class="blame">\n{bars}</table>\n'
+        if (bin_rows := max(x.bin_rows for x in outlines)) > 1:
+            text += f" Each point is the highest of {bin_rows:,} rows."
+        highs = [x.bins()[2] for x in outlines]
+        if any((x[:, 0] > RANGE[1] * x[:, 1]).any() for x in highs):
+            text += f" The charts are cut off at {RANGE[1]:,.0f} times the limit."
+        return text
 
-    def _leading(self, episode: Episode) -> list[tuple[str, float]]:
-        shares = episode.blame
-        leading = np.argsort(-shares)[:_MOST_BARS]
-        return [(escape(self.names[j]), shares[j]) for j in leading if shares[j] >= 0.005]
+    def _banner(self, trends: list[Trend]) -> str:
+        """The faults of sensors that show in the latest row."""
+        lines = [
+            f"{self._sensors(x)}: {_FAULTS[x.event.kind]} since {escape(x.start_label)}."
+            for x in trends
+            if x.event.end + 1 == self.history.next_row
+        ]
+        return f'<p class="warning">{"<br>".join(lines)}</p>' if lines else ""
 
-    def _when(self, row: int) -> str:
-        return escape(self.times.get(row) or f"row {row:,}")
+    def _tables(self, trends: list[Trend], n_charted: int, measure: str) -> str:
+        """The events that have charts, and the others folded away."""
+
+        def table(rows: Iterable[str]) -> str:
+            header = ("Event", "From", "To", "Rows", measure, "Sensors")
+            return f"<table>\n<tr><th>{'<th>'.join(header)}\n{''.join(rows)}</table>\n"
+
+        first, rest = trends[:n_charted], trends[n_charted:]
+        text = table(self._row(x, is_linked=True) for x in first) if first else ""
+        if rest:
+            more = table(self._row(x, is_linked=False) for x in rest)
+            text += f"<details><summary>{len(rest)} more</summary>{more}</details>"
+        return text
+
+    def _row(self, trend: Trend, is_linked: bool) -> str:
+        event = trend.event
+        link = f'<a href="#event-{event.number}">{event.number}</a>'
+        cells = (
+            link if is_linked else str(event.number),
+            escape(trend.start_label),
+            _ending(trend),
+            f"{event.end - event.start + 1:,}",
+            _FAULTS[event.kind] if event.peak is None else _multiple(event.peak),
+            self._sensors(trend),
+        )
+        return f"<tr><td>{'<td>'.join(cells)}\n"
+
+    def _section(self, trend: Trend) -> str:
+        event, span = trend.event, f"From {escape(trend.start_label)}"
+        span += f", {_ending(trend)}." if trend.is_open else f" to {_ending(trend)}."
+        if event.peak is None:
+            title = f"{self._sensors(trend)}: {_FAULTS[event.kind]}"
+        else:
+            title = self._sensors(trend)
+            span += f" Its peak is {_multiple(event.peak)} times the limit."
+        return (
+            f'<section><h3 id="event-{event.number}">Event {event.number}: {title}</h3>\n'
+            f'<p class="note">{span}</p>\n<img alt="Measured and expected values" '
+            f'src="{trend_chart(trend, self.names, self.levels)}"></section>\n'
+        )
+
+    def _sensors(self, trend: Trend) -> str:
+        event = trend.event
+        shares = [f" ({event.shares[j]:.0%})" * (event.kind == PROCESS) for j in event.sensors]
+        named = zip(event.sensors, shares, strict=True)
+        return escape(listed([self.names[j] + share for j, share in named]))
+
+
+def _ending(trend: Trend) -> str:
+    if not trend.is_open:
+        return escape(trend.end_label)
+    return "<b>still standing</b>" if trend.event.is_standing else "<b>still open</b>"
+
+
+def _multiple(peak: float) -> str:
+    return f"{peak:,.1f}" if peak < 1e3 else f"{peak:,.0f}" if peak < 1e6 else "over a million"

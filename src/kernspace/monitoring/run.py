@@ -1,123 +1,211 @@
 """Judging rows in time order: what carries over from one row to the next."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from kernspace.core.arrays import Array
-from kernspace.monitoring.detector import Detector
+from kernspace.monitoring.aside import Judged
+from kernspace.monitoring.blame import blame_shares, expected_rows
+from kernspace.monitoring.clock import Cadence
+from kernspace.monitoring.detector import REMEMBERED_LIMITS, Detector
+from kernspace.monitoring.event_log import EventLog
+from kernspace.monitoring.events import Change
 from kernspace.monitoring.following import Follower, judged_block
-from kernspace.monitoring.frozen import Stillness
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.rows.values import all_usable, bad_values
+from kernspace.monitoring.rounding import refined_steps
+from kernspace.monitoring.sensors import FROZEN, Checked, Sensors, Streaks
 from kernspace.streaming.buffer import Stream
 
-# A wild reading is remembered only up to these, so that its alarm clears within a few rows.
-_REMEMBERED_DEVIATIONS = 20.0
-_REMEMBERED_LIMITS = 100.0
+_SENSOR_ALARM = 2.0  # limits of T2, for a fault that the checks of single sensors find
+_STEP_VALUES = 2**19
+
+
+class Wanted(NamedTuple):
+    """What to work out besides the statistics."""
+
+    contributions: bool = False
+    expected: bool = False
+    events: bool = False
 
 
 class Verdicts(NamedTuple):
-    """An entry for each row; NaN where the row had a gap."""
+    """The arrays have an entry for each row, and no columns if they were not wanted."""
 
     statistics: np.ndarray
     limits: np.ndarray
     contributions: np.ndarray
-    """Has no columns unless they were asked for."""
+    readings: np.ndarray
+    """The rows with NaN for each placeholder."""
+    expected: np.ndarray
+    changes: list[Change]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
+        if len(parts) == 1:
+            return parts[0]
+        *arrays, changes = zip(*parts, strict=True)
+        return cls._make([*map(np.concatenate, arrays), [x for part in changes for x in part]])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Run:
+    """A trained monitor, and where it stands in a feed. `after` changes a copy, never the run."""
+
     plan: MonitorPlan
+    sensors: Sensors
     trained: Detector
-    following: Stream[Follower] | None = None
+    following: Stream[Follower] | None
     """Only in a run that learns."""
-    stillness: Stillness | None = None
-    """Only in a live run."""
+    cadence: Cadence
+    events: EventLog
+    streaks: Streaks
+    steps: np.ndarray
+    """To which each column may have been rounded, going by its readings so far."""
+    n_rows: int = 0
     past: np.ndarray | None = None
-    """None at the start, and after a gap."""
     statistics: np.ndarray | None = None
     contributions: np.ndarray | None = None
+    """These three are the memory of lags and smoothing: None at the start, and after a pause."""
+
+    @classmethod
+    def start(
+        cls,
+        plan: MonitorPlan,
+        sensors: Sensors,
+        detector: Detector,
+        interval: float,
+        n_sensors: int,
+        following: Stream[Follower] | None = None,
+    ) -> "Run":
+        events, streaks = EventLog(n_sensors), Streaks.fresh(detector.n_columns)
+        return cls(
+            plan, sensors, detector, following, Cadence(interval), events, streaks, sensors.steps[1]
+        )
 
     @property
     def detector(self) -> Detector:
         return self.following.learner.detector if self.following else self.trained
 
-    def restarted(self) -> "Run":
-        """With the same model, and no memory of the latest rows."""
-        following = self.following and Stream(self.following.learner.restarted())
-        stillness = self.stillness and Stillness.fresh(self.stillness.patience)
-        return Run(self.plan, self.trained, following, stillness)
+    def restarted(self, learns: bool) -> "Run":
+        """With the model as it now is, and no memory of the latest rows."""
+        following = None
+        if learns and self.plan.half_life:
+            follower = (
+                self.following.learner
+                if self.following
+                else Follower.start(self.trained, self.plan)
+            )
+            following = Stream(follower.restarted())
+        detector = self.trained if following else self.detector
+        interval, n_sensors = self.cadence.interval, self.events.n_sensors
+        return Run.start(self.plan, self.sensors, detector, interval, n_sensors, following)
+
+    def joined(self, other: "Run") -> "Run":
+        """A new run, for which the modes as trained, as drifted and as in `other` are normal."""
+        detector, interval = self.trained, self.cadence.interval or other.cadence.interval
+        if not np.array_equal(self.detector.centre, detector.centre):
+            detector = detector.joined(self.detector)
+        sensors, detector = self.sensors.joined(other.sensors), detector.joined(other.trained)
+        return Run.start(self.plan, sensors, detector, interval, self.events.n_sensors)
 
     def after(
-        self, rows: np.ndarray, explain: bool, n_jobs: int | None
-    ) -> tuple["Run", Verdicts, np.ndarray]:
-        """The run after `rows`, the verdicts on them, and which sensors were frozen in any."""
-        widths = (2, 2, rows.shape[1] * explain)
-        verdicts = Verdicts(*(np.full((len(rows), width), np.nan) for width in widths))
-        run, done, was_frozen = self, 0, np.zeros(rows.shape[1], dtype=bool)
-        for start, stop in _complete_stretches(rows):
-            run = replace(run, past=None) if start > done else run
+        self, rows: np.ndarray, times: np.ndarray | None, wanted: Wanted
+    ) -> tuple["Run", Verdicts]:
+        """The run after `rows`, in which a missing reading is NaN, and the verdicts on them."""
+        run, parts, breaks = Run(**vars(self)), [], []
+        if times is not None:
+            run.cadence, places = self.cadence.after(times)
+            breaks = places.tolist()
+        start = 0
+        for stop in [*breaks, len(rows)]:
             while start < stop:
-                span = slice(start, min(stop, start + run._room))
-                verdicts.limits[span] = run.detector.limits
-                run, statistics, contributions, frozen = run._step(rows[span], explain, n_jobs)
-                verdicts.statistics[span], verdicts.contributions[span] = statistics, contributions
-                was_frozen |= frozen
-                start = done = span.stop
-        return (replace(run, past=None) if done < len(rows) else run), verdicts, was_frozen
+                parts.append(run._step(rows[start : min(stop, start + run._room)], wanted))
+                start += len(parts[-1].limits)
+            if stop < len(rows):
+                parts.append(run._break_off(wanted))
+        return run, Verdicts.joined(parts)
 
     @property
     def _room(self) -> int:
         """How many rows may be judged at once."""
         if self.following:
             return self.following.room
-        return max(2**20 // len(self.trained.ellipsoid.mean), 1)
+        return max(_STEP_VALUES // len(self.trained.centre), 1)
 
-    def _step(
-        self, rows: np.ndarray, explain: bool, n_jobs: int | None
-    ) -> tuple["Run", np.ndarray, np.ndarray, np.ndarray]:
-        plan, detector = self.plan, self.detector
-        past = detector.likely_past(rows[0]) if self.past is None else self.past
-        bounded = partial(detector.ellipsoid.bounded, deviations=_REMEMBERED_DEVIATIONS)
-        windows, past = plan.windows(rows, past, bounded)
+    def _break_off(self, wanted: Wanted) -> Verdicts:
+        """Forget the latest rows and close all events. Returns verdicts on no rows."""
+        self.events, changes = self.events.ended(self.n_rows)
+        self.past = self.statistics = self.contributions = None
+        n_columns = self.trained.n_columns
+        self.streaks = Streaks.fresh(n_columns)
+        n_blamed = self.events.n_sensors * wanted.contributions
+        widths = 2, 2, n_blamed, n_columns, n_columns * wanted.expected
+        return Verdicts._make([*(np.empty((0, width)) for width in widths), changes])
 
-        raw = detector.statistics(windows, n_jobs)
-        start = detector.levels if self.statistics is None else self.statistics
-        remembered = np.minimum(raw, _REMEMBERED_LIMITS / (1 - plan.smoothing) * detector.limits)
-        statistics, carried = self._smoothed(raw, remembered, start)
+    def _step(self, rows: np.ndarray, wanted: Wanted) -> Verdicts:
+        """Judge the first rows: as many as were rounded alike."""
+        self.steps, count = refined_steps(rows, self.steps, self.sensors.steps[0])
+        plan, detector = self.plan, self.detector.with_rounding(self.steps)
+        coarseness = self.steps / detector.scale[: len(self.steps)]
+        checked = self.sensors.check(rows[:count], self.streaks, coarseness)
+        windows, self.past = plan.windows(checked.inputs, self.past, detector.remembered_range)
+        raw = detector.statistics(windows)
+        raw[checked.is_empty] = np.nan
+        statistics, memories = detector.smoothed(raw, self.statistics, plan)
 
-        contributions, explained = np.empty((len(rows), 0)), None
-        if explain:
-            raw = detector.contributions(windows, n_jobs)
-            even = np.full(rows.shape[1], (start / detector.limits).sum() / rows.shape[1])
-            start = even if self.contributions is None else self.contributions
-            excess = raw.max(axis=1, keepdims=True) * (1 - plan.smoothing) / _REMEMBERED_LIMITS
-            contributions, explained = self._smoothed(raw, raw / excess.clip(1), start)
+        contributions = expected = np.empty((count, 0))
+        if wanted.contributions:
+            shares = blame_shares(detector, windows, self.events.n_sensors)
+            contributions = self._contributions(shares, (raw / detector.limits).sum(axis=1))
+        if wanted.expected:
+            expected = expected_rows(detector, windows)
+        changes: list[Change] = []
+        if wanted.events:
+            ratios = (statistics / detector.limits).max(axis=1)
+            judged = Judged(self.n_rows, plan, detector, windows, ratios, checked)
+            self.events, changes = self.events.after(judged)
+        if self.following:
+            is_frozen = np.count_nonzero(checked.is_faulty[:, FROZEN], axis=1)
+            self.following = self.following.fed(judged_block(windows, statistics, is_frozen))
 
-        following, stillness = self.following, None
-        is_frozen: Array = np.zeros(rows.shape, dtype=bool)
-        if self.stillness:
-            stillness, is_frozen = self.stillness.after(rows)
-        if following:
-            following = following.fed(judged_block(windows, statistics, is_frozen.any(axis=1)))
-        run = Run(plan, self.trained, following, stillness, past, carried, explained)
-        return run, statistics, contributions, is_frozen.any(axis=0)
+        self.streaks, self.statistics = checked.streaks, memories[-1].copy()
+        self.n_rows += count
+        limits = detector.limits[None].repeat(count, axis=0)
+        if wanted.expected:
+            expected = np.where(self.sensors.is_ignored, checked.readings, expected)
+        verdicts = Verdicts(statistics, limits, contributions, checked.readings, expected, changes)
+        if np.count_nonzero(checked.is_alarming):
+            return _with_sensor_alarms(verdicts, checked, detector)
+        return verdicts
 
-    def _smoothed(
-        self, values: np.ndarray, remembered: np.ndarray, start: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row counts in full in its own result, and as `remembered` in the later ones."""
-        memory = self.plan.smoothed(remembered, start)
-        return memory + (1 - self.plan.smoothing) * (values - remembered), memory[-1].copy()
+    def _contributions(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Each sensor's part in the `totals`, which are smoothed as the statistics are."""
+        plan, parts = self.plan, shares * totals[:, None]
+        if not plan.smoothing:
+            return parts
+        usual = np.full(
+            shares.shape[1], (self.detector.levels / self.detector.limits).sum() / shares.shape[1]
+        )
+        excess = (totals * (1 - plan.smoothing) / REMEMBERED_LIMITS).clip(1)
+        remembered = np.where(np.isnan(parts), usual, parts / excess[:, None])
+        memories = plan.smoothed(
+            remembered, usual if self.contributions is None else self.contributions
+        )
+        self.contributions = memories[-1].copy()
+        return memories + (1 - plan.smoothing) * (parts - remembered)
 
 
-def _complete_stretches(rows: np.ndarray) -> Iterator[tuple[int, int]]:
-    if all_usable(rows):
-        return iter([(0, len(rows))])
-    is_complete = ~bad_values(rows).any(axis=1)
-    edges = np.flatnonzero(np.diff(is_complete, prepend=False, append=False)).tolist()
-    return zip(edges[::2], edges[1::2], strict=True)
+def _with_sensor_alarms(verdicts: Verdicts, checked: Checked, detector: Detector) -> Verdicts:
+    """Each alarming cell adds a fixed amount to T2, so that it cannot drown all else."""
+    rows = checked.is_alarming.any(axis=1)
+    parts = _SENSOR_ALARM * checked.is_alarming[rows]
+    statistics, contributions = verdicts.statistics.copy(), verdicts.contributions
+    statistics[rows] = np.nan_to_num(statistics[rows])
+    statistics[rows, 0] += detector.limits[0] * parts.sum(axis=1)
+    if contributions.size:
+        added = np.nan_to_num(contributions[rows])
+        np.add.at(added.T, detector.sources, parts.T)
+        contributions[rows] = added
+    return verdicts._replace(statistics=statistics)

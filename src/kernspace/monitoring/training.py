@@ -1,147 +1,184 @@
-"""From normal windows to a detector whose limits come from windows that it has not seen."""
+"""From normal windows to a detector whose floors and limits come from held-out stretches."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_opening
+from scipy.ndimage import maximum_filter1d
+from scipy.special import fdtri
 
-from kernspace.batch.subset import basis_moments
-from kernspace.core import progress
-from kernspace.core.basis import Basis
-from kernspace.core.kernels import Kernel
-from kernspace.core.landmarks import choose_basis
-from kernspace.core.moments import Moments
-from kernspace.core.scaling import Scaler, Spread
-from kernspace.core.splits import contiguous_folds
-from kernspace.core.subspace import Subspace
+from kernspace.core.scaling import Scaler
 from kernspace.core.threads import parallel_map, serial_blas
-from kernspace.monitoring.detector import Detector, kernel_inputs
-from kernspace.monitoring.hotelling import Ellipsoid, Split, fit_ellipsoids
-from kernspace.monitoring.limits import LEAST_LIMITS, heights, joint_limits, tail_width
+from kernspace.monitoring.blame import usual_terms
+from kernspace.monitoring.detector import Detector
+from kernspace.monitoring.kernel_error import KernelError, fit_kernel_error
+from kernspace.monitoring.limits import excursion, limit_for
+from kernspace.monitoring.mixture import groups_of
+from kernspace.monitoring.modes import Partition, find_modes
+from kernspace.monitoring.noise import LEAST_NOISE, HeldOut, NoiseFloor
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.source import TrainingWindows
-from kernspace.monitoring.tuning import choose
-from kernspace.rows.blocks import ArrayRows
+from kernspace.monitoring.survey import Survey
 
-_SHARPNESSES = (1 / 64, 1 / 16, 1 / 4, 1, 4, 16, 64)
+_SPE_SHARE = 0.2  # of the false alarms. T2 gets those that SPE does not raise by itself
+_LEAST_LIMITS = np.array([1.0, 1e-9])  # for data that does not vary at all
+_UNLINKED_WEIGHT = 1e-3
+_TERM_ROWS = 500
+_SEPARATE = 10.0  # times the usual distance
+_CONFINED = 0.9  # of a mode's rows
 
 
 class Trained(NamedTuple):
-    """A detector, and what is needed to keep it up to date."""
-
     detector: Detector
-    basis: Basis
-    moments: Moments
-    shares: np.ndarray
-    tail_widths: np.ndarray
-    heights: np.ndarray
+    excursion: np.ndarray
+    """The numbers of the training rows that were not allowed to set the limits."""
 
 
 @serial_blas
-def train(
-    windows: np.ndarray,
-    spread: Spread,
+def train(survey: Survey, sources: np.ndarray, plan: MonitorPlan, n_jobs: int | None) -> Trained:
+    """`sources` gives the user's column behind each column of a row."""
+    centre, scale = (np.tile(x, plan.span) for x in (survey.centre, survey.scale))
+    rows = (survey.readings - survey.centre) / survey.scale
+    windows = survey.windows(rows, plan)
+    least = LEAST_NOISE + (survey.resolution / survey.scale) ** 2 / 12
+    floor = NoiseFloor(np.where(survey.sensors.is_modelled, least, 1.0), np.zeros(len(sources)))
+    floor = floor.with_rare_moves(windows[:, -len(sources) :], plan.false_alarm_rate)
+    rng = np.random.default_rng(plan.seed)
+    if plan.span > 1 and np.isnan(rows).any():
+        # Fills from a model of whole windows would carry the held-out rows into every fold.
+        rows[survey.kept] = find_modes(rows[survey.kept], sources, floor.covariance(1), rng).windows
+        windows = survey.windows(rows, plan)
+    partition = find_modes(windows, np.tile(sources, plan.span), floor.covariance(plan.span), rng)
+
+    folds = _Folds(windows, partition, floor.covariance(plan.span), plan, n_jobs)
+    held_out = folds.judged(floor)
+    if folds.is_wide:
+        floor = floor.with_gaps(held_out)
+        held_out = folds.judged(floor)
+    if higher := floor.with_biases(held_out, plan.correlation_length):
+        floor, held_out = higher, folds.judged(higher)
+    is_excursion = excursion(held_out.distances, plan.false_alarm_rate)
+    usual = np.flatnonzero(~is_excursion)
+    if higher := floor.with_tails(held_out.taken(usual)):
+        floor, held_out = higher, folds.judged(higher)
+    mixture = partition.mixture(folds.sums, floor.covariance(plan.span))
+
+    is_tested = ~is_excursion & ((7 * folds.places).astype(int) % 3 == 0)
+    kernel_error, errors = _kernel_error(partition, Scaler(centre, scale), floor, is_tested, plan)
+    distances = folds.gain(plan.false_alarm_rate) * held_out.distances[usual]
+    limits, levels = _limits_and_levels(distances, errors, is_tested[usual], plan)
+    kernels = np.zeros(len(mixture.means), dtype=int)
+    detector = Detector(
+        sources, centre, scale, mixture, (kernel_error,), kernels, limits, levels, np.ones(1)
+    )
+    terms = usual_terms(detector, partition.windows[usual[:: len(usual) // _TERM_ROWS + 1]])
+    return Trained(replace(detector, usual_terms=terms), survey.row_numbers[is_excursion])
+
+
+class _Folds:
+    """Consecutive stretches of the windows, each to be judged by a mixture of the others."""
+
+    def __init__(
+        self,
+        windows: np.ndarray,
+        partition: Partition,
+        noise: np.ndarray,
+        plan: MonitorPlan,
+        n_jobs: int | None,
+    ) -> None:
+        self.windows, self.partition, self.span, self.n_jobs = windows, partition, plan.span, n_jobs
+        self.sums = partition.sums()
+        n_rows, n_entries = windows.shape
+        # Long stretches show slow changes, but a short file cannot spare so many rows.
+        count = 10 if n_rows < 2000 and n_entries < 500 else 4
+        self.places = _places(partition, noise, count)
+        reach = 2 * min(plan.correlation_length - 1, max(plan.lags, n_rows // 20)) + 1
+        self.splits = []
+        """For each fold: its rows, and those which overlap them and are not learned either."""
+        for fold in np.unique(folds := (self.places * count).astype(int)):
+            is_near = maximum_filter1d(folds == fold, reach)
+            is_near = folds == fold if is_near.all() else is_near
+            self.splits.append((np.flatnonzero(folds == fold), np.flatnonzero(is_near)))
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are so few windows that relations will fit them by chance."""
+        return 2 * self.windows.shape[1] > len(self.windows)
+
+    def gain(self, rate: float) -> float:
+        """By how much the limit shrinks when all rows are used, by Hotelling's law for a mode."""
+        if self.is_wide:  # the floor bounds the distances
+            return 1.0
+        n_rows, d = self.windows.shape
+        per_mode = min(max(n_rows / len(self.sums), 12 * d), n_rows)
+        n = np.array([1, 1 - 1 / len(self.splits)]) * per_mode
+        limits = (n + 1) / (n - d) * fdtri(d, n - d, 1 - max(rate, 1e-6))
+        return float(limits[0] / limits[1])
+
+    def judged(self, floor: NoiseFloor) -> HeldOut:
+        noise = floor.covariance(self.span)
+
+        def judge(split: tuple[np.ndarray, np.ndarray]) -> HeldOut:
+            held_out, others = split
+            mixture = self.partition.mixture(self.sums - self.partition.sums(others), noise)
+            return HeldOut.of(mixture, self.windows[held_out], len(floor.white))
+
+        parts = parallel_map(judge, self.splits, self.n_jobs)
+        order = np.concatenate([rows for rows, _ in self.splits]).argsort(kind="stable")
+        return HeldOut(*map(np.concatenate, zip(*parts, strict=True))).taken(order)
+
+
+def _places(partition: Partition, noise: np.ndarray, n_folds: int) -> np.ndarray:
+    """How far each row is through the run, from 0 to below 1.
+
+    An operating point that only one fold has would be judged by mixtures that know nothing like
+    it, and so blunt the monitor. Its rows count by how far they are through their mode.
+    """
+    places = np.arange(len(partition.modes)) / len(partition.modes)
+    confined, is_spread = [], np.ones(len(places), dtype=bool)
+    for _, rows in groups_of(partition.modes):
+        if np.bincount((places[rows] * n_folds).astype(int)).max() > _CONFINED * len(rows):
+            confined.append(rows)
+            is_spread[rows] = False
+    if confined and is_spread.any():
+        others = partition.mixture(partition.sums(np.flatnonzero(is_spread)), noise)
+        for rows in confined:
+            distances = others.match(partition.windows[rows]).distances
+            if distances.min() > _SEPARATE * others.means.shape[1]:
+                places[rows] = np.arange(len(rows)) / len(rows)
+    return places
+
+
+def _kernel_error(
+    partition: Partition,
+    standard: Scaler,
+    floor: NoiseFloor,
+    is_tested: np.ndarray,
     plan: MonitorPlan,
-    source: TrainingWindows | None,
-    n_jobs: int | None,
-) -> Trained:
-    """`spread` is the sensors'. If the windows are only a sample, `source` is the whole input."""
-    affordable = max(len(windows) // 4, plan.n_components or 2)
-    plan = replace(plan, n_landmarks=min(plan.n_landmarks, affordable))
-    splits = _splits(len(windows), plan)
-    ellipsoid, fold_ellipsoids = fit_ellipsoids(windows, spread, splits)
-    folds = list(zip(splits, fold_ellipsoids, strict=True))
-    scaler, kernels = _candidate_kernels(plan, spread)
-    kernel, rank, shares = choose(windows, folds, scaler, kernels, plan, n_jobs)
-    inputs = kernel_inputs(windows, scaler, plan.kernel_width(windows))
-
-    def learned(rows: ArrayRows) -> tuple[Basis, Moments]:
-        basis = choose_basis(rows, kernel, plan.n_landmarks, np.random.default_rng(plan.seed))
-        return basis, basis_moments(rows, basis)
-
-    def held_out_statistics(fold: tuple[Split, Ellipsoid]) -> np.ndarray:
-        (training, held_out), ellipsoid = fold
-        subspace = Subspace.of(*learned(ArrayRows(inputs[training], n_jobs=1)), rank)
-        advance(1)
-        return Detector(ellipsoid, scaler, subspace).statistics(windows[held_out], n_jobs=1)
-
-    with progress.task("Setting limits", len(folds)) as advance, progress.listening(None):
-        order = np.concatenate([held_out for _, held_out in splits]).argsort()
-        unseen = np.concatenate(parallel_map(held_out_statistics, folds, n_jobs))[order]
-        basis, moments = learned(ArrayRows(inputs, n_jobs=n_jobs))
-    if source is not None:
-        scores, moments = _moments_of_all(source, ellipsoid, scaler, basis)
-        ellipsoid = ellipsoid.moved(np.tile(spread.mean, plan.span), scores)
-    detector = Detector(ellipsoid, scaler, Subspace.of(basis, moments, rank))
-
-    gains = _gains(ellipsoid, len(splits), len(windows), moments.weight)
-    seen = detector.statistics(windows, n_jobs)
-    fresh, limits = _with_limits(_as_if_fresh(unseen, seen, gains, plan.lags), plan, shares)
-    # A fold can allow for wander that the whole run does not show, and so set a limit too low.
-    shortfall = (_with_limits(seen, plan, shares)[1] / limits).clip(1)
-    fresh, limits = fresh * shortfall, limits * shortfall
-    levels = np.maximum(np.minimum(fresh, limits).mean(axis=0), LEAST_LIMITS / 2)
-    detector = replace(detector, limits=limits, levels=levels)
-    tail_widths = np.array([tail_width(x) for x in fresh.T])
-    return Trained(detector, basis, moments, shares, tail_widths, heights(fresh, limits))
+) -> tuple[KernelError, np.ndarray]:
+    """The kernel PCA, and its errors on the tested windows when they are held out."""
+    assert standard.shift is not None
+    assert standard.scale is not None
+    lagged = slice(-len(floor.white) * (plan.lags + 1), None)
+    scaler = Scaler()
+    if plan.recipe.standardize:
+        # Columns that are related to nothing, or noisy, would only hide the shape of the others.
+        weights = np.tile(1 + floor.white + floor.bias - LEAST_NOISE, plan.span) ** -2
+        if partition.is_linked[lagged].any():
+            weights = np.where(partition.is_linked, weights, _UNLINKED_WEIGHT)
+        scaler = Scaler(standard.shift[lagged], (standard.scale / weights)[lagged])
+    inputs = standard.undo(partition.windows)[:, lagged]
+    return fit_kernel_error(inputs, scaler, is_tested, plan)
 
 
-def _with_limits(
-    statistics: np.ndarray, plan: MonitorPlan, shares: np.ndarray
+def _limits_and_levels(
+    distances: np.ndarray, errors: np.ndarray, is_tested: np.ndarray, plan: MonitorPlan
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The statistics once smoothed, and the limits that they pass at the rate asked for."""
-    smoothed = plan.smoothed(statistics, np.median(statistics, axis=0))
-    return smoothed, np.maximum(joint_limits(smoothed, plan.false_alarm_rate, shares), LEAST_LIMITS)
-
-
-def _splits(n_windows: int, plan: MonitorPlan) -> list[Split]:
-    n_folds, blocks_per_fold = (10, 1) if n_windows < 1500 else (4, 5)
-    gap = min(plan.echo - 1, max(plan.lags, n_windows // (20 * blocks_per_fold)))
-    return list(contiguous_folds(n_windows, n_folds, gap, blocks_per_fold))
-
-
-def _candidate_kernels(plan: MonitorPlan, spread: Spread) -> tuple[Scaler, list[Kernel]]:
-    count = plan.lags + 1
-    lagged = Spread(spread.weight, np.tile(spread.mean, count), np.tile(spread.variance, count))
-    settled = [replace(plan.recipe, gamma_factor=x).settle(lagged) for x in _SHARPNESSES]
-    return settled[0][0], list(dict.fromkeys(kernel for _, kernel in settled))
-
-
-def _moments_of_all(
-    source: TrainingWindows, ellipsoid: Ellipsoid, scaler: Scaler, basis: Basis
-) -> tuple[Moments, Moments]:
-    """One pass over every window, for T2's scores and for the kernel's coordinates."""
-    scores = coordinates = ellipsoid.own_moments(0.0)
-    n_jobs = source.rows.n_jobs
-    for windows in source.all_windows():
-        inputs = kernel_inputs(windows, scaler, basis.landmarks.shape[1])
-        with progress.listening(None):
-            scores += ArrayRows(windows, n_jobs=n_jobs).reduce(ellipsoid.moments)
-            coordinates += basis_moments(ArrayRows(inputs, n_jobs=n_jobs), basis)
-    return scores, coordinates
-
-
-def _gains(ellipsoid: Ellipsoid, n_folds: int, n_sampled: int, n_all: float) -> np.ndarray:
-    """How much of the gap from held-out to training values the final detector closes.
-
-    It learns from more rows than a fold does, and the gap falls as 1 / rows. T2's training
-    values stay where they are; SPE's, whose landmarks come from the sample, move half the way.
-    """
-    n_fold = n_sampled * (1 - 1 / n_folds)  # windows in a gap mostly repeat their neighbours
-    rank = ellipsoid.axes.shape[1]
-    is_whole = rank == ellipsoid.axes.any(axis=1).sum()
-    return np.array([is_whole * (n_all - n_fold) / (n_all - rank), (1 - n_fold / n_sampled) / 2])
-
-
-def _as_if_fresh(unseen: np.ndarray, seen: np.ndarray, gains: np.ndarray, lags: int) -> np.ndarray:
-    """What the final detector would give on fresh windows, from held-out and training values.
-
-    It knows any mode that lies within one block. There the held-out values are far above the
-    training ones for many rows on end, and would lift the limits out of all use.
-    """
-    ratios = unseen / np.maximum(seen, LEAST_LIMITS * 1e-6)
-    usual = np.median(ratios, axis=0)
-    is_own_mode = binary_opening(ratios > 5 * usual, np.ones((lags + 5, 1)))
-    unseen = np.where(is_own_mode, usual * seen, unseen)
-    return unseen + gains * (seen - unseen)
+    """From held-out values in time order. `is_tested` marks the distances that have an error."""
+    t2, spe = (plan.smoothed(x, np.median(x)) for x in (distances, errors))
+    rate = plan.false_alarm_rate
+    spe_limit = limit_for(spe, _SPE_SHARE * rate)
+    spe_alone = np.mean((spe > spe_limit) & (t2[is_tested] <= limit_for(t2, rate)))
+    t2_limit = limit_for(t2, rate - min(float(spe_alone), _SPE_SHARE * rate))
+    limits = np.maximum([t2_limit, spe_limit], _LEAST_LIMITS)
+    levels = [np.minimum(x, limit).mean() for x, limit in zip((t2, spe), limits, strict=True)]
+    return limits, np.maximum(levels, _LEAST_LIMITS / 2)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kernspace.persistence import format_1_monitor
 from kernspace.persistence.plain_data import ArrayReader, FunctionName, from_json
 
 Data = dict[str, Any]
@@ -197,11 +198,8 @@ _PARTS: dict[str, Upgrade] = {
     "SubKHASolver": _record("subkha_solver", residual_moments="misses"),
     # Monitoring
     "MonitorPlan": _record("monitor_plan", kernel_settings="recipe"),
-    "Ellipsoid": _record("ellipsoid"),
-    "Detector": _record("detector"),
-    "Follower": _record("drift_follower"),
-    "Stillness": _record("frozen_sensors"),
-    "Run": _record("monitor_run", frozen_sensors="stillness"),
+    **dict.fromkeys(["Ellipsoid", "Detector", "Follower", "Stillness"], dict),
+    "Run": format_1_monitor.upgraded_run,
     # Denoising
     "LinearModel": _record("linear_model"),
     "Walls": _record("value_bounds"),
@@ -253,7 +251,10 @@ _MODELS: dict[str, tuple[str, Upgrade]] = {
     "KernelMonitor": (
         "monitor",
         _tagged(
-            n_rows="n_samples_seen_", fingerprint="fingerprint_", run="_run", modes=_list("_modes")
+            n_rows="n_samples_seen_",
+            fingerprint="fingerprint_",
+            run="_run",
+            findings=lambda _: np.array([], dtype=str),
         ),
     ),
     "KernelDenoiser": ("denoiser", _tagged(model=_table_model)),

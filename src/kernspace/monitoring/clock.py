@@ -1,0 +1,78 @@
+"""Time stamps: whether rows are in order, and where a run breaks off."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernspace.core.arrays import is_lazy
+
+_LONGEST_PAUSE = 5.0  # usual intervals between rows
+_OUT_OF_ORDER = 0.25  # the share of backward steps beyond which they are no change of the clocks
+
+
+class Timed(NamedTuple):
+    """A table with a time for each row, in any one unit. A time may be NaN."""
+
+    table: Any
+    times: np.ndarray | None
+
+
+def with_times(X: Any) -> Timed:
+    """X with the seconds in its index of dates, or else in its first column of dates."""
+    if isinstance(X, Timed):
+        return X
+    if hasattr(X, "columns") and hasattr(X, "dtypes") and not is_lazy(X):
+        index = [X.index] if _holds_dates(getattr(getattr(X, "index", None), "dtype", "")) else []
+        columns = (
+            X[x] for x, dtype in zip(X.columns, X.dtypes, strict=True) if _holds_dates(dtype)
+        )
+        for stamps in index or columns:
+            values = stamps.values if hasattr(stamps, "values") else stamps.to_numpy()  # in UTC
+            return Timed(X, (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    return Timed(X, None)
+
+
+def _holds_dates(dtype: Any) -> bool:
+    return str(dtype).startswith(("datetime64", "Date"))
+
+
+def time_order(times: np.ndarray) -> np.ndarray | None:
+    """The order in which to read rows that are reversed or shuffled. None if they are not."""
+    is_disordered = (np.diff(times) < 0).sum() > _OUT_OF_ORDER * len(times)
+    return np.argsort(times, kind="stable") if is_disordered else None
+
+
+def usual_interval(times: np.ndarray) -> float:
+    """The median step between rows; 0 if time stands still."""
+    steps = np.diff(times)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
+class Cadence(NamedTuple):
+    """A pause is a step that is much longer than the usual one, and than the one before it."""
+
+    interval: float = 0.0
+    """As in training; 0 if that had no times."""
+    latest: float | None = None
+    step: float = 0.0
+
+    def after(self, times: np.ndarray) -> tuple["Cadence", np.ndarray]:
+        """The cadence after these rows, and which of them follow a pause or a step back."""
+        rows = np.flatnonzero(np.isfinite(times))
+        if not len(rows):
+            return self, rows
+        first = times[rows[0]] if self.latest is None else self.latest
+        # Rows without a time have taken up theirs too.
+        steps = np.diff(times[rows], prepend=first) / np.diff(rows, prepend=-1)
+        usual = np.append(self.step, steps[:-1]).clip(self.interval)
+        is_break = (steps < 0) | ((steps > _LONGEST_PAUSE * usual) & (usual > 0))
+        return Cadence(self.interval, float(times[rows[-1]]), float(steps[-1])), rows[is_break]
+
+
+def require_forward(times: np.ndarray) -> None:
+    steps = np.diff(times)
+    if (steps < 0).sum() > max(0.9 * np.count_nonzero(np.nan_to_num(steps)), 2):
+        raise ValueError(
+            "The time stamps run backwards. A monitor judges each row after those before it, so "
+            "sort the rows with the oldest first."
+        )
