@@ -98,3 +98,9 @@ def test_a_target_is_read_as_the_features_are(tmp_path):
 def test_a_line_that_does_not_fit_is_not_filled_in(read):
     with pytest.raises(ValueError, match="line 3: 3 fields, not 2"):
         read("a,b\n1.5,2\n1,5,2\n2.5,1\n", categories="recurring")
+
+
+@pytest.mark.parametrize("name", ["when", "name"])
+def test_stamps_and_free_text_are_no_categories_even_by_name(read, frame, name):
+    with pytest.raises(ValueError, match=f"in '{name}', which are neither numbers nor"):
+        read(frame.to_csv(index=False), columns=["flow", name], categories="named")

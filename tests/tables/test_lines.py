@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from kernspace.tables.gather import gather
+from kernspace.tables.table import Table
+
 STATISTICS = {
     "Total": np.sum,
     "Mean": np.mean,
@@ -135,3 +138,11 @@ def test_dropping_is_not_advised_where_another_table_starts(read, line, n_rows):
     with pytest.raises(ValueError, match=f"line {n_rows + 2}: .*\n.*separate files") as caught:
         read("who,a,b,c\n" + lines(numbers(n_rows)) + line + "\n" + lines(numbers(3)))
     assert "--missing" not in str(caught.value)
+
+
+def test_a_remark_is_not_kept_as_a_row_to_fill_in(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b\n1.5,2\n2.5\n3.1,4\n0.5,7\n")
+    assert len(gather(Table(path), "keep").rows.values) == 4
+    path.write_text("a,b\n1.5,2\nsensor replaced\n3.1,4\n0.5,7\n")
+    with pytest.raises(ValueError, match="line 3: 1 field, not 2"):
+        gather(Table(path), "keep")

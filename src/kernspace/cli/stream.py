@@ -180,6 +180,7 @@ def _resumed_model(model: Any, state: Path, given: dict[str, Any]) -> Any:
     for name, value in given.items():
         if (saved := getattr(model, name, None)) != value:
             flag = "--half-life or --forgetting" if name == "forgetting" else _flag(name)
+            saved = "drop" if name == "missing" else saved
             raise ValueError(
                 f"{state} has {name} {saved}, not {value}. Leave out "
                 f"{flag} to go on with it, or choose a new state file."

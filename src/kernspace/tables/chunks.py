@@ -19,10 +19,17 @@ def are_usable(values: np.ndarray) -> bool:
 
 
 class Refusal(NamedTuple):
-    """Why a line is no row of its table, and what the user can do about it."""
+    """Why a line is no row of its table."""
 
     cause: str
-    advice: str = "Mend it, or leave out such lines with --missing drop."
+    is_foreign: bool = False
+    """Whether it is text of another kind, such as a heading, and not a damaged row."""
+
+    @property
+    def advice(self) -> str:
+        if self.is_foreign:  # dropping it would let the rows below be learned under wrong names
+            return "Remove it. If another table starts there, give the parts as separate files."
+        return "Mend it, or leave out such lines with --missing drop."
 
 
 @dataclass(frozen=True)

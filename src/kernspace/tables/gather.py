@@ -20,7 +20,7 @@ from kernspace.tables.table import Table
 
 MissingRule = Literal["stop", "drop", "fill", "keep"]
 """What becomes of a row with a missing or bad value. Under the last two it stays, with NaN there
-for the model to fill in. Only "keep" lets through a line that does not fit the table at all."""
+for the model to fill in. Only "keep" lets through a row with too few or too many cells."""
 
 
 class Gathered(NamedTuple):
@@ -179,11 +179,11 @@ def _recoded_values(codes: Mapping[int, LevelCodes], piece: ReadPiece) -> np.nda
 
 
 def _under_rule(chunk: Chunk, name: str, missing: MissingRule) -> Chunk:
-    if not chunk.problem or missing == "keep":
+    if not chunk.problem:
         return chunk
     if missing == "drop":
         return replace(chunk.where(chunk.is_complete), problem=None, refusal=None)
-    if refusal := chunk.refusal:
+    if (refusal := chunk.refusal) and (missing != "keep" or refusal.is_foreign):
         raise ValueError(f"{name}, {refusal.cause}.\n{refusal.advice}")
     if missing == "stop":
         raise ValueError(

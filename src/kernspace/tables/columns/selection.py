@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from kernspace.core.encoder import Levels
 from kernspace.tables.columns.column import Column, find, split_names
-from kernspace.tables.columns.levels import KnownLevels
+from kernspace.tables.columns.levels import MOST_LEVELS, KnownLevels
 from kernspace.tables.columns.roles import Role
 from kernspace.tables.columns.tags import refuse_long_log
 from kernspace.tables.options import ReadOptions
@@ -88,6 +88,8 @@ def select(
     if expected is None:
         features = choose_features(columns, chosen, ignored, roles=roles)
         levels = {at: None for at, j in enumerate(features) if categories and columns[j].is_text}
+        for at in levels:
+            _require_levels(columns[features[at]])
     else:
         features, levels = expected.find_by_name(columns), expected.levels or {}
         if not features and len(own) == expected.n_columns and not (chosen or ignored):
@@ -125,6 +127,14 @@ def choose_features(
     if not features:
         raise ValueError("has no column of measurements. Name the ones to use with --columns.")
     return features
+
+
+def _require_levels(column: Column) -> None:
+    if column.role is Role.TIME or len(set(column.first_cells)) > MOST_LEVELS:
+        raise ValueError(
+            f"has cells such as {column.first_cells[0][:40]!r} in {column.name!r}, which are "
+            "neither numbers nor the levels of a category. Leave it out of --columns."
+        )
 
 
 def _is_numeric_clock(column: Column) -> bool:

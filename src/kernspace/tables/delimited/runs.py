@@ -17,9 +17,6 @@ from kernspace.tables.delimited.layout import Layout
 from kernspace.tables.delimited.records import LineRun, TextRecord, cells_of, records
 from kernspace.tables.delimited.summaries import LAST_ROWS, Summaries
 
-# Dropping such a line would let the rows below it be learned under the wrong names.
-_REMOVE_ADVICE = "Remove it. If another table starts there, give the parts as separate files."
-
 _Verdicts = dict[int, str | Refusal]
 """For each row that is no data: its kind if it is skipped, or else why it is refused."""
 
@@ -112,9 +109,9 @@ class RunParser:
         if is_misfit:
             cause = f"line {record.line}: {counted(len(cells), 'field')}, not {width}"
             is_foreign = is_prose or self._layout.shape.is_set_apart(record)
-            return Refusal(cause, _REMOVE_ADVICE) if is_foreign else Refusal(cause)
+            return Refusal(cause, is_foreign)
         if is_prose and len(set(filled)) == len(cells):
-            return Refusal(f"line {record.line}: names where numbers should be", _REMOVE_ADVICE)
+            return Refusal(f"line {record.line}: names where numbers should be", is_foreign=True)
         return None
 
     def _find_summaries(
