@@ -17,15 +17,22 @@ from kernspace.tables.gather import gather
 N_TAGS = 20
 LONG = tables.ReadOptions(long=("tag", "value"))
 
-PEAK_SCRIPT = """
-import sys
-from pathlib import Path
+OUR_SCRIPT = """
 from kernspace.tables.table import ReadOptions, Table
-
-for _ in Table(Path(sys.argv[1]), ReadOptions(long=("tag", "value"))).chunks():
+for _ in Table(path, ReadOptions(long=("tag", "value"))).chunks():
     pass
-print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
+PANDAS_SCRIPT = """
+import pandas as pd
+pd.read_csv(path).pivot(index="time", columns="tag", values="value")
+"""
+
+
+def peak_bytes(script, path):
+    opening = "import sys; from pathlib import Path; path = Path(sys.argv[1])"
+    closing = 'print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])'
+    code = opening + script + closing
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", code, path]))
 
 
 def sensors(n_rows, n_columns):
@@ -87,14 +94,14 @@ def log_memory(data):
         return None
     table = Table(
         "Memory for a log",
-        "Peak resident memory of a process that reads a log of 20 tags with `--long`.",
-        ["readings", "file", "peak"],
+        "Peak resident memory of a process that spreads a log of 20 tags into columns.",
+        ["readings", "file", "pandas", "kernspace"],
     )
     with tempfile.TemporaryDirectory() as folder:
         for n_readings in (2_500_000, 5_000_000, 20_000_000):
             write_log(path := Path(folder, "log.csv"), n_readings)
-            peak = int(subprocess.check_output([sys.executable, "-c", PEAK_SCRIPT, path]))
-            sizes = (f"{x / 1e6:,.0f} MB" for x in (path.stat().st_size, 1024 * peak))
+            peaks = (peak_bytes(script, path) for script in (PANDAS_SCRIPT, OUR_SCRIPT))
+            sizes = (f"{x / 1e6:,.0f} MB" for x in (path.stat().st_size, *peaks))
             table.add(f"{n_readings:,}", *sizes)
     return table
 
