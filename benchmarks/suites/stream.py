@@ -9,7 +9,7 @@ from sklearn.kernel_approximation import Nystroem
 
 from benchmarks import datasets
 from benchmarks.harness import Table, duration, race, speed_up
-from benchmarks.suites.batch import RANK, problem
+from benchmarks.kernel_pca import RANK, problem
 from kernspace import KernelPCA, StreamingKernelPCA
 
 N_ROWS = 102_400
@@ -20,16 +20,16 @@ def our_stream(task, n_landmarks, half_life=None):
     return StreamingKernelPCA(RANK, n_landmarks=n_landmarks, half_life=half_life, gamma=task.gamma)
 
 
-def peer_stream(task, n_landmarks):
+def peer_stream(task, n_landmarks, dtype=np.float64):
     features = Nystroem(gamma=task.gamma, n_components=n_landmarks, random_state=0)
-    return features.fit(task.X[:1024]), IncrementalPCA(RANK, copy=False)
+    return features.fit(task.X[:1024].astype(dtype)), IncrementalPCA(RANK, copy=False)
 
 
 def throughput(data):
     table = Table(
         "Learning a stream",
         f"""Time per row over {N_ROWS:,} rows, from an empty model. The peer's landmarks are fixed
-        and it cannot forget; ours move.""",
+        and it cannot forget; ours move. It gets the better of float32 and float64.""",
         [
             "data",
             "landmarks",
@@ -52,11 +52,15 @@ def throughput(data):
         for batch in batches:
             pca.partial_fit(features.transform(batch))
 
-    for name, n_landmarks, size in product(("patches", "letter"), (100, 300), (64, 1024)):
+    for name, n_landmarks, size in product(("patches", "letter"), (100, 300), (1024, 64)):
         task = problem(data, name, 200_000)
         batches = np.split(task.X[:N_ROWS], N_ROWS // size)
+        few = np.array(batches[:: N_ROWS // PEER_ROWS])
         times = race(
-            [partial(peer, *peer_stream(task, n_landmarks), batches[:: N_ROWS // PEER_ROWS])],
+            [
+                partial(peer, *peer_stream(task, n_landmarks, dtype), few.astype(dtype))
+                for dtype in (np.float32, np.float64)
+            ],
             *(partial(ours, task, n_landmarks, half_life, batches) for half_life in (None, 1000)),
         )
         times = np.divide(times, (PEER_ROWS, N_ROWS, N_ROWS))

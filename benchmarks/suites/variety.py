@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.kernel_approximation import Nystroem
-from sklearn.pipeline import make_pipeline
 
 from benchmarks import datasets
 from benchmarks.harness import Table, race, speed_up
+from benchmarks.kernel_pca import matching_peer
 from kernspace import KernelPCA
 
 RANK = 5
@@ -35,39 +34,33 @@ def inputs():
     yield "50,000 x 20,000, sparse", documents(50_000, 20_000, rng)
 
 
-def matching_peer(X, ours):
-    """The cheapest peer that captures as much variance as ours, less half a percent."""
+def peers(X, ours):
     if ours.kernel == "linear":
-        return PCA(RANK, random_state=0)
-    head, tail = X[:3000], X[-3000:]
-    goal = 0.995 * ours.transform(tail).var(axis=0).sum()
-    for count in np.geomspace(8, 1024, 15).astype(int):
-        features = Nystroem(ours.kernel, gamma=ours.gamma_, n_components=count, random_state=0)
-        peer = make_pipeline(features, PCA(RANK, svd_solver="covariance_eigh", copy=False))
-        if peer.fit(head).transform(tail).var(axis=0).sum() >= goal:
-            break
-    return peer
+        return [PCA(RANK, random_state=0).fit(X)]
+    return [matching_peer(ours, X, uses_kmeans).fit(X) for uses_kmeans in (True, False)]
 
 
 def kernels_and_inputs(_):
     table = Table(
         "Kernels and kinds of input",
-        """Speed-up of fit / transform with defaults, five components. The peer is Nystroem + PCA
-        with the fewest landmarks, up to 1,024, that come within 0.5% of our held-out variance (its
-        search is not timed, ours is), and plain PCA for the linear kernel. It works in float32
-        when given that; kernspace always works in float64. The Laplacian gets a
-        twentieth of the rows.""",
+        """Speed-up of fit / transform with defaults, for five components of synthetic tables. The
+        peer is the faster of the matching pipelines with k-means and with random landmarks, and
+        `PCA` for the linear kernel. The Laplacian gets a tenth of the rows.""",
         ["input", *KERNELS],
     )
     for name, X in inputs():
         cells = []
         for kernel in KERNELS:
-            rows = X[: X.shape[0] // 20] if kernel == "laplacian" else X
+            rows = X[: X.shape[0] // 10] if kernel == "laplacian" else X
             ours = KernelPCA(RANK, kernel=kernel).fit(rows)
-            peer = matching_peer(rows, ours)
+            rivals = peers(rows, ours)
             times = (
-                race([partial(getattr(peer, x), rows)], partial(getattr(ours, x), rows), budget=0)
-                for x in ("fit", "transform")
+                race(
+                    [partial(getattr(peer, method), rows) for peer in rivals],
+                    partial(getattr(ours, method), rows),
+                    budget=0,
+                )
+                for method in ("fit", "transform")
             )
             cells.append(" / ".join(speed_up(*pair) for pair in times))
         table.add(name, *cells)

@@ -14,6 +14,8 @@ from truth import KERNELS, assert_same_up_to_sign
 
 from kernspace import KernelPCA
 
+SOLVERS = {"exact": {"solver": "exact"}, "subset": {"landmarks": np.arange(30)}}
+
 
 def test_many_rows_fit_in_bounded_memory_and_exact_refuses(rng):
     X = rng.normal(size=(400_000, 10))
@@ -32,11 +34,8 @@ def test_many_rows_fit_in_bounded_memory_and_exact_refuses(rng):
 @pytest.mark.parametrize("solver", ["exact", "subset"])
 def test_an_offset_changes_nothing(rng, solver, kernel):
     X = np.round(rng.normal(size=(300, 4)) * 1024) / 1024
-    near, far = (
-        KernelPCA(3, solver=solver, kernel=kernel, landmarks=rows[:30]).fit_transform(rows)
-        for rows in (X, X + 1e8)
-    )
-    assert_allclose(far, near, atol=1e-6)
+    model = KernelPCA(3, kernel=kernel, **SOLVERS[solver])
+    assert_allclose(model.fit_transform(X + 1e8), model.fit_transform(X), atol=1e-6)
 
 
 def test_clusters_far_apart_keep_their_detail(rng):
@@ -59,7 +58,7 @@ def test_float32_keeps_its_rank_at_any_offset(rng, offset):
 @pytest.mark.parametrize("solver", ["exact", "subset"])
 def test_sparse_rows_equal_dense_ones(rng, solver, kernel, width):
     X = sparse.random_array((90, width), density=4 / width, rng=rng).tocsc()
-    model = KernelPCA(3, solver=solver, kernel=kernel, landmarks=np.arange(30))
+    model = KernelPCA(3, kernel=kernel, **SOLVERS[solver])
 
     def results(rows):
         scores = model.fit_transform(rows)
@@ -82,7 +81,7 @@ def test_wide_sparse_rows_have_pre_images(rng, kernel, method):
 def test_threads_change_results_only_by_rounding(rng):
     X = rng.normal(size=(30_000, 6))
     one, three = (KernelPCA(4, n_jobs=n_jobs).fit_transform(X) for n_jobs in (1, 3))
-    assert_allclose(one, three, atol=1e-10)
+    assert_allclose(one, three, atol=1e-4)  # the pass is in float32
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -176,3 +175,37 @@ def test_a_bad_value_is_located_and_the_model_survives(rng, gamma, value):
 def test_a_bad_parameter_is_named(rng, options, message):
     with pytest.raises(ValueError, match=message):
         KernelPCA(**options).fit(rng.normal(size=(20, 3)))
+
+
+@pytest.mark.parametrize("n_rows", [300, 12_000])
+def test_a_sparse_column_far_from_zero_gives_the_dense_result(rng, n_rows):
+    X = sparse.random_array((n_rows, 300), density=0.03, rng=rng).toarray()
+    X[:, 0] = 1e8 + rng.normal(size=n_rows)
+    stored, full = (KernelPCA(landmarks=np.arange(60)).fit(x) for x in (sparse.csr_array(X), X))
+    assert_allclose(stored.explained_variance_, full.explained_variance_, rtol=1e-6)
+    stored, full = (KernelPCA().fit(x) for x in (sparse.csr_array(X), X))
+    assert_allclose(stored.explained_variance_, full.explained_variance_, rtol=0.01)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_entries_that_are_stored_twice_are_summed(rng, kernel):
+    columns = rng.integers(10, size=(100, 8))
+    X = sparse.csr_array((rng.normal(size=800), columns.ravel(), np.arange(0, 801, 8)), (100, 300))
+    scores = KernelPCA(kernel=kernel).fit_transform(X)
+    assert X.nnz == 800
+    assert_allclose(scores, KernelPCA(kernel=kernel).fit_transform(X.toarray()), atol=1e-8)
+
+
+def test_a_masked_cell_is_a_missing_one(rng):
+    X = np.ma.array(rng.normal(size=(50, 3)))
+    X[7, 1] = np.ma.masked
+    with pytest.raises(ValueError, match="row 7, column 1"):
+        KernelPCA().fit(X)
+    model = KernelPCA(missing="fill")
+    assert_allclose(model.fit_transform(X), model.fit_transform(X.filled(np.nan)))
+
+
+@pytest.mark.parametrize("kernel", [lambda x, y: x @ y, lambda x, y: np.exp(-np.sum((x - y) ** 2))])
+def test_a_kernel_of_two_rows_is_told_how_to_take_blocks(rng, kernel):
+    with pytest.raises(ValueError, match="pairwise_kernels"):
+        KernelPCA(kernel=kernel).fit(rng.normal(size=(50, 3)))

@@ -1,6 +1,9 @@
 """Wild values set no scale, and everything else counts in full."""
 
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -88,7 +91,9 @@ def test_a_stream_sees_again_once_a_disturbance_has_faded(rng, burst, step, stan
     X, normal = curve(rng, 6000), curve(rng, 300) + np.array([0, step, 0])
     X[1000:, 1] += step
     X[burst, 1] = -9999
-    model = StreamingKernelPCA(5, n_landmarks=40, half_life=200, standardize=standardize).fit(X)
+    model = StreamingKernelPCA(5, n_landmarks=40, half_life=200, standardize=standardize)
+    with warnings.catch_warnings(action="ignore", category=OutlierWarning):
+        model.fit(X)
     errors = model.reconstruction_error(np.vstack([normal, normal + np.array([0, 5, 0])]))
     assert roc_auc_score(np.arange(600) >= 300, errors) > 0.9
 
@@ -99,3 +104,18 @@ def test_a_classifier_of_a_stream_recovers_too(rng):
     X[1500:2100, 1] = -9999
     model = KernelSubspaceClassifier(n_landmarks=20, half_life=200, kernel="rbf", standardize=True)
     assert model.fit(X[:7500], y[:7500]).score(X[7500:], y[7500:]) > 0.98
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rare_level_beside_filled_gaps_is_not_wild(rng):
+    levels = rng.choice(["a", "b", "c", None], 5000, p=[0.85, 0.04, 0.01, 0.1])
+    frame = pd.DataFrame({"level": levels, "x": rng.normal(size=5000)})
+    scores = KernelPCA(standardize=True, missing="fill").fit_transform(frame)
+    assert np.isfinite(scores).all()
+
+
+def test_a_stream_counts_the_wild_rows_at_its_start(rng):
+    X = rng.normal(size=(600, 3))
+    X[[10, 90], 1] = -9999
+    with pytest.warns(OutlierWarning, match="2 rows"):
+        StreamingKernelPCA().fit(X)

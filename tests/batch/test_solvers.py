@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import decomposition
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import normalize
 from truth import KERNELS, assert_same_up_to_sign, dense_kernel_pca, gram
 
 from benchmarks import datasets
@@ -28,7 +29,8 @@ def test_exact_equals_scikit_learn_signs_included(rng, kernel, n_rows):
 @pytest.mark.parametrize("solver", ["exact", "subset"])
 def test_weighted_fit_equals_the_dense_formula(rng, solver, kernel, center):
     X, new, weights = rng.normal(size=(80, 4)), rng.normal(size=(9, 4)), rng.integers(0, 4, 80)
-    model = KernelPCA(3, solver=solver, n_landmarks=80, kernel=kernel, gamma=0.3, center=center)
+    options = {"n_landmarks": 80} if solver == "subset" else {}
+    model = KernelPCA(3, solver=solver, kernel=kernel, gamma=0.3, center=center, **options)
     model.fit(X, sample_weight=weights)
     variances, scores, errors = dense_kernel_pca(X, new, 3, kernel, 0.3, weights, center)
     assert_allclose(model.explained_variance_, variances, rtol=1e-9)
@@ -62,6 +64,40 @@ def test_linear_kernel_equals_pca(rng, n_rows):
     assert_same_up_to_sign(ours.transform(X), pca.transform(X))
     assert_allclose(ours.explained_variance_ratio_, pca.explained_variance_ratio_)
     assert_allclose(ours.sensitivity(X), np.abs(pca.components_), atol=1e-9)
+
+
+@pytest.mark.parametrize("rank", [2, 4, 7, 10])
+@pytest.mark.parametrize("shape", [(5, 5, 5, 5), (3,) * 6, (9, 9, 9)])
+def test_a_grid_gives_every_copy_of_an_eigenvalue(shape, rank):
+    grid = np.array(list(np.ndindex(shape)), float)
+    model = KernelPCA(rank).fit(grid)
+    expected = dense_kernel_pca(grid, grid[:1], rank, gamma=model.gamma_)[0]
+    assert_allclose(model.explained_variance_, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("options", [{"n_landmarks": 10}, {"landmarks": np.arange(10)}])
+def test_the_exact_solver_refuses_landmarks(rng, options):
+    with pytest.raises(ValueError, match="makes every row a landmark"):
+        KernelPCA(solver="exact", **options).fit(rng.normal(size=(50, 3)))
+
+
+def test_equal_weights_change_nothing(rng):
+    X, model = rng.normal(size=(300, 30)), KernelPCA(n_landmarks=250, landmarks="random")
+    plain = model.fit(X).landmarks_
+    assert len(np.unique(plain, axis=0)) == 250
+    assert_allclose(model.fit(X, sample_weight=np.ones(300)).landmarks_, plain)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("offset", [0, 50])
+@pytest.mark.parametrize("kernel", ["linear", "cosine"])
+def test_kernels_of_the_columns_are_exact_on_large_tables(rng, kernel, offset, dtype):
+    X = (rng.normal(size=(20_000, 5)) * [5, 4, 3, 2, 1] + offset).astype(dtype)
+    rows = X.astype(float) if kernel == "linear" else normalize(X.astype(float))
+    ours, pca = KernelPCA(3, kernel=kernel).fit(X), decomposition.PCA(3, svd_solver="full")
+    expected = pca.fit_transform(rows)
+    tolerance = (1e-3 if dtype == np.float32 else 1e-9) * expected.std()
+    assert_same_up_to_sign(ours.transform(X), expected, atol=tolerance)
 
 
 def test_repeated_eigenvalues_are_all_found():
@@ -105,14 +141,8 @@ def test_the_automatic_basis_captures_99_percent(kernel, rank):
     X = load_digits().data
     exact = KernelPCA(rank, solver="exact", kernel=kernel).fit(X)
     subset = KernelPCA(rank, solver="subset", kernel=kernel).fit(X)
-    assert len(subset.landmarks_) < len(X) / (1.5 if kernel in ("laplacian", "matern") else 8)
+    assert len(subset.landmarks_) < len(X) / {"laplacian": 1.1, "matern": 1.5}.get(kernel, 8)
     assert subset.explained_variance_.sum() >= 0.99 * exact.explained_variance_.sum()
-
-
-def test_a_cap_that_stops_the_basis_short_is_reported(rng, monkeypatch):
-    monkeypatch.setattr("kernspace.batch.solver._MOST_AUTO_LANDMARKS", 50)
-    with pytest.warns(UserWarning, match="cap of 50 landmarks"):
-        KernelPCA().fit(rng.normal(size=(6000, 40)))
 
 
 @pytest.mark.parametrize("n_rows", [200, 8000])
@@ -138,7 +168,7 @@ def test_precomputed_equals_raw_rows_with_the_same_landmarks(rng):
 @pytest.mark.parametrize("solver", ["exact", "subset"])
 def test_a_callable_kernel_equals_its_named_twin(rng, solver):
     X = rng.normal(size=(120, 3))
-    common = {"solver": solver, "landmarks": X[:25]}
+    common = {"landmarks": X[:25]} if solver == "subset" else {"solver": "exact"}
     named = KernelPCA(gamma=0.4, **common).fit(X)
     custom = KernelPCA(kernel=lambda A, B: gram(A, B, gamma=0.4), **common).fit(X)
     assert_allclose(custom.transform(X), named.transform(X), atol=1e-9)

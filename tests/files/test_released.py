@@ -49,6 +49,8 @@ def test_a_sample_goes_on_learning_as_it_did(path):
         assert_allclose(actual, expected, rtol=0.2)
     else:
         atol = TRACKER_PIXELS if label(path).startswith("1-Tracker") else 1e-4
+        if "laplacian" in path.stem:  # its pre-images lie on cusps, which magnify rounding
+            atol = 1e-3
         assert_as_saved(actual, expected, atol)
 
 

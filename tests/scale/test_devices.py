@@ -233,11 +233,11 @@ def test_half_precision_tensors_that_track_gradients(X):
 def test_the_commands_take_a_device(X, run, solver, small_memory, monkeypatch):
     torch = pytest.importorskip("torch")
     np.save("X.npy", X)
-    settings = {"solver": solver, "n_landmarks": 20, "standardize": True}
-    expected = KernelPCA(**settings).fit_transform(X)
+    n_landmarks = 20 if solver == "subset" else "auto"
+    expected = KernelPCA(solver=solver, n_landmarks=n_landmarks, standardize=True).fit_transform(X)
     on_device, exp = [], torch.exp
     monkeypatch.setattr("array_api_compat.torch.exp", lambda x: on_device.append(1) or exp(x))
-    flags = ("--solver", solver, "--n-landmarks", 20, "--device", "cpu")
+    flags = ("--solver", solver, "--device", "cpu", *["--n-landmarks", 20] * (solver == "subset"))
     assert run("fit", "X.npy", "-o", "model.ks", *flags).status == 0
     assert on_device
     on_device.clear()

@@ -198,6 +198,8 @@ def as_table(X: Any) -> Array:
     if on_device(X):
         return device_table(X)
     X = to_host(X)
+    if isinstance(X, np.ma.MaskedArray):  # a masked cell is a missing one
+        X = np.asarray(np.where(np.ma.getmaskarray(X), np.nan, X.data))
     if hasattr(X, "columns"):
         _refuse_text_columns(X)
     return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")

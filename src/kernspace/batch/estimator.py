@@ -28,9 +28,9 @@ class KernelPCA(BatchParameters, PrincipalComponents):
         A count, a fraction of the variance in feature space, or None for all there are.
     solver : {"auto", "exact", "subset"}, default="auto"
         "exact" holds the n x n Gram matrix. "auto" is exact up to 1,000 rows, and up to
-        5,000 if a small basis will not do, unless the landmarks or their number are given.
+        8,000 if a small basis will not do, unless the landmarks or their number are given.
     n_landmarks : int or "auto", default="auto"
-        "auto" grows the basis, to at most 2,000 landmarks, until the components capture 99%
+        "auto" grows the basis, to at most 8,000 landmarks, until the components capture 99%
         of the variance that exact ones would.
     landmarks : {"kmeans", "pivoted", "forward", "ransac", "random"} or array, default="kmeans"
         How to choose them; or the landmarks themselves, as rows or as row numbers. For

@@ -47,7 +47,14 @@ def batch_plan(parameters: BatchParameters) -> BatchPlan | EigenmapPlan:
         parameters.landmarks,
         checks.seed(parameters.random_state),
     )
-    return _eigenmap_plan(plan) if plan.recipe.kernel == "diffusion" else plan
+    if plan.recipe.kernel == "diffusion":
+        return _eigenmap_plan(plan)
+    if plan.solver == "exact" and (plan.n_landmarks or not isinstance(plan.landmarks, str)):
+        raise ValueError(
+            'solver="exact" makes every row a landmark, so it takes neither n_landmarks nor an '
+            'array as landmarks. Drop them, or use solver="auto".'
+        )
+    return plan
 
 
 def _eigenmap_plan(plan: BatchPlan) -> EigenmapPlan:

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from kernspace.batch.exact import exact_subspace, signed_variances
-from kernspace.batch.growth import PROMISED_SHARE, grow_basis
+from kernspace.batch.growth import PROMISED_SHARE, LandmarkRequest, sketch_rows
+from kernspace.batch.linear import column_summary
+from kernspace.batch.sketch import Sketch
 from kernspace.batch.subset import basis_moments
 from kernspace.core import kernels
 from kernspace.core.arrays import Array, dense, to_host
@@ -25,8 +27,10 @@ from kernspace.rows.blocks import ArrayRows, Rows
 from kernspace.rows.projection import map_subspace
 
 _CHEAP_EXACT_ROWS = 1000
-_AFFORDABLE_EXACT_ROWS = 5000
-_MOST_AUTO_LANDMARKS = 2000
+_AFFORDABLE_EXACT_ROWS = 8000
+_MOST_AUTO_LANDMARKS = 8000
+# Up to these, the components come from a last pass in float64 that sums the whole covariance.
+_SMALL_TABLE_ROWS, _SMALL_BASIS = 10_000, 500
 _ROWS_TO_TEST_DEFINITENESS = 300
 
 
@@ -63,7 +67,8 @@ class BatchPlan:
             fit = self.solve(*_numbered_rows(rows, self.recipe))
             subspace = replace(fit.subspace, kernel=kernels.Precomputed())
             return replace(fit, subspace=subspace, summary=None)
-        scaler, kernel = self.recipe.fit(rows)
+        with serial_blas:  # a thread of BLAS, once woken, would spin beside ours
+            scaler, kernel = self.recipe.fit(rows)
         return self.solve(rows.scaled(scaler), kernel)
 
     def solve(self, rows: Rows, kernel: kernels.Kernel) -> BatchFit:
@@ -72,14 +77,11 @@ class BatchPlan:
         wanted, center, weights = self.n_components, self.recipe.center, rows.weights
         with serial_blas:
             hidden = self._negative_variance(rows, kernel)
-            basis = None if self.solver == "exact" else self._basis(rows, kernel)
-        if basis is None:
-            subspace, summary = exact_subspace(rows, kernel, wanted, center, hidden), None
-        else:
-            with serial_blas:
-                summary = basis, basis_moments(rows, basis)
-                subspace = Subspace.of(*summary, wanted, center, hidden)
-                subspace = subspace.signed(largest_entries(subspace.scores(basis.landmarks)))
+            summary = None if self.solver == "exact" else self._summary(rows, kernel)
+            if summary:
+                subspace = _with_settled_signs(Subspace.of(*summary, wanted, center, hidden))
+        if not summary:
+            subspace = exact_subspace(rows, kernel, wanted, center, hidden)
         n_counted = rows.n_rows if weights is None else int(np.count_nonzero(weights))
         return BatchFit(
             rows.scaler,
@@ -98,39 +100,64 @@ class BatchPlan:
                 rows.n_rows, 1.2 if is_few else 4, "rows", 'Use solver="subset" or "auto".'
             )
 
-    def _basis(self, rows: Rows, kernel: kernels.Kernel) -> Basis | None:
-        """The basis for the subset solver, or None where the exact solver is the better one."""
+    def _summary(self, rows: Rows, kernel: kernels.Kernel) -> tuple[Basis, Moments] | None:
+        """The subset solver's result, or None where the exact solver is the better one."""
         if not isinstance(self.landmarks, str):
-            return Basis.of(kernel, given_landmarks(self.landmarks, rows))
-        wanted, rng = self.n_components, np.random.default_rng(self.seed)
+            return _on_basis(rows, Basis.of(kernel, given_landmarks(self.landmarks, rows)))
         if self.n_landmarks is not None:
-            count = min(self.n_landmarks, rows.n_rows)
-            _require_room_for_basis(count)
-            return choose_basis(rows, kernel, count, rng, self.landmarks)
+            return self._on_fixed_count(rows, kernel, min(self.n_landmarks, rows.n_rows))
 
+        wanted = self.n_components
         may_be_exact = self.solver == "auto" and rows.n_rows <= _AFFORDABLE_EXACT_ROWS
         if may_be_exact and rows.n_rows <= _CHEAP_EXACT_ROWS:
             return None
-        if isinstance(kernel, kernels.Linear) and rows.n_columns <= min(rows.n_rows // 2, 2000):
-            return Basis.of_axes(rows.n_columns)
         rank = wanted if isinstance(wanted, int) else 0
-        most = rows.n_rows // 8 if may_be_exact else max(_MOST_AUTO_LANDMARKS, 2 * rank)
-        if may_be_exact and (wanted is None or 3 * rank > most):
-            return None
-        _require_room_for_basis(min(most, rows.n_rows))
-        basis, share = grow_basis(
-            rows, kernel, wanted, self.recipe.center, rng, self.landmarks, most
-        )
-        if share < PROMISED_SHARE and most < rows.n_rows:
-            if may_be_exact:
+        if summary := column_summary(rows, kernel, rank):
+            return summary
+        # A fraction of the variance, or all of it, needs the whole covariance.
+        most = max(_MOST_AUTO_LANDMARKS // (1 if rank else 4), 2 * rank)
+        if may_be_exact and (rank or rows.n_rows <= 5000):
+            most = rows.n_rows // 8
+            if wanted is None or 3 * rank > most:
                 return None
+        else:
+            may_be_exact = False
+        require_room(min(most, rows.n_rows), 2, "landmarks", "Set n_landmarks lower.")
+        sketch, share = sketch_rows(rows, self._request(kernel, most, False, may_be_exact))
+        if share < PROMISED_SHARE and may_be_exact:
+            return None
+        if share < PROMISED_SHARE and sketch.span.n_landmarks < rows.n_rows:
             warn(
-                f"The basis stopped at its cap of {most} landmarks, where the components capture "
-                f"about {share:.1%} of what exact ones would. Set n_landmarks higher, or use a "
-                "smaller gamma.",
+                f"The basis stopped at {sketch.span.n_landmarks:,} landmarks, with a cap of "
+                f"{most:,}, where the components capture about {share:.1%} of what exact ones "
+                "would. Set n_landmarks higher, or use a smaller gamma.",
                 ApproximationWarning,
             )
-        return basis
+        return self._finished(rows, sketch)
+
+    def _on_fixed_count(
+        self, rows: Rows, kernel: kernels.Kernel, count: int
+    ) -> tuple[Basis, Moments]:
+        _require_room_for_basis(count)
+        if rows.n_rows <= _CHEAP_EXACT_ROWS or count == rows.n_rows:
+            rng = np.random.default_rng(self.seed)
+            return _on_basis(rows, choose_basis(rows, kernel, count, rng, str(self.landmarks)))
+        return self._finished(rows, sketch_rows(rows, self._request(kernel, count, True))[0])
+
+    def _request(
+        self, kernel: kernels.Kernel, most: int, is_fixed: bool, gives_up_early: bool = False
+    ) -> LandmarkRequest:
+        wanted, center, method = self.n_components, self.recipe.center, str(self.landmarks)
+        return LandmarkRequest(
+            kernel, wanted, center, method, most, is_fixed, gives_up_early, self.seed
+        )
+
+    def _finished(self, rows: Rows, sketch: Sketch) -> tuple[Basis, Moments]:
+        span = sketch.span
+        is_small = rows.n_rows <= _SMALL_TABLE_ROWS and span.n_landmarks <= _SMALL_BASIS
+        if is_small or not isinstance(self.n_components, int):
+            return _on_basis(rows, Basis.of(span.kernel, span.landmarks).pruned())
+        return sketch.basis, sketch.moments
 
     def _negative_variance(self, rows: Rows, kernel: kernels.Kernel) -> float:
         """The variance in an indefinite kernel's negative eigenvalues, which is dropped."""
@@ -146,6 +173,20 @@ class BatchPlan:
             IndefiniteKernelWarning,
         )
         return negative
+
+
+def _with_settled_signs(subspace: Subspace) -> Subspace:
+    """Each component's largest score on a landmark is positive. On the axes, it is a loading."""
+    landmarks = subspace.landmarks[:: 1 + subspace.n_landmarks // 2048]
+    if isinstance(subspace.kernel, kernels.Linear) and landmarks.shape[0] == landmarks.shape[1]:
+        return subspace.signed(
+            largest_entries(subspace.similarities(landmarks) @ subspace.coefficients)
+        )
+    return subspace.signed(largest_entries(subspace.scores(landmarks)))
+
+
+def _on_basis(rows: Rows, basis: Basis) -> tuple[Basis, Moments]:
+    return basis, basis_moments(rows, basis)
 
 
 def given_landmarks(given: Array, rows: Rows) -> Array:

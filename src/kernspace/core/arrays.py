@@ -86,6 +86,12 @@ def to_device_of(value: T, other: Array) -> T:
     return namespace(other).asarray(host, device=array_api_compat.device(other))
 
 
+def like(values: np.ndarray, other: Array) -> Array:
+    """Host values on the device of `other`, and as float32 if that is."""
+    is_single = other.dtype == namespace(other).float32
+    return to_device_of(values.astype(np.float32) if is_single else values, other)
+
+
 def _device_copy(original: Any, other: Array) -> Any:
     values = {field.name: getattr(original, field.name) for field in fields(original)}
     arrays = {name: x for name, x in values.items() if getattr(x, "ndim", 0) and on_host(x)}
@@ -97,6 +103,20 @@ def _device_copy(original: Any, other: Array) -> Any:
         moved = {name: to_device_of(array, other) for name, array in arrays.items()}
         copies[device] = replace(original, **moved)
     return copies[device]
+
+
+def slice_rows(array: Array, span: slice) -> Array:
+    """array[span]. SciPy would copy a CSR matrix's values, and check each one's column."""
+    if not isinstance(array, sparse.csr_array):
+        return array[span, :]
+    bounds = array.indptr[span.start : span.stop + 1]
+    stored, block = (
+        slice(bounds[0], bounds[-1]),
+        sparse.csr_array((len(bounds) - 1, array.shape[1])),
+    )
+    block.data, block.indices = array.data[stored], array.indices[stored]
+    block.indptr = bounds - bounds[0]
+    return block
 
 
 def take_rows(array: Array, indices: np.ndarray) -> Array:
@@ -127,6 +147,29 @@ def look_up(table: np.ndarray, codes: Array) -> Array:
 
 def dense(array: Array) -> Array:
     return array.toarray() if sparse.issparse(array) else array
+
+
+def shifted(rows: Array, origin: Array) -> Array:
+    """rows - origin. Sparse rows stay sparse in the columns where the origin is zero."""
+    if not sparse.issparse(rows):
+        return rows - origin
+    if not origin.any():
+        return rows
+    ones = sparse.csr_array(np.ones((rows.shape[0], 1), origin.dtype))
+    return rows - ones @ sparse.csr_array(origin[None])
+
+
+def minus_row(block: Array, row: Array) -> Array:
+    """block - row, which overwrites the block."""
+    count, width = block.shape
+    if isinstance(block, np.ndarray) and block.flags.c_contiguous and count > 1000 and width < 32:
+        # NumPy pays a fixed cost for each row, so 64 narrow rows are taken as one.
+        whole = count - count % 64
+        block[:whole].reshape(whole // 64, 64 * width)[:] -= np.tile(row, 64)
+        block[whole:] -= row
+    else:
+        block -= row
+    return block
 
 
 def stack(*blocks: Array) -> Array:
@@ -160,9 +203,11 @@ def column_products(block: Array) -> Array:
 
 def squared_norms(rows: Array) -> Array:
     if isinstance(rows, np.ndarray):
-        return (
-            np.vecdot(rows, rows) if rows.flags.c_contiguous else np.einsum("ij,ij->i", rows, rows)
-        )
+        if not rows.flags.c_contiguous:
+            return np.einsum("ij,ij->i", rows, rows)
+        if rows.shape[1] <= 48 and 64 < len(rows) < 2**15:  # vecdot pays a fixed cost for each row
+            return np.square(rows) @ np.ones(rows.shape[1], rows.dtype)
+        return np.vecdot(rows, rows)
     if sparse.issparse(rows):
         return rows.multiply(rows).sum(axis=1)
     return namespace(rows).sum(rows * rows, axis=1)

@@ -1,5 +1,7 @@
 """Products and distances between rows and fixed landmarks."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -9,6 +11,7 @@ from kernspace.core.arrays import (
     namespace,
     on_host,
     products,
+    shifted,
     squared_norms,
     take_rows,
     to_device_of,
@@ -18,6 +21,7 @@ from kernspace.core.arrays import (
 
 # At these squared distances from its centre, in kernel widths, the expansion loses 1 and 4 digits.
 _NEAR, _FAR = 10.0, 1e4
+_FEWEST_ROWS_TO_EXTEND = 256
 _WORTH_COMPILING = 2**19  # differences in a block; small tables do not wait for numba to load
 
 
@@ -73,6 +77,21 @@ class Products:
         return dense(rows @ self.columns)
 
 
+def typical_row(rows: Array) -> np.ndarray:
+    """The median of a few rows. For sparse rows, 0 in all but the columns with a large offset."""
+    few = to_host(rows[:: max(1, rows.shape[0] // 9), :])
+    if not sparse.issparse(few):
+        return np.sort(few, axis=0)[len(few) // 2]
+    low, high = (np.ravel(dense(x)) for x in (few.min(axis=0), few.max(axis=0)))
+    return np.where(high - low < 0.1 * np.abs(low), low, 0)
+
+
+def origin_among(landmarks: Array, gamma: float) -> np.ndarray | None:
+    """A point to measure distances from, or None if the landmarks lie near enough to zero."""
+    origin = typical_row(landmarks)
+    return origin if gamma * float(origin @ origin) > _NEAR else None
+
+
 class NegatedDistances:
     """rows -> -gamma |x - y|^2 for fixed landmarks y, as one matrix product.
 
@@ -81,17 +100,12 @@ class NegatedDistances:
     """
 
     def __init__(self, landmarks: Array, gamma: float) -> None:
-        self.gamma = gamma
-        self.centre = None
-        shifted = landmarks
-        if not sparse.issparse(landmarks):
-            few = to_host(landmarks[:: max(1, landmarks.shape[0] // 9), :])
-            median = np.sort(few, axis=0)[len(few) // 2]
-            if gamma * (median @ median) > _NEAR:
-                self.centre = to_device_of(median, landmarks)
-                shifted = landmarks - self.centre
-        self.products = Products((2 * gamma) * shifted)
-        self.norms = gamma * squared_norms(shifted)
+        self.gamma = gamma = float(gamma)  # a NumPy scalar would turn float32 into float64
+        origin = origin_among(landmarks, gamma)
+        self.centre = None if origin is None else to_device_of(origin, landmarks)
+        centred = landmarks if origin is None else shifted(landmarks, self.centre)
+        self.products = Products((2 * gamma) * centred)
+        self.norms = gamma * squared_norms(centred)
         norms = to_host(self.norms)
         self.reach = float(norms.max())
         self.far = np.flatnonzero(norms > _FAR)
@@ -99,14 +113,34 @@ class NegatedDistances:
 
     def __call__(self, rows: Array, floor: float) -> Array:
         """The block of values, on the host none below `floor`."""
-        shifted = rows if self.centre is None else dense(rows) - self.centre
-        norms = self.gamma * squared_norms(shifted)
-        result = self.products(shifted)
-        result -= self.norms
-        result -= norms[:, None]
+        centred = rows if self.centre is None else shifted(rows, self.centre)
+        result, norms = self._expansion(centred)
         if self.far.size:
             direct = -self.gamma * summed_differences(rows, self.far_landmarks, 2)
             result = with_columns(result, self.far, direct)
         if on_host(result) and 2 * (norms.max() + self.reach) > -floor:
-            np.maximum(result, floor, out=result)
+            # NumPy takes the maximum of two arrays several times faster than that with a number.
+            along = (len(norms), 1) if result.flags.f_contiguous else result.shape[1]
+            np.maximum(result, np.full(along, floor, result.dtype), out=result)
         return result
+
+    def _expansion(self, rows: Array) -> tuple[Array, Array]:
+        """The values for centred rows, and gamma |x|^2."""
+        (count, width), landmarks = rows.shape, self.products.landmarks
+        is_dense = isinstance(rows, np.ndarray) and isinstance(landmarks, np.ndarray)
+        if is_dense and count >= _FEWEST_ROWS_TO_EXTEND and len(landmarks) >= 2 * width:
+            # Copying the rows to give them two more columns is quicker than two subtractions.
+            extended = np.empty((width + 2, count), rows.dtype)
+            extended[:width], extended[width] = rows.T, 1
+            norms = np.einsum("ij,ij->j", extended[:width], extended[:width], out=extended[-1])
+            norms *= self.gamma
+            return (self._extended_landmarks @ extended).T, norms
+        norms = self.gamma * squared_norms(rows)
+        result = self.products(rows)
+        result -= self.norms
+        result -= norms[:, None]
+        return result, norms
+
+    @cached_property
+    def _extended_landmarks(self) -> np.ndarray:
+        return np.column_stack([self.products.landmarks, -self.norms, -np.ones_like(self.norms)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -65,16 +66,42 @@ def _ascending_pairs(matrix: Array, count: int) -> tuple[Array, Array]:
 
 
 def _lanczos(matrix: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-    size = matrix.shape[0]
+    diagonal = to_host(namespace(matrix).linalg.diagonal(matrix))
     # ARPACK's tolerance is relative, which zero eigenvalues never meet; a shift makes it absolute.
-    unit = float(np.abs(to_host(namespace(matrix).linalg.diagonal(matrix))).sum()) or 1.0
-    operator = LinearOperator((size, size), _shifted_product(matrix, unit), dtype=np.float64)
-    start = np.random.default_rng(0).standard_normal(size)
+    unit = float(np.abs(diagonal).sum()) or 1.0
+    product, rng = _shifted_product(matrix, unit), np.random.default_rng(0)
     # A spare pair gives rounding the time to bring in the twin of a repeated eigenvalue.
-    values, vectors = eigsh(
-        operator, count + 1, which="LA", v0=start, ncv=6 + 3 * count // 2, maxiter=100, tol=1e-12
-    )
+    values, vectors = _largest_pairs(product, rng.standard_normal(len(diagonal)), count + 1)
+    # One start finds one copy of an eigenvalue. Symmetric data has more, and shows it by ties.
+    may_repeat = _n_ties(diagonal) > len(diagonal) // 4 or _n_ties(values - 1) > 0
+    while may_repeat:
+        deflated = partial(_deflated, product, values - 1, vectors)
+        value, vector = _largest_pairs(deflated, rng.standard_normal(len(diagonal)), 1)
+        if may_repeat := value[0] > values[-count] + 1e-11:
+            at = int(np.searchsorted(values, value[0]))
+            values, vectors = np.insert(values, at, value), np.insert(vectors, [at], vector, axis=1)
     return (values - 1) * unit, vectors
+
+
+def _largest_pairs(
+    product: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    operator = LinearOperator((len(start),) * 2, product, dtype=np.float64)
+    size = max(5 + 3 * count // 2, 12 * (count == 1))
+    return eigsh(operator, count, which="LA", v0=start, ncv=size, maxiter=100, tol=1e-12)
+
+
+def _deflated(
+    product: Callable[[np.ndarray], np.ndarray],
+    values: np.ndarray,
+    vectors: np.ndarray,
+    x: np.ndarray,
+) -> np.ndarray:
+    return product(x) - vectors @ (values * (x @ vectors))
+
+
+def _n_ties(values: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(values)) <= 1e-11 * np.abs(values).max()))
 
 
 def _shifted_product(matrix: Array, unit: float) -> Callable[[np.ndarray], np.ndarray]:

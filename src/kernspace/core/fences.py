@@ -41,7 +41,11 @@ class Fences:
             median = _median(sample if by_column else sample[:: len(sample) // 64 | 1])
             deviations = np.fmax(np.abs(sample - median), 0.0)
             deviations = deviations if by_column else deviations.max(axis=1, keepdims=True)
-        return cls(median, np.broadcast_to(_reach(deviations), median.shape))
+        reach = _reach(deviations)
+        if by_column:  # an indicator whose gaps were filled with a share may still be 0 or 1
+            is_indicator = np.isin(median, (0, 1)) & (deviations.max(axis=0) <= 1)
+            reach = np.maximum(reach, is_indicator)
+        return cls(median, np.broadcast_to(reach, median.shape))
 
     def is_wild(self, rows: Array) -> Array:
         """For each value. NaN is not wild."""

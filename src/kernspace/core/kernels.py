@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -25,6 +26,11 @@ from kernspace.core.arrays import (
 )
 from kernspace.core.distances import NegatedDistances, Products, summed_differences
 
+_PAIRWISE_ADVICE = (
+    "A callable kernel takes two blocks of rows and returns every pair's value. For a function f "
+    "of two rows, pass lambda A, B: sklearn.metrics.pairwise_kernels(A, B, metric=f)."
+)
+
 
 def _lowest_exponent(array: Array) -> float:
     """Below this, exp and the products of its results reach denormals, which are far slower."""
@@ -34,6 +40,8 @@ def _lowest_exponent(array: Array) -> float:
 class Kernel(ABC):
     takes_any_point: ClassVar[bool] = True
     """Whether a mean of rows is a valid argument, or only a real row is."""
+    takes_float32: ClassVar[bool] = False
+    """Whether it works in float32, and is quicker for it, when it is given that."""
 
     @property
     def is_definite(self) -> bool:
@@ -52,6 +60,10 @@ class Kernel(ABC):
         """rows -> k(rows, landmarks), with the work on the landmarks done once."""
         return partial(self, landmarks=landmarks)
 
+    def combined(self, landmarks: Array, coefficients: Array) -> Callable[[Array], Array]:
+        """rows -> k(rows, landmarks) @ coefficients"""
+        return partial(_combined, self.against(landmarks), coefficients)
+
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         """The gradient of sum_i weights[n, i] k(x_n, y_i) at each row x_n."""
         xp = namespace(rows)
@@ -66,11 +78,16 @@ class Kernel(ABC):
         return xp.stack([slope(j) for j in range(rows.shape[1])], axis=1)
 
 
+def _combined(similarities: Callable[[Array], Array], coefficients: Array, rows: Array) -> Array:
+    return similarities(rows) @ coefficients
+
+
 @dataclass(frozen=True)
 class LocalKernel(Kernel):
     """A kernel that falls from 1 with the distance between its arguments."""
 
     gamma: float
+    takes_float32 = True
 
     def diagonal(self, rows: Array) -> Array:
         return to_device_of(np.ones(rows.shape[0]), rows)
@@ -181,6 +198,8 @@ class Laplacian(LocalKernel):
 class ProductKernel(Kernel):
     """A function of x'y."""
 
+    takes_float32 = True
+
     @abstractmethod
     def value(self, product: Array) -> Array:
         """The kernel's value. It may overwrite `product`."""
@@ -218,11 +237,18 @@ class Linear(ProductKernel):
             return _copied  # the landmarks are the axes, as in plain PCA
         return super().against(landmarks)
 
+    def combined(self, landmarks: Array, coefficients: Array) -> Callable[[Array], Array]:
+        return partial(_projected, landmarks.T @ coefficients)
+
     def value(self, product: Array) -> Array:
         return product
 
     def slope(self, product: Array) -> Array:
         return namespace(product).ones_like(product)
+
+
+def _projected(axes: Array, rows: Array) -> Array:
+    return rows @ axes
 
 
 def _copied(rows: Array) -> Array:
@@ -281,11 +307,17 @@ class Sigmoid(ProductKernel):
 class Cosine(Kernel):
     """x'y / (|x| |y|), and 0 for a row of zeros"""
 
+    takes_float32 = True
+
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         return self.against(landmarks)(rows)
 
     def against(self, landmarks: Array) -> Callable[[Array], Array]:
         return partial(_cosines, Products(landmarks * (1 / lengths_or_one(landmarks))[:, None]))
+
+    def combined(self, landmarks: Array, coefficients: Array) -> Callable[[Array], Array]:
+        axes = landmarks.T @ (coefficients / lengths_or_one(landmarks)[:, None])
+        return partial(_cosines, partial(_projected, axes))
 
     def diagonal(self, rows: Array) -> Array:
         return namespace(rows).sign(squared_norms(rows))
@@ -298,7 +330,7 @@ class Cosine(Kernel):
         ) / lengths
 
 
-def _cosines(with_directions: Products, rows: Array) -> Array:
+def _cosines(with_directions: Callable[[Array], Array], rows: Array) -> Array:
     block = with_directions(rows)
     block *= (1 / lengths_or_one(rows))[:, None]
     return block
@@ -326,8 +358,10 @@ class Custom(Kernel):
         xp = namespace(rows)
         try:
             block = self.function(dense(rows), dense(landmarks))
-        except (AttributeError, RuntimeError, TypeError, ValueError):
+        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
             if on_host(rows):
+                if self._takes_two_rows(rows):
+                    raise ValueError(_PAIRWISE_ADVICE) from error
                 raise
             # The function takes only NumPy arrays, as scikit-learn's kernels do.
             return to_device_of(self(to_host(rows), to_host(landmarks)), rows)
@@ -336,8 +370,7 @@ class Custom(Kernel):
         expected = (rows.shape[0], landmarks.shape[0])
         if block.shape != expected:
             raise ValueError(
-                f"A callable kernel takes two blocks of rows and returns every pair's value: "
-                f"expected shape {expected}, got {tuple(block.shape)}."
+                f"Expected shape {expected}, got {tuple(block.shape)}. {_PAIRWISE_ADVICE}"
             )
         if not xp.all(xp.isfinite(block)):
             raise ValueError("The callable kernel returned NaN or infinity.")
@@ -347,6 +380,13 @@ class Custom(Kernel):
         xp, count = namespace(rows), rows.shape[0]
         pieces = (rows[at : min(at + 64, count), :] for at in range(0, count, 64))
         return xp.concat([xp.linalg.diagonal(self(piece, piece)) for piece in pieces])
+
+    def _takes_two_rows(self, rows: Array) -> bool:
+        """Whether the function is of the kind that scikit-learn's `KernelPCA` takes."""
+        with suppress(Exception):
+            row = dense(rows[:1])[0]
+            return np.ndim(self.function(row, row)) == 0
+        return False
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array, squared_norms, stack
-from kernspace.core.distances import Products
+from kernspace.core.arrays import Array, shifted, squared_norms, stack
+from kernspace.core.distances import Products, typical_row
 
 _SEEDING_ROUNDS = 5
 _BLOCK_VALUES = 2**19
@@ -16,6 +16,7 @@ def kmeans(
     """Up to `count` centres, of which the first continue from `start`."""
     finder = _NearestFinder(sample)
     centres = sample[rng.integers(sample.shape[0], size=1)] if start is None else start
+    n_kept = 0 if start is None else start.shape[0]
     nearest, distances = finder(centres)
     for rounds_left in range(_SEEDING_ROUNDS, 0, -1):
         # Drawing by squared distance is what gives rare clusters a centre.
@@ -29,8 +30,16 @@ def kmeans(
         distances[seeds] = 0
         centres = stack(centres, sample[seeds])
     for _ in range(steps - 1):
-        nearest, _ = finder(group_means(sample, nearest))
-    return group_means(sample, nearest)
+        nearest, _ = finder(centres := _recentred(centres[:n_kept], sample, nearest))
+    return _recentred(centres[:n_kept], sample, nearest)
+
+
+def _recentred(kept: Array, sample: Array, nearest: np.ndarray) -> Array:
+    """The mean of each group. The first centres are `kept` even if this sample gives them none."""
+    unused = np.setdiff1d(np.arange(kept.shape[0]), nearest)
+    if not len(unused):
+        return group_means(sample, nearest)
+    return group_means(stack(sample, kept[unused]), np.concatenate([nearest, unused]))
 
 
 def draw_by_weight(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -57,29 +66,29 @@ def group_means(rows: Array, groups: np.ndarray) -> Array:
 def neighbourhood_means(rows: np.ndarray, centres: np.ndarray, size: int) -> np.ndarray:
     """For each centre, the mean of the `size` rows nearest to it."""
     origin = centres[0]
-    shifted = rows - origin
-    closeness = (centres - origin) @ shifted.T - squared_norms(shifted) / 2
+    centred = rows - origin
+    closeness = (centres - origin) @ centred.T - squared_norms(centred) / 2
     bars = np.partition(closeness, -size, axis=1)[:, -size, None]
     members = (closeness >= bars).astype(np.float64)
-    return origin + members @ shifted / members.sum(axis=1, keepdims=True)
+    return origin + members @ centred / members.sum(axis=1, keepdims=True)
 
 
 class _NearestFinder:
     """centres -> each sample row's nearest centre and squared distance, in single precision."""
 
     def __init__(self, sample: Array) -> None:
-        self.origin = None if sparse.issparse(sample) else sample[len(sample) // 2]
-        shifted = sample if self.origin is None else sample - self.origin
-        norms = squared_norms(shifted)
+        self.origin = typical_row(sample) if sparse.issparse(sample) else sample[len(sample) // 2]
+        centred = shifted(sample, self.origin)
+        norms = squared_norms(centred)
         self.unit = float(np.sqrt(norms.max())) or 1.0
-        self.rows = self._single(shifted)
+        self.rows = self._single(centred)
         self.norms = norms / self.unit**2
 
-    def _single(self, shifted: Array) -> Array:
-        return (shifted * (1 / self.unit)).astype(np.float32)
+    def _single(self, centred: Array) -> Array:
+        return (centred * (1 / self.unit)).astype(np.float32)
 
     def __call__(self, centres: Array) -> tuple[np.ndarray, np.ndarray]:
-        centres = self._single(centres if self.origin is None else centres - self.origin)
+        centres = self._single(shifted(centres, self.origin))
         halves = squared_norms(centres) / 2
         size = max(1, _BLOCK_VALUES // centres.shape[0])
         # Row by row in memory, which is the order that argmax reads.
@@ -90,4 +99,6 @@ class _NearestFinder:
             block -= halves
             nearest.append(block.argmax(axis=1))
             closeness.append(block[np.arange(len(block)), nearest[-1]])
-        return np.concatenate(nearest), np.maximum(self.norms - 2 * np.concatenate(closeness), 0)
+        distances = self.norms - 2 * np.concatenate(closeness)
+        distances[distances < 1e-6 * self.norms] = 0  # rounding, which would seed a centre twice
+        return np.concatenate(nearest), distances

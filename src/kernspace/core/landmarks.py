@@ -15,39 +15,47 @@ _LARGEST_SAMPLE_VALUES = 2**23
 
 
 def choose_basis(
+    rows: RowSource, kernel: Kernel, count: int, rng: np.random.Generator, method: str = "kmeans"
+) -> Basis:
+    return Basis.of(kernel, choose_landmarks(rows, kernel, count, rng, method))
+
+
+def choose_landmarks(
     rows: RowSource,
     kernel: Kernel,
     count: int,
     rng: np.random.Generator,
     method: str = "kmeans",
-    start: Basis | None = None,
-) -> Basis:
-    """A basis of up to `count` landmarks. k-means and pivoting go on from `start`."""
+    start: Array | None = None,
+) -> Array:
+    """Up to `count` landmarks. k-means and pivoting go on from those in `start`."""
     if count >= rows.n_rows:
-        return Basis.of(kernel, rows.take(np.arange(rows.n_rows)))
+        return rows.take(np.arange(rows.n_rows))
     if method == "random":
-        return Basis.of(kernel, rows.sample(count, rng))
+        return rows.sample(count, rng)
     affordable = max(3 * count, _LARGEST_SAMPLE_VALUES // min(rows.n_columns, 2048))
-    sample = rows.sample(min(max(20 * count, 1000), affordable), rng)
+    # With many landmarks, clustering 20 rows for each would cost as much as a pass.
+    wanted = max(min(20 * count, rows.n_rows // 16), 8 * count, 1000)
+    sample = rows.sample(min(wanted, affordable), rng)
     if method == "kmeans" and kernel.takes_any_point:
         if isinstance(kernel, Cosine):  # only a row's direction matters to it
             lengths = lengths_or_one(sample)
             sample = sparse.diags_array(lengths.mean() / lengths).tocsr() @ sample
-        return Basis.of(kernel, kmeans(sample, count, rng, start and start.landmarks))
+        return kmeans(sample, count, rng, start)
     # The rest hold a sample x landmarks or sample x sample matrix.
     sample = sample[rng.permutation(sample.shape[0])[: max(3 * count, 2000)]]
     if method == "forward":
-        return Basis.of(kernel, sample[_forward(checked_gram(kernel, sample), count)])
+        return sample[_forward(checked_gram(kernel, sample), count)]
     if method == "ransac":
-        return _ransac(kernel, sample, count, rng)
-    return Basis.of(kernel, _pivoted(kernel, sample, count, rng, start).landmarks)
+        return _ransac(kernel, sample, count, rng).landmarks
+    return _pivoted(kernel, sample, count, rng, start).landmarks
 
 
 def _pivoted(
-    kernel: Kernel, sample: Array, count: int, rng: np.random.Generator, start: Basis | None
+    kernel: Kernel, sample: Array, count: int, rng: np.random.Generator, start: Array | None
 ) -> Basis:
     """Randomly pivoted Cholesky, a few rows at a time: draw by what the basis still misses."""
-    basis = start or Basis.of(kernel, sample[:1])
+    basis = Basis.of(kernel, sample[:1] if start is None else start).pruned()
     coordinates = basis.coordinates(sample)
     while (known := basis.n_landmarks) < count:
         wanted = min(count - known, 1 + known // 4)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernspace.core.arrays import Array, column_products, namespace, to_device_of, to_host
+from kernspace.core.arrays import Array, column_products, like, namespace, to_device_of, to_host
 
 Summary = tuple[Any, Array, Array]
 """(weight, mean, scatter), where scatter is the weighted sum of (x - mean)(x - mean)'."""
@@ -53,15 +53,15 @@ class Moments:
         count = coordinates.shape[0]
         weight = float(count if weights is None else weights.sum())
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
-        shares = to_device_of(shares, coordinates)
-        mean = shares @ coordinates
+        mean_square = float(to_device_of(shares, diagonal) @ diagonal)
+        mean = like(shares, coordinates) @ coordinates
         if overwrite:
             coordinates -= mean
         else:
             coordinates = coordinates - mean
         if weights is not None:
-            coordinates *= to_device_of(np.sqrt(weights), coordinates)[:, None]
-        return cls(weight, mean, column_products(coordinates), float(shares @ diagonal))
+            coordinates *= like(np.sqrt(weights), coordinates)[:, None]
+        return cls(weight, mean, column_products(coordinates), mean_square)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
@@ -99,6 +99,14 @@ class Moments:
         if not center:
             covariance += self.mean[:, None] * self.mean
         return covariance
+
+    def times_covariance(self, rows: np.ndarray, center: bool = True) -> np.ndarray:
+        """rows @ covariance, without forming that."""
+        product = rows @ self.scatter
+        product /= self.weight
+        if not center:
+            product += np.outer(rows @ self.mean, self.mean)
+        return product
 
     def total_variance(self, center: bool = True) -> float:
         """The variance in all of feature space."""

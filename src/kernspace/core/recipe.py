@@ -49,15 +49,18 @@ class KernelRecipe:
         """The scaler and the kernel for `rows`. It passes over them only if it has to."""
         if self.follows_scale:
             return self.for_columns_of(rows).settle(measure_spread(rows, self.standardize))
-        if self._shifts:  # any point near the rows will do
-            return self.settle(Spread.of(rows.sample(256, np.random.default_rng(0))))
-        return self.settle(Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns)))
+        if self._shifts:  # any point near the rows will do, and zero costs no time
+            near = Spread.of(rows.sample(256, np.random.default_rng(0)))
+            if (near.mean**2).sum() > 10 * near.variance.sum():
+                return self.settle(near)
+        unknown = Spread(0.0, np.zeros(rows.n_columns), np.ones(rows.n_columns))
+        return Scaler(), self._kernel(self._gamma(unknown))
 
     def settle(self, spread: Spread) -> tuple[Scaler, kernels.Kernel]:
         scaler = Scaler()
         if self.standardize:
             scaler = Scaler.standardizing(spread, self.categories)
-        elif self._shifts and not _is_mostly_zeros(spread):
+        elif self._shifts:
             scaler = Scaler(spread.mean)
         return scaler, self._kernel(self._gamma(scaler.of_spread(spread)))
 
@@ -88,8 +91,3 @@ class KernelRecipe:
             "poly": kernels.Polynomial(gamma, float(self.degree), float(self.coef0)),
             "sigmoid": kernels.Sigmoid(gamma, float(self.coef0)),
         }[self.kernel]
-
-
-def _is_mostly_zeros(spread: Spread) -> bool:
-    """Whether rows are wide and near the origin, so that a shift would only make them dense."""
-    return len(spread.mean) > 256 and (spread.mean**2).sum() < spread.variance.sum()

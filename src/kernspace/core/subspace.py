@@ -1,6 +1,8 @@
 """The result of every solver: an affine subspace of feature space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,12 +10,14 @@ from kernspace.core.arrays import (
     Array,
     at_least,
     dense,
+    minus_row,
     namespace,
     squared_norms,
 )
 from kernspace.core.basis import Basis, Expansion
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.moments import Moments
+from kernspace.core.precision import combined_in_float32, float32_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +77,21 @@ class Subspace(Expansion):
         return self.variances / (self.total_variance or 1.0)
 
     def scores(self, rows: Array) -> Array:
-        return self.similarities(rows) @ self.coefficients - self.mean_scores
+        return minus_row(self._products(rows), self.mean_scores)
+
+    @cached_property
+    def _products(self) -> Callable[[Array], Array]:
+        return self.kernel.combined(self.landmarks, self.coefficients)
+
+    @cached_property
+    def float32_scores(self) -> Callable[[Array], Array] | None:
+        """`scores` in float32 arithmetic, if that gives every component to four digits."""
+        kernel, landmarks, coefficients = self.kernel, self.landmarks, self.coefficients
+        if not (kernel.takes_float32 and self.variances.all()):
+            return None
+        if not float32_error(kernel, landmarks, coefficients) < 1e-4 * self.variances.min() ** 0.5:
+            return None
+        return partial(_rounded_scores, self, combined_in_float32(kernel, landmarks, coefficients))
 
     def scores_and_errors(self, rows: Array) -> tuple[Array, Array]:
         """Scores, and each row's squared distance from the subspace."""
@@ -120,6 +138,13 @@ class Subspace(Expansion):
         return replace(
             self, coefficients=self.coefficients * signs, mean_scores=self.mean_scores * signs
         )
+
+
+def _rounded_scores(subspace: Subspace, products: Callable[[Array], Array], rows: Array) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = minus_row(products(rows), subspace.mean_scores.astype(np.float32))
+        is_in_range = np.isfinite(np.vdot(scores, scores))
+    return scores if is_in_range else subspace.scores(rows.astype(np.float64))
 
 
 def largest_entries(scores: np.ndarray) -> np.ndarray:

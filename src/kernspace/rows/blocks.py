@@ -17,6 +17,7 @@ from kernspace.core.arrays import (
     is_accelerated,
     namespace,
     on_host,
+    slice_rows,
     take_rows,
     to_device_of,
     to_host,
@@ -24,7 +25,7 @@ from kernspace.core.arrays import (
 from kernspace.core.encoder import Levels
 from kernspace.core.scaling import Scaler
 from kernspace.core.splits import even_spans
-from kernspace.core.threads import share_out
+from kernspace.core.threads import share_out, thread_count
 from kernspace.rows.values import all_usable, describe_bad_value
 
 T = TypeVar("T")
@@ -55,6 +56,7 @@ class Rows(ABC):
     """Multiplies the size of a block in host memory."""
     allows_gaps = False
     is_checked = True
+    keeps_float32 = False
     is_lazy = False
     """Whether `map` leaves its work to be done later."""
     _label: Callable[[int], str] | None = None
@@ -95,6 +97,11 @@ class Rows(ABC):
             yield block, values[: block.shape[0]]
             values = values[block.shape[0] :]
 
+    @property
+    def is_host_float32(self) -> bool:
+        """Whether the rows are float32, and are worked on in host memory."""
+        return False
+
     def whole(self) -> Array:
         """All rows as one block."""
         return self._sent(self.take(np.arange(self.n_rows)))
@@ -127,6 +134,13 @@ class Rows(ABC):
         """These rows with every bad value let through, for a live feed that must go on."""
         return self._with(is_checked=False)
 
+    def keeping_float32(self) -> Self:
+        """These rows with float32 blocks in host memory left so, unless they have to be scaled."""
+        return self._with(keeps_float32=True)
+
+    def in_larger_blocks(self, factor: int) -> Self:
+        return self._with(block_scale=self.block_scale * factor)
+
     def computed_on(self, destination: Array | None) -> Self:
         """Send each block to the device of `destination`. Results of `map` return to the host."""
         return self._with(destination=destination)
@@ -141,7 +155,7 @@ class Rows(ABC):
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Up to `count` rows from all over the input, drawn by weight."""
-        if self.weights is not None:
+        if self.weights is not None and np.ptp(self.weights):
             shares = self.weights / self.weights.sum()
             return self.take(np.sort(rng.choice(self.n_rows, count, p=shares)))
         if count >= self.n_rows:
@@ -151,7 +165,8 @@ class Rows(ABC):
     def prepare(self, block: Array, positions: Sequence[int] | np.ndarray) -> Array:
         """A raw block made ready for a kernel. `positions` name its rows in an error."""
         if isinstance(block, np.ndarray):
-            block = np.asarray(block, dtype=np.float64)
+            is_kept = self.keeps_float32 and block.dtype == np.float32
+            block = np.asarray(block, dtype=None if is_kept else np.float64)
         elif sparse.issparse(block):
             block = block.astype(np.float64, copy=False)
             block = dense(block) if self.n_columns <= _WIDEST_DENSE_BLOCK else block
@@ -165,6 +180,15 @@ class Rows(ABC):
         return self.scaler(block)
 
 
+def _canonical(matrix: Array) -> Array:
+    """As CSR, with entries that are stored twice summed. The user's matrix is left as it is."""
+    matrix = sparse.csr_array(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 class ArrayRows(Rows):
     """Rows of a NumPy, sparse or device array."""
 
@@ -175,7 +199,7 @@ class ArrayRows(Rows):
         self, values: Array, names: Sequence[str] | None = None, n_jobs: int | None = None
     ) -> None:
         is_dense = isinstance(values, np.ndarray) or not sparse.issparse(values)
-        self.values = values if is_dense else sparse.csr_array(values)
+        self.values = values if is_dense else _canonical(values)
         self.n_rows, self.n_columns = values.shape
         self.names = names
         self.n_jobs = n_jobs
@@ -184,6 +208,10 @@ class ArrayRows(Rows):
         return to_host(
             self.prepare(take_rows(self.values, indices), np.add(indices, self.first_row))
         )
+
+    @property
+    def is_host_float32(self) -> bool:
+        return on_host(self._place) and self.values.dtype == np.float32
 
     def whole(self) -> Array:
         return self._prepared(self.values, 0)
@@ -244,7 +272,7 @@ class ArrayRows(Rows):
         return result
 
     def _block(self, span: slice) -> Array:
-        return self._prepared(self.values[span, :], span.start)
+        return self._prepared(slice_rows(self.values, span), span.start)
 
     def _prepared(self, block: Array, start: int) -> Array:
         start += self.first_row
@@ -262,6 +290,9 @@ class ArrayRows(Rows):
         if per_row > _WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
             per_row = min(per_row, max(_WIDEST_DENSE_BLOCK, per_row // 64))
         size = max(budget // (per_row + width), min(fewest_rows, 16 * budget // per_row), 1)
+        if 1 < (count := -(-self.n_rows // size)) < 32:  # an equal number for each thread
+            n_threads = min(thread_count(self.n_jobs), count)
+            size = -(-self.n_rows // (count + -count % n_threads))
         return even_spans(self.n_rows, size)
 
     def _share_out(self, work: Callable[[Iterator[slice]], T], spans: list[slice]) -> list[T]:

@@ -106,7 +106,7 @@ class PartitionedRows(Rows):
     @property
     def _reader(self) -> "PartitionReader":
         checking = ("names", "allows_gaps", "is_checked")
-        working = ("scaler", "n_jobs", "destination", "block_scale")
+        working = ("scaler", "n_jobs", "destination", "block_scale", "keeps_float32")
         return PartitionReader({name: getattr(self, name) for name in (*checking, *working)})
 
     def _spans(self) -> dict[int, slice]:

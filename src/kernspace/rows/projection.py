@@ -2,10 +2,15 @@
 
 from collections.abc import Callable
 
+from scipy import sparse
+
 from kernspace.core.arrays import Array, to_device_of, to_host
 from kernspace.core.diffusion import Diffusion
+from kernspace.core.kernels import Cosine, Linear
 from kernspace.core.subspace import Subspace
 from kernspace.rows.blocks import Rows
+
+_BULK_ROWS = 4096
 
 
 def map_subspace(
@@ -15,4 +20,12 @@ def map_subspace(
     if isinstance(subspace.kernel, Diffusion):  # it works on the host, with a few values a row
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
-    return rows.map(lambda x: method(to_device_of(subspace, x), x), width=subspace.n_landmarks)
+    width = subspace.n_landmarks
+    if method is Subspace.scores:
+        if isinstance(subspace.kernel, Linear | Cosine):  # their landmarks are summed beforehand
+            width = subspace.n_components
+            if sparse.issparse(subspace.landmarks):  # then sparse rows are never made dense
+                rows = rows.in_larger_blocks(8)
+        if rows.n_rows >= _BULK_ROWS and rows.is_host_float32 and subspace.float32_scores:
+            return rows.keeping_float32().map(subspace.float32_scores, width=width)
+    return rows.map(lambda x: method(to_device_of(subspace, x), x), width=width)

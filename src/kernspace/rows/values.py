@@ -16,7 +16,7 @@ def all_usable(block: Array) -> bool:
     """A quick test that passes only if every value is finite and not too large."""
     if isinstance(block, np.ndarray):
         flat = block.ravel(order="K")
-        return bool(np.vdot(flat, flat) <= LARGEST_VALUE**2)
+        return float(np.vdot(flat, flat)) <= LARGEST_VALUE**2
     if sparse.issparse(block):
         return all_usable(block.data)
     xp = namespace(block)
@@ -24,7 +24,7 @@ def all_usable(block: Array) -> bool:
 
 
 def bad_values(block: np.ndarray) -> np.ndarray:
-    return ~(np.abs(block) <= LARGEST_VALUE)
+    return ~(np.abs(block) <= np.float64(LARGEST_VALUE))
 
 
 def describe_bad_value(

@@ -30,7 +30,7 @@ def choose_evictions(
     # Evicting a landmark mostly raises the cost of losing the others, so a shortlist is enough.
     candidates = np.flatnonzero(redundant | (~protected & (excess > 0)))
     directions = whitening[candidates]
-    times_moments = directions @ moments.covariance(center=False)
+    times_moments = moments.times_covariance(directions, center=False)
     losses = np.einsum("ij,ij->i", times_moments, directions) / norms[candidates]
     shortlist = np.argsort(np.where(redundant[candidates], -1.0, losses))[: 3 * most + 4]
     candidates, directions = candidates[shortlist], directions[shortlist]

@@ -33,9 +33,11 @@ class Reservoir:
     ) -> "Reservoir":
         rate = 1 / half_life if half_life else 0.0
         fresh = rate * np.arange(1 - len(block), 1) - np.log2(rng.standard_exponential(len(block)))
-        keys = np.concatenate([self.keys - rate * len(block), fresh])
-        kept = np.argpartition(keys, len(block))[len(block) :]
-        return Reservoir(np.concatenate([self.rows, block])[kept], keys[kept])
+        aged = self.keys - rate * len(block)
+        entering = np.flatnonzero(fresh > aged.min())
+        keys = np.concatenate([aged, fresh[entering]])
+        kept = np.argpartition(keys, len(entering))[len(entering) :]
+        return Reservoir(np.concatenate([self.rows, block[entering]])[kept], keys[kept])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,15 @@ import numpy as np
 
 from kernspace.core.basis import require_finite
 from kernspace.core.eigen import ComponentCount
+from kernspace.core.fences import Fences
 from kernspace.core.kernels import Kernel
 from kernspace.core.measuring import sample_spread
+from kernspace.core.notices import warn
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
+from kernspace.core.wording import counted
+from kernspace.exceptions import OutlierWarning
 from kernspace.streaming.buffer import Learner, fading
 from kernspace.streaming.rescaling import (
     FIRST_TOLERANCE,
@@ -151,6 +155,8 @@ class SettlingLearner(Generic[P, S]):
         learner = replace(self, scaler=scaler, solver=solver, first_rows=(rows, weights))
         if not is_final:
             return learner
+        if self.recipe.follows_scale and not self.n_inherited:
+            _warn_of_wild_rows(rows, self.recipe.standardize)
         settled = SettledScale(spread.deviation, Reservoir.of(rows, weights, self._rng()))
         return replace(
             learner, first_rows=None, settled=settled if self.recipe.follows_scale else None
@@ -159,8 +165,9 @@ class SettlingLearner(Generic[P, S]):
     def _checked_for_rescaling(self, block: np.ndarray) -> "SettlingLearner":
         assert self.settled and self.solver
         settled = self.settled.after(block, self.plan.half_life, self._rng())
-        # Looking costs a sort, so it is done about once per reservoir of rows.
-        is_due = self.n_seen % SAMPLE_ROWS < len(block)
+        # Looking costs a sort, so it waits until a part of the reservoir has been replaced.
+        period = SAMPLE_ROWS * 2 ** int(np.log2(1 + self.solver.weight / (4 * SAMPLE_ROWS)))
+        is_due = self.n_seen % period < len(block)
         tolerance = LATER_TOLERANCE if self.n_inherited else FIRST_TOLERANCE
         if is_due and settled.is_outdated(self.recipe.standardize, tolerance):
             return self.unsettled(settled.reservoir)
@@ -168,6 +175,15 @@ class SettlingLearner(Generic[P, S]):
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, self.n_seen, 1])
+
+
+def _warn_of_wild_rows(rows: np.ndarray, by_column: bool) -> None:
+    if count := int(Fences.of(rows, by_column).is_wild(rows).any(axis=1).sum()):
+        warn(
+            f"The start of the stream has {counted(count, 'row')} with a value far from all "
+            "others. Such values do not set the scale, but the rows are learned.",
+            OutlierWarning,
+        )
 
 
 def _without_flat_start(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from kernspace.batch.solver import BatchFit
 from kernspace.core.arrays import dense, squared_norms
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.eigen import ComponentCount, above_rounding, leading_eigenpairs, principal_axes
-from kernspace.core.kernels import Kernel, Linear
+from kernspace.core.kernels import Kernel, Linear, LocalKernel
 from kernspace.core.kmeans import draw_by_weight, neighbourhood_means
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
@@ -23,6 +23,7 @@ _NOVELTY = 1e-6  # the share of k(x, x) that a new landmark must add
 _SPARE_AXES = 4  # tracked beyond those wanted, so that a rising component is ready in time
 _LARGEST_BLOCK = 1024
 _YOUNG_BLOCKS = 32
+_FEWEST_FLOAT32_ROWS, _LEAST_FLOAT32_MISSED = 256, 1e-4
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,11 @@ class OnlinePlan:
         """A solver that goes on from a batch fit, with the same signs."""
         batch, landmarks = fit.subspace, dense(fit.subspace.landmarks)
         if fit.summary:
-            solver = self.resume(replace(fit.summary[0], landmarks=landmarks), fit.summary[1])
+            basis, moments = replace(fit.summary[0], landmarks=landmarks), fit.summary[1]
+            if basis.rank < basis.pruned().n_landmarks:  # a large fit keeps only its leading axes
+                kept, basis = basis, Basis.of(basis.kernel, landmarks)
+                moments = moments.mapped(kept.whitening.T @ basis.coordinates(landmarks))
+            solver = self.resume(basis, moments)
         else:
             weights = np.ones(len(landmarks)) if fit.row_weights is None else fit.row_weights
             solver = self.start(batch.kernel, landmarks, weights)
@@ -134,7 +139,7 @@ class OnlineSolver:
         basis, past = self.basis, self.moments.decayed(decay)
         diagonal = basis.kernel.diagonal(block)
         require_finite(float(diagonal.sum()))
-        coordinates = basis.coordinates(block)
+        coordinates = self._coordinates(block)
         missed = diagonal - squared_norms(coordinates)
         missed[missed <= _NOVELTY * diagonal] = 0
         candidates = self._candidates(block, weights, missed, past)
@@ -150,6 +155,17 @@ class OnlineSolver:
             self.plan, basis, moments, ages, axes, self.variances, self.n_blocks + 1
         )
         return (solver._within_budget() if added else solver)._tracked()
+
+    def _coordinates(self, block: np.ndarray) -> np.ndarray:
+        """In float32, if its rounding is far below what the basis misses of a usual row."""
+        basis, moments = self.basis, self.moments
+        if len(block) >= _FEWEST_FLOAT32_ROWS and isinstance(basis.kernel, LocalKernel):
+            error, coordinates = basis.in_float32
+            if moments.missed > max(300 * error**2, _LEAST_FLOAT32_MISSED * moments.mean_square):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    if np.isfinite(np.vdot(rounded := coordinates(block), rounded)):
+                        return rounded
+        return basis.coordinates(block)
 
     def _candidates(
         self, block: np.ndarray, weights: np.ndarray | None, missed: np.ndarray, past: Moments
@@ -204,12 +220,12 @@ class OnlineSolver:
         if not isinstance(wanted, int):
             variances, axes = self._principal_axes()
         else:
-            count, covariance = wanted + _SPARE_AXES, self.moments.covariance(self.plan.center)
+            count, moments, center = wanted + _SPARE_AXES, self.moments, self.plan.center
             if self.axes.shape[1] < count or self.basis.rank < 3 * count:
-                variances, axes = leading_eigenpairs(covariance, count)
+                variances, axes = leading_eigenpairs(moments.covariance(center), count)
             else:
-                space, _ = np.linalg.qr(covariance @ self.axes)
-                variances, turn = np.linalg.eigh(space.T @ covariance @ space)
+                space, _ = np.linalg.qr(moments.times_covariance(self.axes.T, center).T)
+                variances, turn = np.linalg.eigh(moments.times_covariance(space.T, center) @ space)
                 variances, axes = variances[::-1].copy(), space @ turn[:, ::-1]
         axes *= np.where(_agreement(axes, self.axes) < 0, -1.0, 1.0)
         return replace(self, axes=axes, variances=variances)

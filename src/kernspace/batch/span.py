@@ -1,0 +1,93 @@
+"""Orthonormal coordinates on many landmarks, at the cost of one triangular matrix."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from kernspace.core.arrays import Array
+from kernspace.core.basis import Basis, require_finite
+from kernspace.core.kernels import Kernel
+from kernspace.core.precision import Precision, similarities_in
+from kernspace.core.splits import even_spans
+
+_RIDGES: dict[Precision, tuple[float, ...]] = {
+    np.float32: (1e-5, 1e-4),
+    np.float64: (1e-11, 1e-9, 1e-7, 1e-5),
+}
+_TILE_ROWS = 512
+
+
+class PrecisionError(ArithmeticError):
+    """float32 has too few digits, or too small a range, for this kernel on these rows."""
+
+
+def require_finite_in(dtype: Precision, value: float) -> None:
+    if dtype == np.float32 and not np.isfinite(value):
+        raise PrecisionError
+    require_finite(value)
+
+
+class LandmarkSpan:
+    """The whitening matrix W = L'^-1, where LL' is the landmarks' Gram matrix plus a ridge.
+
+    Unlike a `Basis` it never forms W, and it may work in float32.
+    """
+
+    def __init__(self, kernel: Kernel, landmarks: Array, dtype: Precision) -> None:
+        self.kernel, self.landmarks, self.dtype = kernel, landmarks, dtype
+        self.n_landmarks = int(landmarks.shape[0])
+        self.similarities = similarities_in(dtype, kernel, landmarks)
+
+    @staticmethod
+    def of(kernel: Kernel, landmarks: Array, dtype: Precision) -> "LandmarkSpan":
+        return (LandmarkSpan if kernel.is_definite else _PositiveSpan)(kernel, landmarks, dtype)
+
+    @property
+    def rank(self) -> int:
+        return self.n_landmarks
+
+    def coordinates(self, values: np.ndarray) -> np.ndarray:
+        """W' values, for kernel values of shape (landmarks, points)."""
+        return self._solved(values, transposed=False)
+
+    def coefficients(self, coordinates: np.ndarray) -> np.ndarray:
+        """W coordinates: each point as a sum of landmarks, of shape (landmarks, points)."""
+        return self._solved(coordinates, transposed=True)
+
+    def _solved(self, columns: np.ndarray, transposed: bool) -> np.ndarray:
+        # Solved from the right, so that row-major columns need no transposed copy.
+        rows = np.asarray(columns, self.dtype).T
+        solve = get_blas_funcs("trsm", dtype=self.dtype)
+        solved = solve(1.0, self._factor, rows, side=1, lower=True, trans_a=not transposed)
+        return solved.T.astype(columns.dtype, copy=False)
+
+    @cached_property
+    def _factor(self) -> np.ndarray:
+        for ridge in _RIDGES[self.dtype]:
+            gram = np.empty((self.n_landmarks,) * 2, self.dtype, order="F")
+            for span in even_spans(self.n_landmarks, _TILE_ROWS):
+                gram[span] = self.similarities(self.landmarks[span])
+            require_finite_in(self.dtype, float(gram.sum()))
+            diagonal = gram.diagonal()
+            np.fill_diagonal(gram, np.where(diagonal > 0, diagonal * (1 + ridge), 1))
+            cholesky = get_lapack_funcs("potrf", dtype=self.dtype)
+            factor, failed = cholesky(gram, lower=True, overwrite_a=True, clean=False)
+            if not failed:
+                return factor
+        raise PrecisionError
+
+
+class _PositiveSpan(LandmarkSpan):
+    """For a kernel that may be indefinite: the positive part, as a `Basis` finds it."""
+
+    @property
+    def rank(self) -> int:
+        return int(self._whitening.shape[1])
+
+    def _solved(self, columns: np.ndarray, transposed: bool) -> np.ndarray:
+        return (self._whitening if transposed else self._whitening.T) @ columns
+
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        return Basis.of(self.kernel, self.landmarks).whitening
