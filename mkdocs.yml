@@ -37,6 +37,8 @@ nav:
       - kernel-pca.md
       - streams.md
       - monitoring.md
+      - classification.md
+      - regression.md
       - recognition.md
       - denoising.md
       - tracking.md

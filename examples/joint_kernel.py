@@ -82,7 +82,9 @@ def contenders(X, most):
 
     return {
         "KPCA": [KernelPCA(most, solver="exact", **kernel) for kernel in kernels],
-        "KFDA": [KernelFDA(most, n_landmarks=len(X), **kernel) for kernel in kernels],
+        "KFDA": [
+            KernelFDA(most, n_landmarks=len(X), standardize=False, **kernel) for kernel in kernels
+        ],
         "JKPCA": [joint(kernel, kernel) for kernel in kernels],
         "JKPCA2": [joint(*pair) for pair in permutations(kernels, 2)],
     }

@@ -55,10 +55,11 @@ def problem(request):
         return Problem(*request.param)
 
 
+ANSWERS = "transform", "decision_function", "predict"
+
+
 def answers(model, X):
-    return np.asarray(
-        (model.transform if hasattr(model, "transform") else model.decision_function)(X)
-    )
+    return np.asarray(next(filter(None, (getattr(model, name, None) for name in ANSWERS)))(X))
 
 
 def assert_close(actual, expected, share):

@@ -23,6 +23,7 @@ METHODS = {
     "KernelDenoiser": "transform",
     "KernelSubspaceClassifier": "predict_proba partial_fit",
     "KernelFDA": "predict",
+    "KernelRegressor": "predict partial_fit",
     "JointKernelPCA": "predict",
     "SubspaceSOM": "predict",
     "SubspaceSOMClassifier": "predict",

@@ -15,6 +15,7 @@ _HOMES = {
     "KernelMonitor": "monitoring.estimator",
     "KernelSubspaceClassifier": "supervised.subspace_classifier",
     "KernelFDA": "supervised.fisher",
+    "KernelRegressor": "supervised.regressor",
     "JointKernelPCA": "supervised.joint",
     "SubspaceSOM": "som.clusterer",
     "SubspaceSOMClassifier": "som.classifier",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from kernspace.streaming.estimator import StreamingKernelPCA as StreamingKernelPCA
     from kernspace.supervised.fisher import KernelFDA as KernelFDA
     from kernspace.supervised.joint import JointKernelPCA as JointKernelPCA
+    from kernspace.supervised.regressor import KernelRegressor as KernelRegressor
     from kernspace.supervised.subspace_classifier import (
         KernelSubspaceClassifier as KernelSubspaceClassifier,
     )

@@ -6,7 +6,7 @@ from kernspace.denoising.figures import denoised_image, denoised_rows, denoised_
 from kernspace.monitoring.figures import blame, control_chart
 from kernspace.som.figures import clusters, unit_map
 from kernspace.streaming.figures import contours, error_over_time
-from kernspace.supervised.figures import confusion
+from kernspace.supervised.figures import confusion, importances, predictions
 
 __all__ = [
     "blame",
@@ -19,6 +19,8 @@ __all__ = [
     "denoised_rows",
     "denoised_signal",
     "error_over_time",
+    "importances",
+    "predictions",
     "scores",
     "sensitivity",
     "spectrum",

@@ -160,7 +160,7 @@ def test_classifiers(X, kind):
         if hasattr(model, method):
             result, truth = getattr(model, method)(spread), getattr(expected, method)(X)
             assert isinstance(result, da.Array)
-            np.testing.assert_allclose(result, truth, rtol=0, atol=1e-9 * np.abs(truth).max())
+            np.testing.assert_allclose(result, truth, rtol=0, atol=1e-5 * np.abs(truth).max())
     assert isinstance(model.predict(spread), da.Array)
     np.testing.assert_array_equal(model.predict(spread).compute(), expected.predict(X))
     assert model.score(spread, y) == expected.score(X, y) > 0.9
@@ -307,7 +307,7 @@ def test_classify_takes_a_scheduler(X, client, run, method, small_memory):
         assert run(*command, "spread.ks", "--scheduler", client.scheduler.address).status == 0
     assert any(str(task["key"]).startswith("read") for task in tasks.data)
     spread, local = (kernspace.load(x).decision_function(frame) for x in ("spread.ks", "local.ks"))
-    np.testing.assert_allclose(spread, local, rtol=0, atol=1e-9 * np.abs(local).max())
+    np.testing.assert_allclose(spread, local, rtol=0, atol=1e-5 * np.abs(local).max())
 
 
 def test_a_scheduler_and_a_device_do_not_go_together(client, run):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
 
 import kernspace
@@ -57,8 +57,67 @@ def test_a_missing_label_stops_the_fit_or_is_dropped(run):
     table.loc[4, "kind"] = ""
     table.to_csv("table.csv", index=False)
     command = ("classify", "fit", "table.csv", "--label", "kind", "-o", "m")
-    assert "no 'kind' in data row 5" in run(*command).err
-    assert "Dropped 1 row with no label" in run(*command, "--missing", "drop").err
+    assert "no 'kind' in data row 5" in run(*command, "--missing", "stop").err
+    assert "Dropped 1 row with no 'kind'" in run(*command).err
+    assert "Learned 2 classes" in run(*command, "--na-values", "1.50").err
+
+
+def test_text_columns_and_gaps_are_used_and_the_baselines_are_stated(run, data):
+    titanic = data / "tables" / "titanic.csv.gz"
+    said = run("classify", "fit", titanic, "--label", "target", "-o", "m").err
+    assert float(said.split("accuracy: ")[1].split("%")[0]) > 78
+    assert "Always guessing '0' gets 61.5%" in said and "Guessing gets 50.0%" in said
+    assert "Leading columns: sex" in said
+    written = pd.read_csv(io.StringIO(run("classify", "predict", "m", titanic).out))
+    expected = kernspace.load("m").predict_proba(pd.read_csv(titanic).drop(columns="target"))
+    np.testing.assert_allclose(written.probability, expected.max(axis=1))
+
+
+def test_pixels_are_not_scaled_one_by_one(run, rng):
+    X, y = load_digits(return_X_y=True)
+    border = rng.normal(0, 0.05, (len(X), 200))
+    table = pd.DataFrame(np.hstack([X, border]).round(2)).add_prefix("p").assign(digit=y)
+    table[:900].to_csv("table.csv", index=False)
+    said = run("classify", "fit", "table.csv", "--label", "digit", "-o", "m").err
+    assert float(said.split("accuracy: ")[1].split("%")[0]) > 97
+
+
+def write_prices(rng):
+    town, size = rng.choice(["Aston", "Bray"], 600), rng.uniform(30, 200, 600).round()
+    price = (size * np.where(town == "Bray", 30, 10) + rng.normal(0, 50, 600)).round(-1)
+    table = pd.DataFrame({"town": town, "size": size, "price": price + 0.5})
+    table.loc[3, "size"], table.loc[4, "price"] = np.nan, -1
+    table.to_csv("prices.csv", index=False, sep=";", decimal=",")
+    return table
+
+
+def test_regress_reports_its_error_and_writes_intervals(run, rng):
+    write_prices(rng)
+    flags = "--na-values", "-1", "--plot", "p.png"
+    said = run("regress", "fit", "prices.csv", "--target", "price", "-o", "m", *flags).err
+    assert "Dropped 1 row with no 'price'" in said and Path("p.png").exists()
+    assert "from 599 rows of 2 columns" in said and "Always guessing the mean gets 1," in said
+    table = write_prices(rng)
+    written = run("regress", "predict", "m", "prices.csv", "--coverage", 0.8).out
+    written = pd.read_csv(io.StringIO(written))
+    assert list(written) == ["price", "predicted", "lower", "upper"]
+    assert 0.75 < table.price.between(written.lower, written.upper).mean() < 0.88
+    assert (table.price - written.predicted).abs().median() < 45
+
+
+def test_with_a_half_life_the_last_rows_are_held_out(run, rng):
+    x = rng.normal(size=500)
+    pd.DataFrame({"x": x, "y": x + 10 * (np.arange(500) >= 400)}).to_csv("t.csv", index=False)
+    said = run("regress", "fit", "t.csv", "--target", "y", "-o", "m", "--half-life", 100).err
+    assert "RMSE: 10 on the last 100 rows" in said
+
+
+def test_each_command_points_to_the_other(run, rng):
+    write_prices(rng)
+    refused = run("classify", "fit", "prices.csv", "--label", "price", "-o", "m")
+    assert "`kernspace regress fit --target 'price'`" in refused.err
+    refused = run("regress", "fit", "prices.csv", "--target", "town", "-o", "m")
+    assert "`kernspace classify fit --label 'town'`" in refused.err and not Path("m").exists()
 
 
 @pytest.mark.parametrize(

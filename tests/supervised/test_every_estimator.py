@@ -68,7 +68,7 @@ def test_a_bad_value_is_named_and_the_model_is_kept(kind):
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = kind().fit(frame, y)
     before, spoiled = model.predict(frame), frame.copy()
-    spoiled.iloc[7, 2] = np.nan
+    spoiled.iloc[7, 2] = np.inf
     with pytest.raises(ValueError, match="row 7, column 'c'"):
         model.fit(spoiled, y + 5)
     np.testing.assert_array_equal(model.predict(frame), before)

@@ -1,6 +1,6 @@
 """What all classifiers share: reading labels, and turning class scores into answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,17 +10,22 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from kernspace.base.estimator import Estimator
+from kernspace.base import checks
+from kernspace.base.supervised import Supervised
 from kernspace.core.arrays import Array, look_up, namespace, to_device_of, to_host
-from kernspace.rows.blocks import Rows
+from kernspace.core.groups import are_measurements
+from kernspace.rows.blocks import ArrayRows, Rows
 
 ClassScores = Callable[[Array], Array]
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, Supervised):
     """Subclasses supply `classes_` and `_scoring`."""
 
     classes_: np.ndarray
+    class_weight: Any
+    _class_offsets: np.ndarray | None = None
+    """Added to the class scores, for the classes' sizes and weights."""
 
     def decision_function(self, X: Any) -> Array:
         """Score each class; the predicted one scores highest.
@@ -83,7 +88,28 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _map_scores(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         rows, scores, width = self._scoring(self._rows(X))
+        if self._class_offsets is not None:
+            scores = partial(_offset, scores, self._class_offsets)
         return rows.map(partial(_finished, finish, scores), width=width)
+
+    def _responses(self, rows: np.ndarray) -> np.ndarray:
+        table, scoring, _ = self._scoring(ArrayRows(rows))
+        scores = scoring(table.whole())
+        scores = scores[:, np.isfinite(scores).all(axis=0)]
+        return scores - scores.mean(axis=1, keepdims=True)
+
+    def _log_class_weights(self, sizes: np.ndarray) -> np.ndarray:
+        """For each of `classes_`, which hold these numbers of rows."""
+        given, labels = self.class_weight, self.classes_.tolist()
+        if given is None:
+            return np.zeros(len(labels))
+        if not isinstance(given, Mapping):
+            checks.one_of("class_weight, if not a dict or None,", given, ["balanced"])
+            return -np.log(np.where(sizes > 0, sizes / sizes.max(), 1.0))
+        if (unknown := given.keys() - set(labels)) and not given.keys() >= set(labels):
+            raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {labels}.")
+        weights = [checks.number("class_weight", given.get(x, 1), may_be_low=True) for x in labels]
+        return np.log(np.maximum(weights, 1e-300))
 
 
 def read_labels(y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +128,11 @@ def read_labels(y: Any, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarr
         for row in np.flatnonzero(~np.isfinite(y))[:1]:
             raise ValueError(f"Input y contains NaN or infinity at row {row}: it needs a label.")
     classes, codes = np.unique(y, return_inverse=True)
+    if y.dtype.kind == "f" and are_measurements(classes, codes):
+        raise ValueError(
+            f"Unknown label type: continuous. y has {len(classes):,} different numbers. To predict "
+            "a number, use KernelRegressor; if they are classes, give them as integers or text."
+        )
     if y.dtype.kind not in "biuU":
         check_classification_targets(classes[:1].repeat(2) if len(classes) < 2 else y)
     return classes, codes.astype(np.int32)
@@ -132,6 +163,11 @@ def on_input_device(function: Callable[[Array], np.ndarray]) -> Callable[[Array]
 
 def _finished(finish: Callable[[Array], Array], scores: ClassScores, block: Array) -> Array:
     return finish(to_device_of(scores(block), block))
+
+
+def _offset(scores: ClassScores, offsets: np.ndarray, block: Array) -> Array:
+    found = scores(block)
+    return found + to_device_of(offsets, found)
 
 
 def _best(scores: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from threading import RLock
-from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -62,8 +62,6 @@ class Estimator(Saveable, BaseEstimator):
     n_features_in_: int
     feature_names_in_: np.ndarray
     _encoder: ColumnEncoder | None = None
-    _LEVEL_SLOTS: ClassVar[int] = 0
-    """The indicators that each category gets at the least, to leave room for later levels."""
 
     @property
     def _missing_cells(self) -> MissingCells | None:
@@ -98,12 +96,15 @@ class Estimator(Saveable, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
-    def _rows(self, X: Any, *, reset: bool = False) -> Rows:
-        """X as encoded rows. With `reset` its columns become the model's; else they must match."""
+    def _rows(self, X: Any, *, reset: bool = False, n_slots: int = 0) -> Rows:
+        """X as encoded rows. With `reset` its columns become the model's; else they must match.
+
+        `n_slots` starts a stream, with room for that many levels in each category.
+        """
         rows = self._coded_rows(X, reset)
         if reset:
             missing = self._missing_cells
-            if missing and (encoder := learn_encoder(rows, missing, self._LEVEL_SLOTS)):
+            if missing and (encoder := learn_encoder(rows, missing, n_slots)):
                 self._encoder = encoder
         return encoded(rows, self._encoder)
 

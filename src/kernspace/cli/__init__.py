@@ -17,6 +17,7 @@ from kernspace.cli import (
     fit,
     info,
     monitor,
+    regress,
     stream,
     track,
     transform,
@@ -35,6 +36,7 @@ app.command()(track.track)
 app.command()(info.info)
 app.add_typer(monitor.app, name="monitor")
 app.add_typer(classify.app, name="classify")
+app.add_typer(regress.app, name="regress")
 
 
 def _show_version(asked: bool) -> None:

@@ -2,17 +2,16 @@
 
 import inspect
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import kernspace
-from kernspace.cli import options
+from kernspace.cli import options, supervised
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, load_model, note_missing, on_device, picture, read_at
-from kernspace.cli.options import KernelFlags, Missing, PlaceFlags, TableFlags, with_flag_groups
+from kernspace.cli.files import check_outputs, load_model, read_at
+from kernspace.cli.options import Missing, PlaceFlags, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 
 app = typer.Typer(
@@ -21,12 +20,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_MOST_TESTED_ROWS = 20_000
+_FEW_CLASSES = 20
 
 
 class Method(StrEnum):
-    SUBSPACE = "subspace"
     FISHER = "fisher"
+    SUBSPACE = "subspace"
     JOINT = "joint"
     SOM = "som"
 
@@ -56,13 +55,14 @@ def fit(
     output: options.ModelOut,
     *,
     label: Annotated[str, Option(metavar="COLUMN", help="The column that holds the classes.")],
-    method: Annotated[Method, Option(help="The kind of classifier.")] = Method.SUBSPACE,
-    plot: Annotated[
-        Path | None, Option(metavar="PNG", help="Draw the held-out confusion matrix.")
+    method: Annotated[
+        Method | None, Option(help="The kind of classifier. [default: fisher; with -n, subspace]")
     ] = None,
-    held_out: Annotated[
-        float, Option(metavar="SHARE", help="Test on this share of the rows, then learn them too.")
-    ] = 0.2,
+    plot: supervised.Plot = None,
+    held_out: supervised.HeldOut = 0.2,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Let all classes count alike, however rare.")
+    ] = False,
     n_components: options.Components = None,
     n_landmarks: options.Landmarks = None,
     ridge: Annotated[float | None, Option(help="For subspace and fisher. [default: auto]")] = None,
@@ -72,58 +72,67 @@ def fit(
     output_kernel: Annotated[
         str | None, Option(metavar="NAME", help="For joint. [default: rbf]")
     ] = None,
-    n_jobs: Annotated[int | None, Option(help="Threads. [default: all cores]")] = None,
+    n_jobs: supervised.Threads = None,
     place: PlaceFlags,
-    kernel_flags: KernelFlags,
-    missing: options.MissingPolicy = Missing.STOP,
+    kernel_flags: supervised.LearnedKernelFlags,
+    missing: options.MissingPolicy = Missing.FILL,
     table_flags: TableFlags,
 ) -> None:
     """Learn to predict a column of labels, and report the accuracy on held-out rows."""
     import numpy as np
 
     from kernspace.core.groups import stratified
-    from kernspace.rows.views import SelectedRows
     from kernspace.tables.labels import column_labels
 
     check_outputs(output, plot, inputs=[data])
-    if not 0 <= held_out < 1 or (plot and not held_out):
-        raise ValueError("--held-out must be from 0 to below 1, and above 0 with --plot.")
+    supervised.check_held_out(held_out, plot)
     parameters = kernel_flags.parameters(
         n_components=n_components,
         n_landmarks=n_landmarks,
         ridge=ridge,
         n_units=units(n_units),
         output_kernel=output_kernel,
+        class_weight="balanced" if balanced else None,
         n_jobs=n_jobs,
     )
-    table = table_flags.open(data, keep=[label])
+    table = table_flags.open(data, keep=[label], categories="recurring")
     with progress_bars(), read_at(place, table, missing, table.kept) as (rows, carried):
-        model = _estimator(method, parameters)
-        labels, codes = column_labels(carried[table.kept[0]], table.name, missing is Missing.DROP)
-        known = np.flatnonzero(codes >= 0)
-        count = min(round(held_out * len(known)), _MOST_TESTED_ROWS)
+        usual = Method.FISHER if n_components is None else Method.SUBSPACE
+        model = _estimator(method or usual, parameters)
+        labels, codes = column_labels(carried[table.kept[0]], table, may_be_numbers=bool(method))
+        known, y = supervised.rows_with_target(codes >= 0, table, missing), labels[codes]
+        count = supervised.held_out_count(held_out, len(known))
         rng = np.random.default_rng(model.random_state)
         tested = known[stratified(codes[known], count, rng, spared=1)]
         if len(tested):
-            others = np.setdiff1d(known, tested, assume_unique=True)
-            model.fit(SelectedRows(rows, others), labels[codes[others]])
-            predicted = model.predict(SelectedRows(rows, tested).in_memory())
-        model.fit(SelectedRows(rows, known), labels[codes[known]])
-        model.save(output)
-    if len(known) < len(codes):
-        note(f"Dropped {counted(len(codes) - len(known), 'row')} with no label.")
+            predicted = model.predict(supervised.fit_without(model, rows, y, known, tested))
+        supervised.fit_on(model, rows, y, known).save(output)
     if len(tested):
-        accuracy = np.mean(predicted == labels[codes[tested]])
-        note(f"Held-out accuracy: {accuracy:.1%} on {counted(len(tested), 'row')}.")
+        _note_accuracy(predicted == y[tested], codes[tested], labels, np.bincount(codes[known]))
+    supervised.note_leading_columns(model)
     note(
-        f"Learned {len(labels)} classes from {counted(len(known), 'row')} of "
+        f"Learned {len(labels):,} classes from {counted(len(known), 'row')} of "
         f"{counted(rows.n_columns, 'column')}. Saved {output}."
     )
-    if plot:
-        with picture(plot, size=(6, 5.6)) as (ax,):
-            from kernspace.supervised.figures import confusion
+    if len(labels) > _FEW_CLASSES and np.isfinite(table.numbers(carried[table.kept[0]])).any():
+        note(f"If {table.kept[0]!r} is a quantity, `kernspace regress` will predict it better.")
+    if plot and len(tested):
+        from kernspace.supervised.figures import confusion
 
-            confusion(labels[codes[tested]], predicted, ax=ax)
+        with supervised.results_picture(plot, model) as ax:
+            confusion(y[tested], predicted, ax=ax)
+
+
+def _note_accuracy(is_right: Any, codes: Any, labels: Any, sizes: Any) -> None:
+    from kernspace.core.groups import members
+
+    recalls, commonest = [is_right[rows].mean() for _, rows in members(codes)], sizes.argmax()
+    note(
+        f"Held-out accuracy: {is_right.mean():.1%} on {counted(len(codes), 'row')}. "
+        f"Always guessing {str(labels[commonest])!r} gets {(codes == commonest).mean():.1%}.",
+        f"Balanced accuracy, with all classes counting alike: {sum(recalls) / len(recalls):.1%}. "
+        f"Guessing gets {1 / len(recalls):.1%}.",
+    )
 
 
 def _estimator(method: Method, parameters: dict[str, Any]) -> Any:
@@ -131,6 +140,8 @@ def _estimator(method: Method, parameters: dict[str, Any]) -> Any:
     if foreign := sorted(parameters.keys() - inspect.signature(kind).parameters.keys()):
         flag = foreign[0].replace("n_units", "units").replace("_", "-")
         raise ValueError(f"--{flag} does not apply to --method {method}.")
+    if method in (Method.JOINT, Method.SOM):  # they do not learn their scaling
+        parameters = {"standardize": True} | parameters
     return kind(**parameters)
 
 
@@ -142,24 +153,19 @@ def predict(
     *,
     output: options.TableOut = None,
     device: options.Device = None,
-    missing: options.MissingPolicy = Missing.STOP,
+    missing: options.MissingPolicy = Missing.FILL,
     table_flags: TableFlags,
 ) -> None:
     """Write each row's predicted label, and its probability if the method gives one."""
-    from kernspace.rows.blocks import ArrayRows
-    from kernspace.tables.gather import usable_chunks
-    from kernspace.tables.output import table_writer
-
     check_outputs(output, inputs=[model_file, data])
     model = load_model(model_file, "classes_", "predict labels")
-    destination, table = on_device(device), table_flags.open(data, model=model)
-    with progress_bars(writes_stdout=output is None), table_writer(output) as write:
-        for chunk in usable_chunks(table, missing.value):
-            rows = ArrayRows(chunk.values).computed_on(destination)
-            if hasattr(model, "predict_proba"):
-                chances = model.predict_proba(rows)
-                labels, extra = model.classes_[chances.argmax(1)], {"probability": chances.max(1)}
-            else:
-                labels, extra = model.predict(rows), {}
-            write(chunk.carried, {"predicted": labels.tolist(), **extra})
-    note_missing(table, missing)
+
+    def columns_of(rows: Any) -> dict[str, Any]:
+        if not hasattr(model, "predict_proba"):
+            return {"predicted": model.predict(rows).tolist()}
+        chances = model.predict_proba(rows)
+        labels = model.classes_[chances.argmax(axis=1)]
+        return {"predicted": labels.tolist(), "probability": chances.max(axis=1)}
+
+    table = table_flags.open(data, model=model)
+    supervised.write_predictions(table, missing, device, output, columns_of)

@@ -43,7 +43,7 @@ class Basis(Expansion):
         gram = checked_gram(kernel, landmarks)
         if not kernel.is_definite and (whitening := _whiten_if_indefinite(gram)) is not None:
             return cls(kernel, landmarks, whitening)
-        kept, factor = _whiten(gram, gram.diagonal(), ROUNDING)
+        kept, factor = whiten(gram, gram.diagonal(), ROUNDING)
         whitening = np.zeros((len(gram), len(kept)))
         whitening[kept] = factor
         return cls(kernel, landmarks, whitening)
@@ -91,7 +91,7 @@ class Basis(Expansion):
         """
         similarities = self.kernel.against(candidates)
         gram, inside = similarities(candidates), self.coordinates(candidates)
-        kept, factor = _whiten(gram - inside @ inside.T, gram.diagonal(), tolerance)
+        kept, factor = whiten(gram - inside @ inside.T, gram.diagonal(), tolerance)
         if not len(kept):
             return self, coordinates
         inside = inside[kept]
@@ -140,7 +140,7 @@ def require_finite(kernel_sum: float) -> None:
         )
 
 
-def _whiten(gram: np.ndarray, sizes: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+def whiten(gram: np.ndarray, sizes: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """The rows that pivoted Cholesky keeps, and a whitening matrix for them."""
     unit = 1 / np.sqrt(np.where(sizes > 0, sizes, np.inf))
     gram = gram * unit * unit[:, None]

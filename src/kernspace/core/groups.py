@@ -8,6 +8,8 @@ from scipy import sparse
 
 from kernspace.core.moments import pooled
 
+_FEW_CLASSES = 50
+
 
 def members(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each group that has points, with their positions in order."""
@@ -26,6 +28,16 @@ def stratified(
         for _, x in members(groups)
     ]
     return np.sort(np.concatenate(drawn))
+
+
+def are_measurements(numbers: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the labels numbers[codes] look like a quantity, and not like names of classes.
+
+    A quantity has many values, and they have fractions or often occur only once.
+    """
+    if len(numbers) <= _FEW_CLASSES:
+        return False
+    return bool((numbers % 1 > 0).any() or np.mean(np.bincount(codes) == 1) > 0.1)
 
 
 def group_sums(points: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:

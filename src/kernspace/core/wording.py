@@ -15,3 +15,8 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 def column_label(column: int, names: Sequence[str] | None) -> str:
     """A column's quoted name, or its number if the table has no names."""
     return str(column) if names is None else repr(names[column])
+
+
+def rounded(value: float) -> str:
+    """To three digits, or to a whole number where those would need an exponent."""
+    return f"{value:,.0f}" if 999 < value < 1e12 else f"{value:.3g}"

@@ -78,6 +78,7 @@ ESTIMATOR = {
 
 INCREMENTAL = ESTIMATOR | {"params_in_use": At("_params_in_use", Parameters())}
 
+CLASS_OFFSETS = At("_class_offsets", Floats("classes") | None)
 N_ROWS = At("n_samples_seen_", POSITIVE_COUNT)
 COMPONENT_COUNT = POSITIVE_COUNT | FRACTION | None
 HALF_LIFE = POSITIVE | None

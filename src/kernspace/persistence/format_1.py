@@ -162,6 +162,12 @@ def _table_model(old: Data) -> Data:
     }
 
 
+def _discriminant(model: Data) -> Data:
+    old = model["_discriminant"]
+    features = {"type": "features", "scaler": model["_scaler"], "ramps": None}
+    return old | {"features": features | {tag: old[tag] for tag in ("kernel", "landmarks")}}
+
+
 _PARTS: dict[str, Upgrade] = {
     "RBF": _record("rbf"),
     "Laplacian": _record("laplacian"),
@@ -217,8 +223,15 @@ _PARTS: dict[str, Upgrade] = {
         options=_list("options"),
         recent=_joined("recent"),
         reservoir=lambda _: None,
+        learns_scaling=lambda _: False,
+        prior_strength=lambda _: 0.0,
     ),
-    "Discriminant": _record("discriminant"),
+    "Discriminant": _record(
+        "discriminant",
+        class_coefficients="centroids",
+        temperature=lambda _: None,
+        link=lambda _: None,
+    ),
     "Constant": _record("constant"),
     "JointSubspace": _record("joint_subspace"),
     # Subspace maps
@@ -268,8 +281,8 @@ _MODELS: dict[str, tuple[str, Upgrade]] = {
             n_rows="n_samples_seen_",
             n_components="n_components_",
             classes="classes_",
-            scaler="_scaler",
-            discriminant="_discriminant",
+            class_offsets=lambda _: None,
+            discriminant=_discriminant,
         ),
     ),
     "JointKernelPCA": (
@@ -277,6 +290,7 @@ _MODELS: dict[str, tuple[str, Upgrade]] = {
         _tagged(
             n_rows="n_samples_seen_",
             classes=lambda old: old.get("classes_"),
+            class_offsets=lambda _: None,
             outputs="outputs_",
             scaler="_scaler",
             output_scaler="_output_scaler",
@@ -286,7 +300,9 @@ _MODELS: dict[str, tuple[str, Upgrade]] = {
     "SubspaceSOM": ("subspace_som", _tagged(**_SOM, labels="labels_")),
     "SubspaceSOMClassifier": (
         "subspace_som_classifier",
-        _tagged(**_SOM, classes="classes_", unit_classes="_unit_codes"),
+        _tagged(
+            **_SOM, classes="classes_", unit_classes="_unit_codes", class_offsets=lambda _: None
+        ),
     ),
     "Tracker": ("tracker", _tagged(frame=_tuple("_shape", "height", "width"), track="_track")),
 }

@@ -33,6 +33,7 @@ KINDS = {
     "denoiser": "KernelDenoiser",
     "subspace_classifier": "KernelSubspaceClassifier",
     "fisher": "KernelFDA",
+    "regressor": "KernelRegressor",
     "joint_kernel_pca": "JointKernelPCA",
     "subspace_som": "SubspaceSOM",
     "subspace_som_classifier": "SubspaceSOMClassifier",

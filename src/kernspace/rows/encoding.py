@@ -25,7 +25,8 @@ def learn_encoder(rows: Rows, missing: MissingCells, n_slots: int = 0) -> Column
     """The encoder for a coded table, or None if its columns need no encoding.
 
     A missing number is filled with the column's median. A missing level is filled with the
-    levels' shares or, if it is flagged, counts as a level of its own.
+    levels' shares or, if it is flagged, counts as a level of its own. A stream, which has
+    `n_slots`, flags nothing: its first rows cannot show which columns will have gaps.
     """
     if missing == "error" and not rows.levels:
         return None
@@ -39,7 +40,7 @@ def learn_encoder(rows: Rows, missing: MissingCells, n_slots: int = 0) -> Column
     sample = rows.with_gaps().sample(count, np.random.default_rng(0))
     if sparse.issparse(sample):  # filling with anything but 0 would make the rows dense
         return replace(encoder, fills=np.zeros(rows.n_columns))
-    if missing == "flag":
+    if missing == "flag" and not n_slots:
         shares = np.isnan(sample).mean(axis=0)
         flagged = np.flatnonzero((shares > 0) & (shares < 1))
         encoder = replace(encoder, flagged=tuple(flagged.tolist()))

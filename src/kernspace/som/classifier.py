@@ -7,15 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from kernspace.base import checks
+from kernspace.base.calibration import class_offsets
 from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.core.arrays import Array
+from kernspace.core.groups import stratified
 from kernspace.core.notices import warn
 from kernspace.exceptions import UnpredictedClassWarning
-from kernspace.rows.blocks import Rows
+from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.views import SelectedRows
 from kernspace.som.base import MapEstimator
 from kernspace.som.schema import SUBSPACE_SOM_CLASSIFIER
-from kernspace.som.training import fit_classes
+from kernspace.som.training import MapPlan, fit_classes
+
+_VALIDATION_ROWS = 5000
 
 
 class SubspaceSOMClassifier(MapEstimator, Classifier):
@@ -55,6 +60,8 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         The smoothness of the Matern kernel; 0.5 is the roughest.
     standardize : bool, default=False
         Whether to centre and scale each column first.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the odds of each class: by label, or so that all classes count alike.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks and samples.
     n_jobs : int or None, default=None
@@ -70,6 +77,8 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         The rows and columns of the grid. Units are numbered row by row.
     n_components_ : int
         The number of directions of each unit.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share in the class scores. The shares sum to 1.
     gamma_ : float or None
         The gamma in use.
     n_samples_seen_ : int
@@ -107,6 +116,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         coef0: float = 1,
         nu: float = 1.5,
         standardize: bool = False,
+        class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -124,6 +134,7 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         self.coef0 = coef0
         self.nu = nu
         self.standardize = standardize
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -149,6 +160,9 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
         episode_size = checks.whole("episode_size", self.episode_size)
         self._scaler, self._map, self._unit_codes = fit_classes(plan, rows, codes, episode_size)
         self.n_samples_seen_ = rows.n_rows
+        validate = partial(self._validation_scores, plan, rows, codes, episode_size)
+        sizes = np.bincount(codes)
+        self._class_offsets = class_offsets(validate, sizes, self._log_class_weights(sizes))
         if lost := np.delete(self.classes_, self._unit_codes).tolist():
             warn(
                 f"No unit stands for {lost[:5]}, so that is never predicted. Use more units.",
@@ -160,6 +174,25 @@ class SubspaceSOMClassifier(MapEstimator, Classifier):
     def unit_labels_(self) -> np.ndarray:
         """The class that each unit stands for."""
         return self._known_classes[self._unit_codes]
+
+    def _validation_scores(
+        self, plan: MapPlan, rows: Rows, codes: np.ndarray, episode_size: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The class scores and the codes of some rows. A map of few rows would flatter them."""
+        rng, fitted = np.random.default_rng(plan.seed), (self._scaler, self._map, self._unit_codes)
+        held = stratified(codes, min(len(codes) // 3, _VALIDATION_ROWS), rng, spared=1)
+        if not len(held):
+            return np.empty((0, len(self.classes_))), held
+        if len(codes) <= _VALIDATION_ROWS:
+            others = np.setdiff1d(np.arange(len(codes)), held)
+            fitted = fit_classes(plan, SelectedRows(rows, others), codes[others], episode_size)
+        scaler, kernel_map, unit_codes = fitted
+        scores = partial(kernel_map.class_scores, unit_codes, len(self.classes_))
+        tested = ArrayRows(rows.take(held), n_jobs=rows.n_jobs).scaled(scaler)
+        return tested.map(scores, width=kernel_map.width), codes[held]
+
+    def _landmark_rows(self) -> Array:
+        return self._scaler.undo(self._map.basis.landmarks)
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
         scores = partial(self._map.class_scores, self._unit_codes, len(self.classes_))

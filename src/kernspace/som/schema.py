@@ -2,7 +2,7 @@
 
 from kernspace.core.subspace_map import SubspaceMap
 from kernspace.persistence.codecs import POSITIVE_COUNT, At, Floats, Integers, Labels, Record, Tuple
-from kernspace.persistence.core_schema import BASIS, ESTIMATOR, N_ROWS, SCALER
+from kernspace.persistence.core_schema import BASIS, CLASS_OFFSETS, ESTIMATOR, N_ROWS, SCALER
 from kernspace.persistence.model_file import ModelSchema
 from kernspace.som.kernel_map import KernelMap
 
@@ -28,5 +28,6 @@ SUBSPACE_SOM_CLASSIFIER = ModelSchema(
     1,
     **_COMMON,
     classes=At("classes_", Labels("classes")),
+    class_offsets=CLASS_OFFSETS,
     unit_classes=At("_unit_codes", Integers("units")),
 )

@@ -17,8 +17,6 @@ from kernspace.core.subspace import Subspace
 from kernspace.core.threads import serial_blas
 from kernspace.exceptions import BadValueWarning
 from kernspace.rows.blocks import Rows
-from kernspace.rows.encoding import EncodedRows, filled_forward
-from kernspace.rows.frames import levels_in_order
 from kernspace.rows.values import all_usable, bad_values, describe_bad_value
 from kernspace.streaming.buffer import Stream
 from kernspace.streaming.settling import SettlingLearner
@@ -37,7 +35,6 @@ class OnlineComponents(PrincipalComponents, Incremental):
     """Subclasses supply `_new_learner`."""
 
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("half_life",)
-    _LEVEL_SLOTS = 32
 
     _stream: Stream[SettlingLearner]
 
@@ -145,7 +142,6 @@ class OnlineComponents(PrincipalComponents, Incremental):
         self._stream = self._stream.fed(rows, preview)
 
     def _open(self, X: Any) -> Rows:
-        """X as rows to learn. With missing="fill" their gaps are left for `_filled`."""
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self._stream = Stream(self._new_learner())
@@ -155,24 +151,11 @@ class OnlineComponents(PrincipalComponents, Incremental):
             plan = replace(self._new_learner().plan, seed=learner.plan.seed)
             solver = replace(self._solver, plan=plan)
             self._stream = Stream(replace(learner, plan=plan, solver=solver))
-        if not is_first and self._encoder and self._levels:
-            self._encoder = self._encoder.with_levels(levels_in_order(X, self._levels))
-        rows = self._rows(X, reset=is_first)
+        rows = self._rows_to_learn(X, is_first)
         if is_first and rows.categories:
             learner = self._stream.learner
             self._stream = Stream(replace(learner, recipe=learner.recipe.for_columns_of(rows)))
-        if isinstance(rows, EncodedRows) and rows.encoder.fills is not None:
-            return EncodedRows(rows.source, replace(rows.encoder, fills=None)).with_gaps()
         return rows
-
-    def _filled(self, block: np.ndarray) -> np.ndarray:
-        """A missing cell takes its column's last reading, which follows a drifting stream."""
-        if self._encoder is None or self._encoder.fills is None:
-            return block
-        block = filled_forward(block, self._encoder.fills)
-        last = np.where(bad_values(block[-1]), self._encoder.fills, block[-1])
-        self._encoder = replace(self._encoder, fills=last)
-        return block
 
     def _judge_and_learn(self, values: np.ndarray) -> Update:
         count = _n_columns(self._stream.learner.plan.n_components)

@@ -4,9 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from kernspace.base.calibration import fit_priors
 from kernspace.core.groups import stratified
-from kernspace.core.measuring import measure_spread
+from kernspace.core.kernels import Kernel, Matern
+from kernspace.core.measuring import measure_spread, sample_spread
 from kernspace.core.memory import require_room
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.threads import parallel_map, serial_blas
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.buffer import Stream
@@ -19,12 +23,15 @@ from kernspace.supervised.class_subspaces import (
     summarise_classes,
     with_rows,
 )
+from kernspace.supervised.kernel_search import KernelSettings, choice_for_classes
 
 _HELD_OUT_SCORES = 2**19  # the most held-out rows x classes that each option has to score
 
 
 @serial_blas
-def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> ClassStreams:
+def fit_class_subspaces(
+    empty: ClassStreams, settings: KernelSettings, rows: Rows, codes: np.ndarray
+) -> ClassStreams:
     """The state after learning a table, with the settings of the `empty` state.
 
     Some rows are held out to choose the regularisation and the temperature, and learned last.
@@ -32,8 +39,7 @@ def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> C
     plan, options, n_rows = empty.plan, empty.options, rows.n_rows
     require_room(min(plan.n_landmarks, n_rows), 10, "landmarks", "Use fewer.")
     rng = np.random.default_rng(plan.seed)
-    spread = measure_spread(rows, empty.recipe.standardize)
-    scaler, kernel = empty.recipe.settle(spread)
+    recipe, spread, scaler, kernel = _settled(settings, rows, codes, plan.seed)
     rows = rows.scaled(scaler).threaded(rows.n_jobs if n_rows >= ROWS_FOR_THREADS else 1)
 
     def classes_of(summaries: list[ClassSummary], chosen: Regularisation) -> Classes:
@@ -44,14 +50,19 @@ def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> C
     affordable = _HELD_OUT_SCORES // (int(codes.max()) + 1)
     n_held = min(n_rows // 5, max(n_rows // 20, 1000), 10_000, affordable)
     held = stratified(codes, n_held, rng, spared=1)
+    if len(held) > 2 * n_held:  # each of very many classes has given a row
+        held = np.sort(rng.choice(held, max(n_held, min(len(held), affordable)), replace=False))
     training = codes.copy()
     training[held] = -1
     summaries = summarise_classes(rows, training, kernel, plan.n_landmarks, rng)
-    chosen, temperature = options[0], None
+    chosen, temperature, prior_strength = options[0], None, 0.0
     if len(held):
         values, answers = rows.take(held), codes[held]
         subspaces = classes_of(summaries, chosen).solved(rows.n_jobs)
         chosen, temperature = best_regularisation(subspaces, options, values, answers, rows.n_jobs)
+        if settings.learns_kernel:
+            scores = subspaces.limited(chosen).scores(values)
+            temperature, prior_strength = fit_priors(scores, answers, np.bincount(codes))
         summaries = parallel_map(
             lambda code: with_rows(summaries[code], values[answers == code], plan.n_landmarks),
             range(len(summaries)),
@@ -61,6 +72,8 @@ def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> C
     classes.solved(rows.n_jobs)
     return replace(
         empty,
+        recipe=recipe,
+        prior_strength=prior_strength,
         classes=classes,
         options=(chosen,),
         calibration=temperature,
@@ -68,3 +81,19 @@ def fit_class_subspaces(empty: ClassStreams, rows: Rows, codes: np.ndarray) -> C
         settled=spread.deviation,
         reviewed_at=n_rows,
     )
+
+
+def _settled(
+    settings: KernelSettings, rows: Rows, codes: np.ndarray, seed: int
+) -> tuple[KernelRecipe, Spread, Scaler, Kernel]:
+    """The recipe and spread by which a stream would go on, and the scaler and the kernel."""
+    recipe, choice = settings.recipe, None
+    if (settings.learns_kernel or settings.learns_scaling) and codes.any():
+        choice = choice_for_classes(settings, rows, codes, seed)
+        recipe = choice.recipe
+    spread = measure_spread(rows, recipe.standardize)
+    if choice and settings.learns_kernel:
+        # The search's own width suits a regression on all classes, and not a subspace of one.
+        variance = float(sample_spread(choice.trial.points, by_column=False).variance.sum())
+        return recipe, spread, choice.scaler, Matern(1 / variance if variance > 1e-300 else 1, 1.5)
+    return recipe, spread, *recipe.settle(spread)

@@ -16,6 +16,7 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
+from kernspace.rows.blocks import ArrayRows
 from kernspace.streaming.buffer import EMPTY, Buffer, Stream
 from kernspace.streaming.rescaling import LATER_TOLERANCE, Reservoir, SettledScale
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
@@ -25,6 +26,7 @@ from kernspace.supervised.class_subspaces import (
     Regularisation,
     best_regularisation,
 )
+from kernspace.supervised.kernel_search import KernelSettings, choice_for_classes
 
 _ROWS_TO_SETTLE = 1024
 _ROWS_TO_CHOOSE = 64
@@ -156,7 +158,11 @@ class ClassStreams:
     classes: Classes
     options: tuple[Regularisation, ...]
     """Settings to compare. Classes are solved for the first, the one of most components."""
+    learns_scaling: bool = False
+    """Whether the first rows decide if the columns are standardised."""
     calibration: ValidationRows | float | None = None
+    prior_strength: float = 0.0
+    """The power of a class's size by which its odds are multiplied."""
     n_seen: int = 0
     settled: np.ndarray | None = None
     """The deviations that it has settled on; None while it keeps all its rows."""
@@ -233,9 +239,14 @@ class ClassStreams:
 
     def _settled_on(self, records: np.ndarray) -> "ClassStreams":
         """Learn all records afresh, under the scaling and the kernel that they suggest."""
-        spread = sample_spread(records[:, 2:], self.recipe.standardize)
-        classes = Classes(*self.recipe.settle(spread), self.classes.regularisation)
-        state = replace(self, classes=classes)._learned(records)
+        rows, numbers, recipe = records[:, 2:], records[:, 0].astype(int), self.recipe
+        if self.learns_scaling and numbers.any():
+            # The columns get no weights, since a class that comes later may need any of them.
+            settings = KernelSettings(recipe, learns_scaling=True)
+            recipe = choice_for_classes(settings, ArrayRows(rows), numbers, self.plan.seed).recipe
+        spread = sample_spread(rows, recipe.standardize)
+        classes = Classes(*recipe.settle(spread), self.classes.regularisation)
+        state = replace(self, recipe=recipe, classes=classes)._learned(records)
         if len(records) < _ROWS_TO_SETTLE:
             return state
         return replace(state, settled=spread.deviation, recent=EMPTY)

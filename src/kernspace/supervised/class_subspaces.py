@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from kernspace.base.calibration import best_temperatures
 from kernspace.core.arrays import Array, at_least, namespace, take_rows, to_device_of, to_host
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.distances import NegatedDistances
@@ -17,7 +18,6 @@ from kernspace.core.moments import Moments
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
 from kernspace.rows.blocks import ArrayRows, Rows
-from kernspace.supervised.calibration import best_temperatures
 
 _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24

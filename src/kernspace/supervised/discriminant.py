@@ -1,85 +1,134 @@
-"""Fisher's discriminant in a basis's coordinates."""
+"""Fisher's discriminant, from the sums of a ridge regression on class indicators."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import lapack
 
-from kernspace.batch.subset import basis_moments
-from kernspace.core.arrays import Array, on_host, squared_norms, to_device_of, to_host
-from kernspace.core.basis import Basis, Expansion
-from kernspace.core.groups import group_sums
+from kernspace.base.calibration import best_mixture
+from kernspace.core.arrays import Array, namespace, squared_norms, to_device_of
 from kernspace.core.subspace import largest_entries
+from kernspace.core.threads import serial_blas
 from kernspace.rows.blocks import Rows
+from kernspace.supervised.ridge import Features, RidgeModel, RidgePlan
+from kernspace.supervised.sample import Targets, TrainingSample
+
+_ROWS_FOR_VARIANCE = 500
+_GIVEN_KERNEL_RIDGE = 0.025  # divided by the rows
+_NEGLIGIBLE_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Discriminant(Expansion):
+class Link:
+    """From a least-squares estimate p of each class's probability to its log odds.
+
+    The curved term is log p for a class that is plausible, and stays finite where p < 0.
+    """
+
+    multipliers: np.ndarray
+    """Of p and of the curved term."""
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, left_out: np.ndarray, priors: np.ndarray, sample: TrainingSample) -> "Link":
+        """With the least log loss on the sample's leave-one-out estimates."""
+        terms = np.stack(np.broadcast_arrays(left_out, _curved(left_out), np.log(priors)))
+        mixture = _best_mixture(terms, sample, start=np.array([5.0, 0.0, 0.0]))
+        return cls(mixture[:2], mixture[2] * np.log(priors))
+
+    def __call__(self, estimates: Array) -> Array:
+        straight, curved = self.multipliers.tolist()
+        offsets = to_device_of(self.offsets, estimates)
+        return straight * estimates + curved * _curved(estimates) + offsets
+
+
+def _curved(estimates: Array) -> Array:
+    return namespace(estimates).asinh(estimates / _NEGLIGIBLE_SHARE)
+
+
+@dataclass(frozen=True, eq=False)
+class Discriminant:
+    features: Features
     coefficients: Array
-    """Landmarks x directions. Along each, new rows of a class have a variance of about 1."""
+    """Features x directions. Along each, new rows of a class have a variance of about 1."""
     mean_scores: Array
-    centroids: Array
-    """Classes x directions."""
+    class_coefficients: Array
+    """Classes x directions. With `offsets`, they turn a row's scores into class scores."""
     offsets: Array
     separations: np.ndarray
     """The share of each direction's variance that lies between the classes."""
+    temperature: float | None
+    """Probabilities are softmax(class scores / temperature). None if it is not calibrated."""
+    link: Link | None = None
+    """With a learned kernel, the last step to the class scores."""
 
-    @classmethod
-    def of(cls, rows: Rows, codes: np.ndarray, basis: Basis, ridge: float) -> "Discriminant":
-        """Maximise between-class over total scatter plus `ridge` x the total variance.
-
-        The total is the between-class plus the within-class scatter, so the directions are those
-        of Fisher's ratio.
-        """
-        sizes, moments = np.bincount(codes), basis_moments(rows, basis)
-        sums = rows.reduce(partial(_class_sums, basis, len(sizes)), codes, width=basis.n_landmarks)
-        priors, gaps = sizes / len(codes), sums @ basis.whitening / sizes[:, None] - moments.mean
-        floor = max(ridge * moments.total_variance(), 1e-13 * moments.mean_square) or 1.0
-        root = linalg.cholesky(
-            moments.covariance() + floor * np.eye(basis.rank), check_finite=False
-        )
-        inverse = lapack.dtrtri(root)[0] if basis.rank else root
-        pulls = inverse @ (inverse.T @ (gaps.T * np.sqrt(priors)))
-        separations, mixtures = np.linalg.eigh((gaps * np.sqrt(priors)[:, None]) @ pulls)
-        separations, mixtures = separations[:0:-1], mixtures[:, :0:-1]
-        separations = np.where(separations > 1e-12, separations, 0.0)
-        # Training rows look tighter than new ones, by the share of their freedom that the fit used.
-        used = (basis.rank - floor * np.square(inverse).sum()) / len(codes)
-        within = np.maximum(1 - separations * (1 - used), 1e-12)
-        axes = pulls @ mixtures / np.sqrt(np.where(separations > 0, separations * within, np.inf))
-        axes *= np.where(largest_entries(gaps @ axes) < 0, -1.0, 1.0)
-        centroids = gaps @ axes
-        # Where the fit is loose, that allowance is wide, and full priors would swamp small classes.
-        trust = float(((1 - separations) / within).mean())
-        offsets = trust * np.log(priors) - squared_norms(centroids) / 2
-        coefficients, mean_scores = basis.whitening @ axes, moments.mean @ axes
-        return cls(
-            basis.kernel,
-            basis.landmarks,
-            coefficients,
-            mean_scores,
-            centroids,
-            offsets,
-            separations,
-        )
-
-    def features(self, rows: Array) -> Array:
+    def scores(self, rows: Array) -> Array:
         here = to_device_of(self, rows)
-        return here.similarities(rows) @ here.coefficients - here.mean_scores
+        return self.features(rows) @ here.coefficients - here.mean_scores
 
     def class_scores(self, rows: Array) -> Array:
-        """Rows x classes: higher for the nearer centroid."""
         here = to_device_of(self, rows)
-        return self.features(rows) @ here.centroids.T + here.offsets
+        linear = self.scores(rows) @ here.class_coefficients.T + here.offsets
+        return self.link(linear) if self.link else linear
 
 
-def _class_sums(
-    basis: Basis, n_classes: int, block: Array, _: object, codes: np.ndarray
-) -> np.ndarray:
-    similarities = to_device_of(basis, block).similarities(block)
-    if on_host(block) and n_classes > 64:
-        return group_sums(similarities, codes, n_classes)
-    is_member = (np.arange(n_classes)[:, None] == codes).astype(np.float64)
-    return to_host(to_device_of(is_member, block) @ similarities)
+@serial_blas
+def fit_discriminant(
+    plan: RidgePlan, rows: Rows, targets: Targets, ridge: float | None
+) -> Discriminant:
+    """`ridge` is a share of the total variance; None chooses it."""
+    plan.note_wild_rows(rows)
+    model, sample = plan.fit(rows, targets)
+    weight, is_learned = model.moments.weight, plan.settings.learns_kernel
+    if ridge is not None or not is_learned:
+        share = _GIVEN_KERNEL_RIDGE / weight if ridge is None else ridge
+        model = replace(model, ridge=share * weight * _total_variance(model.features, sample))
+    return _discriminant(model, sample, is_learned, rows.n_jobs)
+
+
+def _discriminant(
+    model: RidgeModel, sample: TrainingSample, is_learned: bool, n_jobs: int | None
+) -> Discriminant:
+    """Maximise the between-class scatter over the total scatter plus the ridge.
+
+    The total is the between-class plus the within-class scatter, so the directions are those of
+    Fisher's ratio.
+    """
+    moments, priors = model.moments, np.maximum(model.moments.target_mean, 1e-300)
+    gaps = model.whitening.T @ moments.cross_scatter / np.sqrt(moments.weight * priors)
+    axes, singular, mixtures = np.linalg.svd(gaps, full_matrices=False)
+    count = min(np.count_nonzero(singular > 1e-6), len(priors) - 1)
+    axes, separations, mixtures = axes[:, :count], singular[:count] ** 2, mixtures[:count].T
+    left_out, leverages = model.leave_one_out(sample, n_jobs)
+    # Training rows look tighter than new ones, by the share of their freedom that the fit used.
+    within = np.maximum(1 - separations * (1 - min(leverages.mean(), 1.0)), 1e-12)
+    centroids = mixtures * np.sqrt(separations / within) / np.sqrt(priors)[:, None]
+    signs = np.where(largest_entries(centroids) < 0, -1.0, 1.0)
+    centroids *= signs
+    coefficients = model.whitening @ axes * (signs * np.sqrt(moments.weight / within))
+
+    directions = model.features, coefficients, moments.mean @ coefficients
+    if is_learned:  # the regression on the class indicators, written in terms of the scores
+        slopes, link = priors[:, None] * centroids * within, Link.of(left_out, priors, sample)
+        return Discriminant(*directions, slopes, priors, separations, 1.0, link)
+    # The nearest mean. In a loose fit `within` is wide, and full priors would swamp small classes.
+    trust = float(((1 - separations) / within).mean()) if count else 1.0
+    offsets = trust * np.log(priors) - squared_norms(centroids) / 2
+    scores = (left_out - priors) @ centroids / separations
+    sharpness = _best_mixture((scores @ centroids.T + offsets)[None], sample, start=np.ones(1))
+    return Discriminant(*directions, centroids, offsets, separations, 1 / float(sharpness[0]))
+
+
+def _best_mixture(terms: np.ndarray, sample: TrainingSample, start: np.ndarray) -> np.ndarray:
+    """Fitted to the rows whose class is still there when they are left out."""
+    codes = sample.targets.values
+    recurs = (np.bincount(codes)[codes] > 1) | (sample.left_out < 1)
+    return best_mixture(terms, codes, sample.shares, start, recurs)
+
+
+def _total_variance(features: Features, sample: TrainingSample) -> float:
+    """In the kernel's feature space; above 0 even if all rows are alike."""
+    points = features.scaler(sample.rows[:_ROWS_FOR_VARIANCE])
+    shares = sample.shares[:_ROWS_FOR_VARIANCE] / sample.shares[:_ROWS_FOR_VARIANCE].sum()
+    gram = features.kernel(points, points)
+    mean_square = float(shares @ gram.diagonal())
+    return max(mean_square - float(shares @ gram @ shares), 1e-13 * mean_square) or 1.0

@@ -5,17 +5,20 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from kernspace.base import checks
+from kernspace.base.calibration import probabilities
 from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.base.transformer import FeatureExtractor
-from kernspace.batch.shared_basis import shared_basis
-from kernspace.core.arrays import Array
+from kernspace.core.arrays import Array, namespace
 from kernspace.core.kernels import Kernel
-from kernspace.core.threads import serial_blas
 from kernspace.rows.blocks import Rows
-from kernspace.supervised.discriminant import Discriminant
+from kernspace.supervised.discriminant import Discriminant, fit_discriminant
+from kernspace.supervised.parameters import kernel_settings, number_or_auto
+from kernspace.supervised.ridge import RidgePlan
+from kernspace.supervised.sample import Targets
 from kernspace.supervised.schema import FISHER
 
 _GAMMA_FACTOR = 1.6
@@ -24,8 +27,9 @@ _GAMMA_FACTOR = 1.6
 class KernelFDA(FeatureExtractor, Classifier):
     """Kernel Fisher discriminant analysis: the directions that best separate the classes.
 
-    It is a supervised transformer, and a classifier by the nearest class mean. Every row
-    counts, on a basis of landmarks, so memory does not grow with the rows.
+    It is a classifier with calibrated probabilities, and a supervised transformer. It chooses
+    its own kernel, and takes data frames as they are, with text columns and missing cells. A fit
+    is one pass in which every row counts, and memory does not grow with the rows.
 
     Parameters
     ----------
@@ -34,21 +38,29 @@ class KernelFDA(FeatureExtractor, Classifier):
         `predict` always uses them all.
     ridge : float or "auto", default="auto"
         Added to the within-class covariance, as a share of the total variance. It lets a class
-        have one row or no spread. "auto" is 0.025 / n_rows.
-    n_landmarks : int, default=1000
-        The size of the basis. With no more rows than this, the solution is exact.
-    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
-        A callable takes two blocks of rows and returns the value of every pair.
+        have one row or no spread. "auto" is chosen with the kernel, and is 0.025 / n_rows for a
+        kernel that is given.
+    n_landmarks : int or "auto", default="auto"
+        The size of the basis. "auto" is from 192 to 2,000, as the data needs, and 1,000 for a
+        kernel that is given. With no more rows than this, the solution is exact.
+    kernel : str or callable, default="auto"
+        "auto" chooses the kernel and a weight for each column from the training rows. Or give
+        "rbf", "matern", "linear", "poly", "laplacian", "cosine", or a callable that takes two
+        blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
-        "scale" is 1.6 times that of `KernelPCA`. None is 1 / n_columns.
+        For a kernel that is given, "scale" is 1.6 times that of `KernelPCA`. None is
+        1 / n_columns. With either a number or None, kernel="auto" is the RBF kernel.
     degree : float, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
     nu : {0.5, 1.5, 2.5}, default=1.5
-        The smoothness of the Matern kernel; 0.5 is the roughest.
-    standardize : bool, default=False
-        Whether to centre and scale each column first.
+        The smoothness of kernel="matern"; 0.5 is the roughest.
+    standardize : bool or "auto", default="auto"
+        Whether to scale each column by its own spread. "auto" tries both ways, unless gamma
+        or a callable is given. False also keeps kernel="auto" from weighting the columns.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the odds of each class: by label, or so that all classes count alike.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks and samples.
     n_jobs : int or None, default=None
@@ -62,8 +74,10 @@ class KernelFDA(FeatureExtractor, Classifier):
         The number of columns of `transform`.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         Each component's share of the separation between the classes.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share in the class scores. The shares sum to 1.
     gamma_ : float or None
-        The gamma in use.
+        The gamma in use, for the columns as the model has scaled them.
     n_samples_seen_ : int
         The number of training rows.
     n_features_in_ : int
@@ -79,19 +93,21 @@ class KernelFDA(FeatureExtractor, Classifier):
     """
 
     _schema = FISHER
+    _discriminant: Discriminant
 
     def __init__(
         self,
         n_components: int | None = None,
         *,
         ridge: float | str = "auto",
-        n_landmarks: int = 1000,
-        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        n_landmarks: int | str = "auto",
+        kernel: str | Callable[[Array, Array], Array] = "auto",
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
         nu: float = 1.5,
-        standardize: bool = False,
+        standardize: bool | str = "auto",
+        class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -104,11 +120,12 @@ class KernelFDA(FeatureExtractor, Classifier):
         self.coef0 = coef0
         self.nu = nu
         self.standardize = standardize
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     @atomic
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the directions that separate the classes.
 
         Parameters
@@ -117,26 +134,51 @@ class KernelFDA(FeatureExtractor, Classifier):
             The training rows.
         y : array-like of shape (n_rows,)
             Their labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            A weight of 2 counts as the row twice.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        recipe = checks.kernel_recipe(self, gamma_factor=_GAMMA_FACTOR)
-        rng = np.random.default_rng(checks.seed(self.random_state))
         rows = self._rows(X, reset=True)
         self.classes_, codes = read_labels(y, rows.n_rows)
         self.n_components_ = self._component_count()
-        ridge = 0.025 / rows.n_rows
-        if self.ridge != "auto":
-            ridge = checks.number('ridge, if not "auto",', self.ridge)
-        n_landmarks = checks.whole("n_landmarks", self.n_landmarks)
-        with serial_blas:
-            self._scaler, basis = shared_basis(rows, recipe, n_landmarks, rng, codes)
-            self._discriminant = Discriminant.of(rows.scaled(self._scaler), codes, basis, ridge)
+        weights = checks.sample_weights(sample_weight, rows.n_rows)
+        log_weights = self._log_class_weights(np.bincount(codes, weights))
+        plan = RidgePlan(
+            kernel_settings(self, _GAMMA_FACTOR).for_columns_of(rows),
+            checks.whole_or_auto("n_landmarks", self.n_landmarks),
+            checks.seed(self.random_state),
+        )
+        targets, ridge = Targets(codes, weights, len(self.classes_)), self.ridge
+        self._discriminant = fit_discriminant(plan, rows, targets, number_or_auto("ridge", ridge))
+        self._class_offsets = log_weights * (self._discriminant.temperature or 1.0)
         self.n_samples_seen_ = rows.n_rows
         return self
+
+    def _is_calibrated(self) -> bool:
+        """A model that was saved by release 0.1.0 is not."""
+        return not self.__sklearn_is_fitted__() or self._discriminant.temperature is not None
+
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: Any) -> Array:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Probabilities, calibrated on the leave-one-out scores of the training rows.
+        """
+        self._require_fitted()
+        temperature = self._discriminant.temperature or 1.0
+        return self._map_scores(X, partial(probabilities, temperature=temperature))
 
     def transform(self, X: Any) -> Array:
         """Project each row on the most separating directions.
@@ -159,15 +201,19 @@ class KernelFDA(FeatureExtractor, Classifier):
         """Each component's share of the separation between the classes."""
         self._require_fitted()
         separations = self._discriminant.separations
-        return separations[: self.n_components_] / (separations.sum() or 1.0)
+        shares = np.pad(separations, (0, self.n_components_)) / (separations.sum() or 1.0)
+        return shares[: self.n_components_]
 
     @property
     def _kernel(self) -> Kernel:
-        return self._discriminant.kernel
+        return self._discriminant.features.kernel
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
         discriminant = self._discriminant
-        return rows.scaled(self._scaler), discriminant.class_scores, discriminant.n_landmarks
+        return rows, discriminant.class_scores, discriminant.features.width + len(self.classes_)
+
+    def _landmark_rows(self) -> Array:
+        return self._discriminant.features.landmark_rows
 
     def _component_count(self) -> int:
         most = len(self.classes_) - 1
@@ -184,4 +230,9 @@ class KernelFDA(FeatureExtractor, Classifier):
 
 
 def _leading(discriminant: Discriminant, count: int, block: Array) -> Array:
-    return discriminant.features(block)[:, :count]
+    """The first `count` scores, with zeros for directions that the data does not have."""
+    xp, scores = namespace(block), discriminant.scores(block)
+    if scores.shape[1] >= count:
+        return scores[:, :count]
+    shape = (scores.shape[0], count - scores.shape[1])
+    return xp.concat([scores, xp.zeros(shape, dtype=scores.dtype, device=scores.device)], axis=1)

@@ -63,14 +63,16 @@ class JointKernelPCA(FeatureExtractor, Classifier):
     rule : {"nearest", "error"}, default="nearest"
         "error" picks the output whose pair lies nearest to the subspace instead.
     solver : {"auto", "exact", "subset"}, default="auto"
-        As for `KernelPCA`. Every pair counts in the components; the search keeps up to 20,000
-        labelled pairs, or 2,000 output vectors, drawn at random.
+        As for `KernelPCA`. Every pair counts in the components; the search keeps about 4,000
+        means of labelled pairs, or 2,000 output vectors drawn at random.
     n_landmarks : int or "auto", default="auto"
         The size of the subset solver's basis, as for `KernelPCA`.
     center : bool, default=True
         Whether to subtract the mean in the joint feature space.
     standardize : bool, default=False
         Whether to scale the input columns, and those of output vectors.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the odds of each class: by label, or so that all classes count alike.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks and of kept pairs.
     n_jobs : int or None, default=None
@@ -88,6 +90,8 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         The variance of each component's scores over the training pairs.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         Each component's share of the total variance in the joint feature space.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share in the class scores. The shares sum to 1.
     gamma_ : float or None
         The gamma in use.
     n_samples_seen_ : int
@@ -127,6 +131,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         n_landmarks: int | str = "auto",
         center: bool = True,
         standardize: bool = False,
+        class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -146,6 +151,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         self.n_landmarks = n_landmarks
         self.center = center
         self.standardize = standardize
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -169,8 +175,13 @@ class JointKernelPCA(FeatureExtractor, Classifier):
             The fitted estimator.
         """
         rows = self._rows(X, reset=True)
-        fitted = self._plan(rows.n_rows).fit(rows, *self._read_outputs(y, class_outputs, rows))
-        self._scaler, self._output_scaler, self._joint, self.outputs_ = fitted
+        plan, (outputs, codes) = self._plan(rows.n_rows), self._read_outputs(y, class_outputs, rows)
+        sizes = None if codes is None else np.bincount(codes)
+        fitted = plan.fit(
+            rows, outputs, codes, None if sizes is None else self._log_class_weights(sizes)
+        )
+        self._scaler, self._output_scaler, self._joint, self.outputs_ = fitted[:4]
+        self._class_offsets = fitted.class_offsets
         self.n_samples_seen_ = rows.n_rows
         return self
 
@@ -188,7 +199,8 @@ class JointKernelPCA(FeatureExtractor, Classifier):
             The scores.
         """
         rows, search = self._rows(X).scaled(self._scaler), self._joint.own_search
-        return rows.map(on_input_device(search.features), width=search.width)
+        features = partial(search.features, offsets=self._class_offsets)
+        return rows.map(on_input_device(features), width=search.width)
 
     def predict(self, X: Any, candidates: Any = None) -> Array:
         """Predict each row's label, or choose its output vector.
@@ -249,6 +261,15 @@ class JointKernelPCA(FeatureExtractor, Classifier):
     def n_components_(self) -> int:
         """The number of output columns of `transform`."""
         return self._inputs.n_components
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.__sklearn_is_fitted__() and not hasattr(self, "classes_"):
+            tags.estimator_type = "regressor"  # or scikit-learn's scorers would ask for classes
+        return tags
+
+    def _landmark_rows(self) -> Array:
+        return self._scaler.undo(self._joint.inputs.landmarks)
 
     @property
     def _kernel(self) -> Kernel:

@@ -2,13 +2,16 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernspace.base.calibration import class_offsets
 from kernspace.batch.solver import BatchPlan
-from kernspace.core.groups import stratified
+from kernspace.core.groups import members, stratified
 from kernspace.core.kernels import Kernel
+from kernspace.core.kmeans import kmeans
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
@@ -17,8 +20,9 @@ from kernspace.rows.blocks import ArrayRows, Rows
 from kernspace.rows.views import KeyedRows
 from kernspace.supervised.pairs import Constant, JointSubspace, PairKernel
 
-_KEPT_PAIRS = 20_000
+_KEPT_PAIRS, _PROTOTYPES = 20_000, 4000
 _KEPT_VECTORS = 2000
+_VALIDATION_ROWS = 2000
 
 
 class JointFit(NamedTuple):
@@ -27,6 +31,7 @@ class JointFit(NamedTuple):
     joint: JointSubspace
     outputs: np.ndarray
     """The outputs that the model kept, unscaled."""
+    class_offsets: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +44,17 @@ class JointPlan:
     """None is the constant kernel."""
     by_error: bool
 
-    def fit(self, rows: Rows, outputs: np.ndarray, codes: np.ndarray | None) -> JointFit:
-        """Row i has the output outputs[codes[i]]; without `codes`, it has outputs[i]."""
+    def fit(
+        self,
+        rows: Rows,
+        outputs: np.ndarray,
+        codes: np.ndarray | None,
+        log_weights: np.ndarray | None,
+    ) -> JointFit:
+        """Row i has the output outputs[codes[i]]; without `codes`, it has outputs[i].
+
+        `log_weights` go with `codes`, and are those of the classes.
+        """
         rng, recipe = np.random.default_rng(self.batch.seed), self.batch.recipe
         if codes is None:
             codes, kept = np.arange(rows.n_rows), rng.permutation(rows.n_rows)[:_KEPT_VECTORS]
@@ -69,8 +83,13 @@ class JointPlan:
             pair_codes=pair_codes,
             by_error=self.by_error,
         )
-        scores = _pair_scores(joint, ArrayRows(rows.take(kept), n_jobs=rows.n_jobs))
-        return JointFit(scaler, output_scaler, replace(joint, pair_scores=scores), outputs[needed])
+        kept_rows = ArrayRows(rows.take(kept), n_jobs=rows.n_jobs)
+        joint, offsets = replace(joint, pair_scores=_pair_scores(joint, kept_rows)), None
+        if log_weights is not None:
+            validate = partial(_held_out_scores, joint, kept_rows, rng)
+            offsets = class_offsets(validate, np.bincount(codes), log_weights)
+            joint = _condensed(joint, rng)
+        return JointFit(scaler, output_scaler, joint, outputs[needed], offsets)
 
     def _solve(
         self, rows: Rows, codes: np.ndarray, pair: PairKernel
@@ -100,3 +119,29 @@ def _pair_scores(joint: JointSubspace, inputs: Rows) -> np.ndarray:
         width=2 * joint.inputs.n_landmarks,
     )
     return np.concatenate(blocks)
+
+
+def _condensed(joint: JointSubspace, rng: np.random.Generator) -> JointSubspace:
+    """With k-means centres in place of many pairs, so that the cost of a search is bounded."""
+    if (share := _PROTOTYPES / len(joint.pair_codes)) >= 1:
+        return joint
+    centres = {
+        code: kmeans(joint.pair_scores[own], int(np.ceil(share * len(own))), rng)
+        for code, own in members(joint.pair_codes)
+    }
+    codes = np.repeat(list(centres), [len(x) for x in centres.values()])
+    return replace(joint, pair_scores=np.concatenate(list(centres.values())), pair_codes=codes)
+
+
+def _held_out_scores(
+    joint: JointSubspace, inputs: Rows, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The class scores and codes of some kept pairs, from a search among the other pairs."""
+    codes = joint.pair_codes
+    held = stratified(codes, min(len(codes) // 3, _VALIDATION_ROWS), rng, spared=1)
+    if not len(held):
+        return np.empty((0, len(joint.outputs))), held
+    others = {x: np.delete(getattr(joint, x), held, axis=0) for x in ("pair_scores", "pair_codes")}
+    search = _condensed(replace(joint, **others), rng).own_search
+    rows = ArrayRows(inputs.take(held), n_jobs=inputs.n_jobs)
+    return rows.map(search.closeness, width=search.width), codes[held]

@@ -131,12 +131,12 @@ class OutputSearch:
             closeness -= np.outer(sizes, inputs.kernel.diagonal(rows))
         return closeness.T
 
-    def best(self, rows: Array) -> np.ndarray:
-        return self.closeness(rows).argmax(axis=1)
+    def best(self, rows: Array, offsets: np.ndarray | None = None) -> np.ndarray:
+        return (self.closeness(rows) + (0.0 if offsets is None else offsets)).argmax(axis=1)
 
-    def features(self, rows: Array) -> np.ndarray:
+    def features(self, rows: Array, offsets: np.ndarray | None) -> np.ndarray:
         """The scores of each row, paired with its best candidate."""
-        chosen = self.best(rows) if np.ptp(self.likeness, axis=0).any() else 0
+        chosen = self.best(rows, offsets) if np.ptp(self.likeness, axis=0).any() else 0
         return self.model.scores(to_host(rows), self.likeness[chosen])
 
     @cached_property

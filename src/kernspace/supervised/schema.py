@@ -6,6 +6,7 @@ from kernspace.persistence.codecs import (
     NON_NEGATIVE,
     POSITIVE,
     POSITIVE_COUNT,
+    SEED,
     At,
     Floats,
     Integers,
@@ -15,8 +16,10 @@ from kernspace.persistence.codecs import (
 )
 from kernspace.persistence.core_schema import (
     BASIS,
+    CLASS_OFFSETS,
     COMPONENT_COUNT,
     ESTIMATOR,
+    HALF_LIFE,
     INCREMENTAL,
     KERNEL,
     LANDMARKS,
@@ -37,8 +40,27 @@ from kernspace.streaming.schema import (
 )
 from kernspace.supervised.class_streams import Classes, ClassLearner, ClassStreams, ValidationRows
 from kernspace.supervised.class_subspaces import ClassSummary, Regularisation
-from kernspace.supervised.discriminant import Discriminant
+from kernspace.supervised.discriminant import Discriminant, Link
+from kernspace.supervised.kernel_search import KernelSettings
+from kernspace.supervised.metric import Bends, Metric
 from kernspace.supervised.pairs import Constant, JointSubspace
+from kernspace.supervised.ramps import Ramps
+from kernspace.supervised.ridge import Features, RidgeModel, RidgePlan, TargetMoments
+from kernspace.supervised.ridge_stream import RidgeLearner
+
+_METRIC = Record(
+    "metric",
+    Metric,
+    shift=Floats("columns"),
+    scale=Floats("columns"),
+    knee=Floats("columns"),
+    bends=Record(
+        "bends", Bends, knots=Floats("knots", "columns"), slopes=Floats("segments", "columns")
+    )
+    | None,
+    mixing=Floats("columns", "columns") | None,
+)
+_ANY_SCALER = SCALER | _METRIC
 
 _REGULARISATION = Record(
     "regularisation", Regularisation, n_components=COMPONENT_COUNT, ridge=NON_NEGATIVE
@@ -56,7 +78,7 @@ _CLASS_LEARNER = Record(
 _CLASSES = Record(
     "classes",
     Classes,
-    scaler=SCALER,
+    scaler=_ANY_SCALER,
     kernel=KERNEL,
     regularisation=_REGULARISATION,
     streams=ListOf(stream_codec(_CLASS_LEARNER, "time_and_columns")),
@@ -75,6 +97,8 @@ _CLASS_STREAMS = Record(
     plan=ONLINE_PLAN,
     classes=_CLASSES,
     options=ListOf(_REGULARISATION),
+    learns_scaling=FLAG,
+    prior_strength=NON_NEGATIVE,
     calibration=_VALIDATION_ROWS | POSITIVE | None,
     n_seen=COUNT,
     settled=Floats("columns") | None,
@@ -92,16 +116,33 @@ SUBSPACE_CLASSIFIER = ModelSchema(
     streams=At("_state", _CLASS_STREAMS),
 )
 
+_RAMPS = Record(
+    "ramps",
+    Ramps,
+    columns=Integers("ramps"),
+    starts=Floats("ramps"),
+    stops=Floats("ramps"),
+    heights=Floats("ramps"),
+)
+_FEATURES = Record(
+    "features",
+    Features,
+    kernel=KERNEL,
+    landmarks=LANDMARKS,
+    scaler=_ANY_SCALER,
+    ramps=_RAMPS | None,
+)
 _DISCRIMINANT = Record(
     "discriminant",
     Discriminant,
-    kernel=KERNEL,
-    landmarks=LANDMARKS,
-    coefficients=Floats("landmarks", "directions"),
+    features=_FEATURES,
+    coefficients=Floats("features", "directions"),
     mean_scores=Floats("directions"),
-    centroids=Floats("classes", "directions"),
+    class_coefficients=Floats("classes", "directions"),
     offsets=Floats("classes"),
     separations=Floats("directions"),
+    temperature=POSITIVE | None,
+    link=Record("link", Link, multipliers=Floats(2), offsets=Floats("classes")) | None,
 )
 FISHER = ModelSchema(
     "fisher",
@@ -110,8 +151,54 @@ FISHER = ModelSchema(
     n_rows=N_ROWS,
     n_components=At("n_components_", POSITIVE_COUNT),
     classes=At("classes_", Labels("classes")),
-    scaler=At("_scaler", SCALER),
+    class_offsets=CLASS_OFFSETS,
     discriminant=At("_discriminant", _DISCRIMINANT),
+)
+
+_TARGET_MOMENTS = Record(
+    "target_moments",
+    TargetMoments,
+    weight=POSITIVE,
+    mean=Floats("features"),
+    scatter=Floats("features", "features"),
+    target_mean=Floats("targets"),
+    cross_scatter=Floats("features", "targets"),
+)
+_SEARCH = Record(
+    "kernel_search",
+    KernelSettings,
+    kernel_settings=At("recipe", RECIPE),
+    learns_kernel=FLAG,
+    learns_scaling=FLAG,
+)
+_RIDGE_LEARNER = Record(
+    "ridge_learner",
+    RidgeLearner,
+    plan=Record(
+        "ridge_plan",
+        RidgePlan,
+        search=At("settings", _SEARCH),
+        n_landmarks=POSITIVE_COUNT | None,
+        seed=SEED,
+    ),
+    ridge=POSITIVE | None,
+    half_life=HALF_LIFE,
+    errors=Floats("errors", "targets"),
+    kept=Floats("kept", "columns_targets_and_weight"),
+    draws=Floats("kept"),
+    blend_sums=Floats(2, "targets"),
+    model=Record(
+        "ridge_model", RidgeModel, features=_FEATURES, moments=_TARGET_MOMENTS, ridge=POSITIVE
+    ),
+    n_seen=COUNT,
+    reviewed_at=COUNT,
+)
+REGRESSOR = ModelSchema(
+    "regressor",
+    1,
+    **INCREMENTAL,
+    is_flat=At("_is_flat", FLAG),
+    stream=At("_stream", stream_codec(_RIDGE_LEARNER, "columns_targets_and_weight")),
 )
 
 _JOINT_SUBSPACE = Record(
@@ -131,6 +218,7 @@ JOINT_KERNEL_PCA = ModelSchema(
     **ESTIMATOR,
     n_rows=N_ROWS,
     classes=At("classes_", Labels("outputs") | None),
+    class_offsets=At("_class_offsets", Floats("outputs") | None),
     outputs=At("outputs_", Floats("outputs", "output_columns")),
     scaler=At("_scaler", SCALER),
     output_scaler=At("_output_scaler", SCALER.apart(columns="output_columns")),

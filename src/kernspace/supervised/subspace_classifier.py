@@ -3,28 +3,28 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
 from kernspace.base import checks
+from kernspace.base.calibration import probabilities
 from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.base.incremental import Incremental
-from kernspace.core.arrays import Array, dense, namespace, to_device_of, to_host
+from kernspace.core.arrays import Array, dense, namespace, stack, to_device_of, to_host
 from kernspace.core.kernels import Kernel, Linear
-from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.solver import OnlinePlan
-from kernspace.supervised.calibration import probabilities
 from kernspace.supervised.class_batch import fit_class_subspaces
 from kernspace.supervised.class_streams import Classes, ClassStreams
 from kernspace.supervised.class_subspaces import (
     ROWS_FOR_THREADS,
     Regularisation,
 )
+from kernspace.supervised.kernel_search import KernelSettings
+from kernspace.supervised.parameters import kernel_settings
 from kernspace.supervised.schema import SUBSPACE_CLASSIFIER
 
 _GAMMA_FACTOR = 5.0
@@ -55,18 +55,24 @@ class KernelSubspaceClassifier(Classifier, Incremental):
     center : bool or "auto", default="auto"
         Whether a subspace goes through its class's mean, or through the origin. "auto" takes
         the origin for the RBF, Matern and Laplacian kernels, where a mean favours loose classes.
-    kernel : {"rbf", "matern", "linear", "poly", "laplacian", "cosine"} or callable, default="rbf"
-        A callable takes two blocks of rows and returns the value of every pair.
+    kernel : str or callable, default="auto"
+        "auto" chooses the kernel and a weight for each column from the training rows. Or give
+        "rbf", "matern", "linear", "poly", "laplacian", "cosine", or a callable that takes two
+        blocks of rows and returns the value of every pair.
     gamma : float, "scale" or None, default="scale"
-        "scale" is 5 times that of `KernelPCA`. None is 1 / n_columns.
+        For a kernel that is given, "scale" is 5 times that of `KernelPCA`. None is
+        1 / n_columns. With either a number or None, kernel="auto" is the RBF kernel.
     degree : float, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=1
         The constant of the polynomial kernel.
     nu : {0.5, 1.5, 2.5}, default=1.5
-        The smoothness of the Matern kernel; 0.5 is the roughest.
-    standardize : bool, default=False
-        Whether to centre and scale each column first.
+        The smoothness of kernel="matern"; 0.5 is the roughest.
+    standardize : bool or "auto", default="auto"
+        Whether to scale each column by its own spread. "auto" tries both ways, unless gamma
+        or a callable is given. False also keeps kernel="auto" from weighting the columns.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the odds of each class: by label, or so that all classes count alike.
     random_state : int, generator or None, default=0
         Seeds the choice of landmarks and samples.
     n_jobs : int or None, default=None
@@ -82,8 +88,10 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         The ridge in use.
     temperature_ : float
         Probabilities are the softmax of the class scores divided by this.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share in the class scores. The shares sum to 1.
     gamma_ : float or None
-        The gamma in use.
+        The gamma in use, for the columns as the model has scaled them.
     n_samples_seen_ : int
         The number of training rows.
     n_features_in_ : int
@@ -101,7 +109,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
     """
 
     _schema = SUBSPACE_CLASSIFIER
-    _ADJUSTABLE = ("half_life", "n_jobs")
+    _ADJUSTABLE = ("half_life", "class_weight", "n_jobs")
 
     _state: ClassStreams
     # For each of classes_, its place in the order of arrival; -1 until it has had a row.
@@ -114,13 +122,14 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         ridge: float | str = "auto",
         n_landmarks: int = 416,
         half_life: float | None = None,
-        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        kernel: str | Callable[[Array, Array], Array] = "auto",
         gamma: float | str | None = "scale",
         degree: float = 3,
         coef0: float = 1,
         nu: float = 1.5,
         center: bool | str = "auto",
-        standardize: bool = False,
+        standardize: bool | str = "auto",
+        class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -135,6 +144,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         self.nu = nu
         self.center = center
         self.standardize = standardize
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -154,13 +164,14 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         self
             The fitted estimator.
         """
-        self._start()
-        rows = self._rows(X, reset=True)
-        labels, codes = read_labels(y, rows.n_rows)
-        if self.half_life is not None:
+        is_stream = self.half_life is not None
+        rows = self._rows_to_learn(X, is_first=True) if is_stream else self._rows(X, reset=True)
+        settings, (labels, codes) = self._start(rows), read_labels(y, rows.n_rows)
+        if is_stream:
             return self._stream(rows, labels, codes)
         self.classes_, self._numbers = labels, np.arange(len(labels))
-        self._state = fit_class_subspaces(self._state, rows, codes)
+        self._log_class_weights(np.bincount(codes))  # refused now if it is wrong
+        self._state = fit_class_subspaces(self._state, settings, rows, codes)
         return self
 
     @atomic
@@ -182,11 +193,11 @@ class KernelSubspaceClassifier(Classifier, Incremental):
             The fitted estimator.
         """
         is_first = not self.__sklearn_is_fitted__()
+        rows = self._rows_to_learn(X, is_first)
         if is_first:
-            self._start()
+            self._start(rows)
         elif self._params_were_adjusted():
             self._apply_half_life()
-        rows = self._rows(X, reset=is_first)
         if classes is not None:
             self._add_classes(read_labels(classes)[0])
         return self._stream(rows, *read_labels(y, rows.n_rows))
@@ -263,28 +274,40 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
 
-    def _start(self) -> None:
+    def _start(self, rows: Rows) -> KernelSettings:
         self._adopt_params()
+        is_local = self.kernel in ("auto", "rbf", "matern", "laplacian")
+        center = not is_local if self.center == "auto" else self.center
+        settings = kernel_settings(self, _GAMMA_FACTOR, center).for_columns_of(rows)
+        count = checks.whole("n_landmarks", self.n_landmarks)
+        half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
+        # The solvers need track no components: those are worked out when they are read.
+        plan = OnlinePlan(1, count, half_life, settings.recipe.center, seed, _NEIGHBOURS)
         options = tuple(self._options())
-        self._state = ClassStreams(
-            *self._settings(), Classes(Scaler(), Linear(), options[0]), options
-        )
+        classes = Classes(Scaler(), Linear(), options[0])
+        self._state = ClassStreams(settings.recipe, plan, classes, options, settings.learns_scaling)
         self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
+        return settings
 
     def _apply_half_life(self) -> None:
         plan = replace(self._state.plan, half_life=checks.half_life(self.half_life))
         if plan != self._state.plan:
             self._state = self._state.replanned(plan)
 
-    def _settings(self) -> tuple[KernelRecipe, OnlinePlan]:
-        is_local = self.kernel in ("rbf", "matern", "laplacian")
-        center = not is_local if self.center == "auto" else self.center
-        common = SimpleNamespace(**vars(self) | {"center": center})
-        recipe = checks.kernel_recipe(common, gamma_factor=_GAMMA_FACTOR)
-        count = checks.whole("n_landmarks", self.n_landmarks)
-        half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
-        # The solvers need track no components: those are worked out when they are read.
-        return recipe, OnlinePlan(1, count, half_life, recipe.center, seed, _NEIGHBOURS)
+    @property
+    def _class_offsets(self) -> np.ndarray | None:  # type: ignore[override]
+        state = self._state
+        if self.class_weight is None and not state.prior_strength:
+            return None
+        sizes = np.array([*state.subspaces.weights, 0])[self._numbers]
+        log_priors = np.log(np.where(sizes > 0, sizes / sizes.max(), 1.0))
+        return state.temperature * (
+            state.prior_strength * log_priors + self._log_class_weights(sizes)
+        )
+
+    def _landmark_rows(self) -> Array:
+        landmarks = [x.landmarks for x in self._state.subspaces.subspaces]
+        return self._classes.scaler.undo(stack(*landmarks))
 
     def _options(self) -> list[Regularisation]:
         """The settings to compare on held-out rows. The first has the most components."""
@@ -303,7 +326,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         new, self._numbers = arrivals[self._numbers[arrivals] < 0], self._numbers.copy()
         self._numbers[new] = self._numbers.max() + 1 + np.arange(len(new))
         for block, numbers in rows.blocks_with(self._numbers[places][codes]):
-            self._state = self._state.fed(dense(to_host(block)), numbers)
+            self._state = self._state.fed(self._filled(dense(to_host(block))), numbers)
         return self
 
     def _add_classes(self, labels: np.ndarray) -> None:

@@ -1,27 +1,52 @@
-"""A carried column as class labels, in their own spelling."""
+"""A carried column as what a model is to predict: labels in their own spelling, or numbers."""
 
 import numpy as np
 import polars as pl
 
+from kernspace.core.groups import are_measurements
+from kernspace.tables.table import Table
 
-def column_labels(column: pl.Series, source: str, drop: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct labels, and each row's position among them; -1 for none, if that may be."""
+
+def column_labels(
+    column: pl.Series, table: Table, may_be_numbers: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and each row's position among them; -1 for none.
+
+    Numbers that look like measurements are refused, unless `may_be_numbers`.
+    """
+    source = table.name
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if not (column.dtype.is_integer() or column.dtype == pl.Boolean):
         column = column.cast(pl.String).str.strip_chars().replace("", None)
-    if column.has_nulls() and not drop:
-        raise ValueError(
-            f"{source} has no {column.name!r} in data row {column.is_null().arg_true()[0] + 1}.\n"
-            "Mend it, or leave out such rows with --missing drop."
-        )
+    column = column.set(table.is_marked_missing(column), None)
     labels, count = column.drop_nulls().unique().sort(), len(column) - column.null_count()
     if len(labels) < 2:
         raise ValueError(f"{source} needs at least two different labels in {column.name!r}.")
+    codes = (column.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    found = f"{source} has {len(labels):,} different values of {column.name!r} in {count:,} rows"
+    to_regress = f"To predict a number, use `kernspace regress fit --target {column.name!r}`."
+    numbers = table.numbers(labels)
+    is_numeric = np.isfinite(numbers).mean() > 0.9
     if len(labels) == count or len(labels) > max(count / 2, 20):
+        advice = to_regress if is_numeric else "Name another column with --label."
+        raise ValueError(f"{found}, so they are not classes. {advice}")
+    if is_numeric and not may_be_numbers and are_measurements(numbers, codes[codes >= 0]):
         raise ValueError(
-            f"{source} has {len(labels):,} different values of {column.name!r} in {count:,} rows, "
-            "so they are not classes. Name another column with --label."
+            f"{found}, which look like measurements and not classes.\n"
+            f"{to_regress} If they are classes, name a --method."
         )
-    codes = (column.rank("dense").cast(pl.Int32) - 1).fill_null(-1)
-    return labels.to_numpy(), codes.to_numpy()
+    return labels.to_numpy(), codes
+
+
+def column_targets(column: pl.Series, table: Table) -> np.ndarray:
+    """Each row's number; NaN for none."""
+    values = table.numbers(column) if column.dtype != pl.Boolean else column.cast(float).to_numpy()
+    words = column.filter(np.isnan(values)).drop_nulls()
+    if len(np.unique(values[np.isfinite(values)])) < max(words.n_unique(), 1):
+        such = f", but values such as {str(words[0])!r}" if len(words) else ""
+        raise ValueError(
+            f"{table.name} does not have numbers in {column.name!r}{such}. To predict a label, "
+            f"use `kernspace classify fit --label {column.name!r}`."
+        )
+    return values

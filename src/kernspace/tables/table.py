@@ -119,7 +119,14 @@ class Table:
 
     def numbers(self, carried: pl.Series) -> np.ndarray:
         """A carried column, such as a target, as numbers. NaN stands where it has none."""
-        return column_numbers(carried, self._carried[self.carried.index(carried.name)].decimal)
+        decimal = self._carried[self.carried.index(carried.name)].decimal
+        return self._options.without_marks(column_numbers(carried, decimal))
+
+    def is_marked_missing(self, carried: pl.Series) -> pl.Series:
+        """Which cells of a carried column hold one of the user's marks for a missing value."""
+        cells = carried.cast(pl.String)
+        distinct = cells.drop_nulls().unique().to_list() if self._options.na_values else []
+        return cells.is_in(list(filter(self._options.marks_missing, distinct))).fill_null(False)
 
     def chunks(self) -> Iterator[Chunk]:
         types = None

@@ -1,0 +1,224 @@
+"""Choosing a kernel from the labels: its scaling, column weights, width, family and ridge.
+
+Each candidate is judged by the leave-one-out error of kernel ridge regression on a sample, with
+a few landmarks. Classes are regressed as indicator columns, which is Fisher's discriminant.
+The search is greedy: a change is kept only if it lowers that error. `metric_fit` learns the
+weights of the columns.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from kernspace.core.arrays import Array
+from kernspace.core.fences import Fences
+from kernspace.core.kernels import RBF, Kernel, Matern
+from kernspace.core.kmeans import kmeans
+from kernspace.core.measuring import sample_spread
+from kernspace.core.recipe import KernelRecipe
+from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.threads import parallel_map, serial_blas
+from kernspace.rows.blocks import Rows
+from kernspace.supervised.metric import Metric
+from kernspace.supervised.metric_fit import GAMMA, MOST_MIXED_COLUMNS, fit_metric
+from kernspace.supervised.ramps import Ramps
+from kernspace.supervised.ridge_path import RidgeTrial
+from kernspace.supervised.sample import Targets, TrainingSample
+
+TRIAL_LANDMARKS = 192
+_MOST_TARGETS = 12  # more are projected onto this many random directions
+_LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.015  # shares of the error that a change must remove
+_WIDTH_STEPS = 3
+_RAMP_VARIANCES = (10.0, 100.0)  # as multiples of the ridge
+_ROWS_FOR_THREADS = 300
+
+
+@dataclass(frozen=True)
+class KernelSettings:
+    """What the user has said of the kernel, and what is left to choose."""
+
+    recipe: KernelRecipe
+    learns_kernel: bool = False
+    learns_scaling: bool = False
+    """Whether to choose between standardised columns and the columns as they are."""
+
+    def for_columns_of(self, rows: Rows) -> "KernelSettings":
+        return replace(self, recipe=self.recipe.for_columns_of(rows))
+
+
+class KernelChoice(NamedTuple):
+    recipe: KernelRecipe
+    """The user's, which now says whether the columns are scaled one by one."""
+    scaler: Scaler
+    kernel: Kernel
+    ramps: Ramps | None
+    ridge: float
+    trial: RidgeTrial
+
+
+def choose_kernel(
+    settings: KernelSettings,
+    sample: TrainingSample,
+    rng: np.random.Generator,
+    n_jobs: int | None = None,
+    with_ramps: bool = True,
+) -> KernelChoice:
+    """What `settings` leave open, and the ridge, for the weights that the rows have in the fit."""
+    targets, recipe = _search_targets(sample, rng), settings.recipe
+    n_jobs = n_jobs if sample.n_rows >= _ROWS_FOR_THREADS else 1
+    if settings.learns_kernel:
+        search = _GreedySearch(settings, sample, targets, rng, n_jobs)
+        best, trial = search.run(with_ramps)
+        chosen, scaler, ramps = replace(recipe, standardize=best.by_column), best.scaler, best.ramps
+    else:
+        may_scale = settings.learns_scaling and not sparse.issparse(sample.rows)
+        options = [replace(recipe, standardize=x) for x in (True, False)] if may_scale else [recipe]
+        tried = [(x, *_given_trial(x, sample, targets)) for x in options]
+        (chosen, scaler, trial), ramps = min(tried, key=lambda x: x[2].loss), None
+    ridge = trial.ridge * float(sample.weights.mean())
+    return KernelChoice(chosen, scaler, trial.kernel, ramps, ridge, trial)
+
+
+@serial_blas
+def choice_for_classes(
+    settings: KernelSettings, rows: Rows, codes: np.ndarray, seed: int
+) -> KernelChoice:
+    """For a classifier that uses the kernel alone, without ramps."""
+    rng = np.random.default_rng(seed)
+    sample = TrainingSample.of(rows, Targets(codes, n_classes=int(codes.max()) + 1), rng)
+    return choose_kernel(settings, sample, rng, rows.n_jobs, with_ramps=False)
+
+
+def _search_targets(sample: TrainingSample, rng: np.random.Generator) -> np.ndarray:
+    """Few columns, in which no target outweighs the others by its unit."""
+    values, n_classes = sample.targets.values, sample.targets.n_classes
+    if n_classes == 2:
+        return values[:, None].astype(np.float64)
+    if not n_classes:
+        values = Scaler.standardizing(Spread.of(values))(values)
+    count = n_classes or values.shape[1]
+    directions = np.eye(min(count, _MOST_TARGETS))
+    if count > _MOST_TARGETS:
+        directions = np.linalg.qr(rng.standard_normal((count, _MOST_TARGETS)))[0]
+    return directions[values] if n_classes else values @ directions
+
+
+def _given_trial(
+    recipe: KernelRecipe, sample: TrainingSample, targets: np.ndarray
+) -> tuple[Scaler, RidgeTrial]:
+    scaler, kernel = recipe.settle(sample_spread(sample.rows, recipe.standardize))
+    points = scaler(sample.rows)
+    return scaler, RidgeTrial.of(sample, targets, kernel, points, points[: 2 * TRIAL_LANDMARKS])
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    scaler: Scaler
+    points: Array
+    """The sample's rows, scaled."""
+    landmarks: Array
+    by_column: bool
+    """Whether each column began with a scale of its own."""
+    gamma: float
+    nu: float = 1.5
+    """Infinity is the RBF kernel."""
+    ramps: Ramps | None = None
+
+    @property
+    def kernel(self) -> Kernel:
+        return RBF(self.gamma) if self.nu == np.inf else Matern(self.gamma, self.nu)
+
+
+class _GreedySearch:
+    """Holds the best candidate so far, and its trial."""
+
+    def __init__(
+        self,
+        settings: KernelSettings,
+        sample: TrainingSample,
+        targets: np.ndarray,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> None:
+        self.sample, self.targets, self.rng, self.n_jobs = sample, targets, rng, n_jobs
+        rows, recipe = sample.rows, settings.recipe
+        is_scaled = (settings.learns_scaling or recipe.standardize) and not sparse.issparse(rows)
+        fences = Fences.of(rows, by_column=is_scaled)
+        self.tamed = fences.tamed(rows)
+        if not is_scaled:
+            self.best, self.trial = self._best_of([self._start(Scaler(), by_column=False)])
+            return
+        metric = Metric.by_column(self.tamed, recipe.categories)
+        self.best = self._start(metric, by_column=True)
+        if settings.learns_scaling and not recipe.categories:
+            common = self._start(metric.with_common_unit(), by_column=False)
+            (_, own_trial), (_, trial) = self._tried([self.best, common])
+            if trial.loss < (1 - _CLEAR_GAIN) * own_trial.loss:
+                self.best, self.trial = common, trial
+
+    def run(self, with_ramps: bool) -> tuple[_Candidate, RidgeTrial]:
+        start, sample = self.best, self.sample
+        # Weights for many columns of one unit, such as pixels, fit the sample and no more.
+        is_narrow = self.tamed.shape[1] <= MOST_MIXED_COLUMNS
+        if isinstance(start.scaler, Metric) and (start.by_column or is_narrow):
+            metric = fit_metric(
+                start.scaler, self.tamed, self.targets, sample.shares, self.rng, self.n_jobs
+            )
+            self.best, self.trial = self._best_of([self._start(metric, start.by_column, GAMMA)])
+        else:
+            self._set_width()
+        # Smooth kernels look better than they are while the landmarks are few.
+        smooth = replace(self.best, nu=np.inf, gamma=2 * self.best.gamma)
+        if self._improves([replace(self.best, nu=0.5), smooth], _CLEAR_GAIN):
+            self._set_width()
+        if with_ramps and not sparse.issparse(self.tamed):
+            self._add_ramps()
+        return self.best, self.trial
+
+    def _set_width(self) -> None:
+        factors = [4.0, 0.25]
+        for _ in range(_WIDTH_STEPS):
+            before = self.best.gamma
+            if not self._improves([replace(self.best, gamma=before * x) for x in factors]):
+                break
+            factors = [self.best.gamma / before]
+
+    def _add_ramps(self) -> None:
+        scaler = self.best.scaler
+        unmixed = replace(scaler, mixing=None) if isinstance(scaler, Metric) else scaler
+        importances = unmixed(self.tamed).std(axis=0)
+        rises = np.sqrt(self.trial.ridge * np.array(_RAMP_VARIANCES))
+        if all(options := [Ramps.of(self.tamed, importances, rise) for rise in rises]):
+            # They stay unless they do harm: the sample cannot show what their trends gain beyond
+            # its range, nor the thresholds that only a long table reveals.
+            self._improves([replace(self.best, ramps=x) for x in options], -_CLEAR_GAIN)
+
+    def _start(self, scaler: Scaler, by_column: bool, gamma: float | None = None) -> _Candidate:
+        """Without a `gamma`, it takes the one that gamma="scale" would give."""
+        points = landmarks = scaler(self.sample.rows)
+        if self.sample.n_rows > TRIAL_LANDMARKS:
+            landmarks = kmeans(points, TRIAL_LANDMARKS, self.rng)
+        if gamma is None:
+            tamed = points if self.tamed is self.sample.rows else scaler(self.tamed)
+            variance = float(Spread.of(tamed).variance.sum())
+            gamma = 1 / (2 * variance) if variance > 1e-300 else 1.0
+        return _Candidate(scaler, points, landmarks, by_column, gamma)
+
+    def _improves(self, candidates: Sequence[_Candidate], least_gain: float = _LEAST_GAIN) -> bool:
+        candidate, trial = self._best_of(candidates)
+        if is_better := trial.loss < (1 - least_gain) * self.trial.loss:
+            self.best, self.trial = candidate, trial
+        return is_better
+
+    def _best_of(self, candidates: Sequence[_Candidate]) -> tuple[_Candidate, RidgeTrial]:
+        return min(self._tried(candidates), key=lambda x: x[1].loss)
+
+    def _tried(self, candidates: Sequence[_Candidate]) -> list[tuple[_Candidate, RidgeTrial]]:
+        def tried(x: _Candidate) -> tuple[_Candidate, RidgeTrial]:
+            sample, ramps = self.sample, x.ramps(self.sample.rows) if x.ramps else None
+            return x, RidgeTrial.of(sample, self.targets, x.kernel, x.points, x.landmarks, ramps)
+
+        return parallel_map(tried, candidates, self.n_jobs)

@@ -1,0 +1,35 @@
+"""Reading the kernel parameters of the estimators that can learn their kernel."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from kernspace.base import checks
+from kernspace.core.recipe import KERNELS
+from kernspace.supervised.kernel_search import KernelSettings
+
+
+def kernel_settings(estimator: Any, gamma_factor: float, center: Any = True) -> KernelSettings:
+    """A gamma or a callable is given in the units of X, so "auto" then leaves X as it is."""
+    kernel, gamma, standardize = estimator.kernel, estimator.gamma, estimator.standardize
+    if not callable(kernel) and kernel not in ("sigmoid", "precomputed"):
+        checks.one_of("kernel", kernel, ("auto", *KERNELS))
+    is_width_open = isinstance(gamma, str) and not callable(kernel)
+    is_scaling_auto = isinstance(standardize, str)
+    if is_scaling_auto:
+        checks.one_of("standardize, if not True or False,", standardize, ["auto"])
+    given = {
+        "kernel": "rbf" if kernel == "auto" else kernel,
+        "standardize": False if is_scaling_auto else standardize,
+        "center": center,
+    }
+    return KernelSettings(
+        checks.kernel_recipe(SimpleNamespace(**vars(estimator) | given), gamma_factor=gamma_factor),
+        learns_kernel=kernel == "auto" and is_width_open,
+        learns_scaling=is_scaling_auto and is_width_open,
+    )
+
+
+def number_or_auto(name: str, value: Any) -> float | None:
+    """None stands for "auto"."""
+    is_auto = isinstance(value, str) and value == "auto"
+    return None if is_auto else checks.number(f'{name}, if not "auto",', value)
