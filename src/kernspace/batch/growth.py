@@ -139,8 +139,10 @@ class _LandmarkSearch:
 
     def _chosen(self, count: int) -> Array:
         if self.chosen is None or count > self.chosen.shape[0]:
-            kernel, method = self.request.kernel, self.request.method
-            self.chosen = choose_landmarks(self.rows, kernel, count, self.rng, method, self.chosen)
+            kernel, method, is_many = self.request.kernel, self.request.method, count > 128
+            self.chosen = choose_landmarks(
+                self.rows, kernel, count, self.rng, method, self.chosen, follows_density=is_many
+            )
         return self.chosen
 
     def _on_sample(self, landmarks: Array, previous: Sketch | None) -> Sketch:

@@ -42,6 +42,15 @@ def _recentred(kept: Array, sample: Array, nearest: np.ndarray) -> Array:
     return group_means(stack(sample, kept[unused]), np.concatenate([nearest, unused]))
 
 
+def typical_rows(sample: Array, count: int, rng: np.random.Generator, start: Array | None) -> Array:
+    """`start` and up to `count` distinct rows, drawn with equal chances, as seeds for `kmeans`."""
+    rows = sample[rng.permutation(sample.shape[0])[:count]]
+    rows = rows if start is None else stack(start, rows)
+    n_known = 0 if start is None else start.shape[0]
+    _, firsts = np.unique(rows @ rng.standard_normal(rows.shape[1]), return_index=True)
+    return rows[np.union1d(firsts, np.arange(n_known))]
+
+
 def draw_by_weight(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Up to `count` distinct indices, with chances in proportion to the weights."""
     count = min(count, int(np.count_nonzero(weights > 0)))

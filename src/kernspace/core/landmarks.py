@@ -6,7 +6,7 @@ from scipy import sparse
 from kernspace.core.arrays import Array, squared_norms
 from kernspace.core.basis import ROUNDING, Basis, checked_gram
 from kernspace.core.kernels import Cosine, Kernel, lengths_or_one
-from kernspace.core.kmeans import draw_by_weight, kmeans
+from kernspace.core.kmeans import draw_by_weight, kmeans, typical_rows
 from kernspace.core.row_source import RowSource
 
 METHODS = ("kmeans", "pivoted", "forward", "ransac", "random")
@@ -27,21 +27,30 @@ def choose_landmarks(
     rng: np.random.Generator,
     method: str = "kmeans",
     start: Array | None = None,
+    follows_density: bool = False,
 ) -> Array:
-    """Up to `count` landmarks. k-means and pivoting go on from those in `start`."""
+    """Up to `count` landmarks. k-means and pivoting go on from those in `start`.
+
+    k-means seeds by distance, which serves rare rows. With `follows_density` most seeds are
+    drawn evenly, which saves a quarter of the landmarks where hundreds are needed.
+    """
     if count >= rows.n_rows:
         return rows.take(np.arange(rows.n_rows))
     if method == "random":
         return rows.sample(count, rng)
     affordable = max(3 * count, _LARGEST_SAMPLE_VALUES // min(rows.n_columns, 2048))
-    # With many landmarks, clustering 20 rows for each would cost as much as a pass.
-    wanted = max(min(20 * count, rows.n_rows // 16), 8 * count, 1000)
+    # Clustering 20 rows a landmark can cost as much as a pass, above all when the rows are wide.
+    cheap = rows.n_rows // 20 * (rows.n_columns + 120) // (rows.n_columns + 20)
+    wanted = max(min(20 * count, cheap), 8 * count, 1000)
     sample = rows.sample(min(wanted, affordable), rng)
     if method == "kmeans" and kernel.takes_any_point:
         if isinstance(kernel, Cosine):  # only a row's direction matters to it
             lengths = lengths_or_one(sample)
             sample = sparse.diags_array(lengths.mean() / lengths).tocsr() @ sample
-        return kmeans(sample, count, rng, start)
+        if follows_density:
+            n_new = count - (0 if start is None else start.shape[0])
+            start = typical_rows(sample, n_new - n_new // 5, rng, start)
+        return kmeans(sample, count, rng, start, steps=2 + (follows_density and wanted < cheap))
     # The rest hold a sample x landmarks or sample x sample matrix.
     sample = sample[rng.permutation(sample.shape[0])[: max(3 * count, 2000)]]
     if method == "forward":
