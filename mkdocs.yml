@@ -33,6 +33,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
+  - idea.md
   - Guides:
       - kernel-pca.md
       - streams.md

@@ -61,7 +61,9 @@ class Moments:
             coordinates = coordinates - mean
         if weights is not None:
             coordinates *= like(np.sqrt(weights), coordinates)[:, None]
-        return cls(weight, mean, column_products(coordinates), mean_square)
+        xp, scatter = namespace(coordinates), column_products(coordinates)
+        mean, scatter = (xp.astype(x, xp.float64, copy=False) for x in (mean, scatter))
+        return cls(weight, mean, scatter, mean_square)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
