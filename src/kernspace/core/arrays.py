@@ -15,6 +15,7 @@ Array: TypeAlias = Any
 
 T = TypeVar("T")
 
+_NUMPY_TYPES = (np.ndarray, np.generic)
 _DLPACK_CPU = 1
 _PANEL_COLUMNS = 512
 # Kept outside the models, so that none holds, saves or pickles a device array.
@@ -22,7 +23,7 @@ _device_copies: WeakKeyDictionary[Any, dict[tuple[type, str], Any]] = WeakKeyDic
 
 
 def on_host(array: Array) -> bool:
-    return isinstance(array, np.ndarray | np.generic) or sparse.issparse(array)
+    return isinstance(array, _NUMPY_TYPES) or sparse.issparse(array)
 
 
 def is_lazy(value: Any) -> bool:
@@ -162,7 +163,7 @@ def shifted(rows: Array, origin: Array) -> Array:
 def minus_row(block: Array, row: Array) -> Array:
     """block - row, which overwrites the block."""
     count, width = block.shape
-    if isinstance(block, np.ndarray) and block.flags.c_contiguous and count > 1000 and width < 32:
+    if count > 1000 and width < 32 and isinstance(block, np.ndarray) and block.flags.c_contiguous:
         # NumPy pays a fixed cost for each row, so 64 narrow rows are taken as one.
         whole = count - count % 64
         block[:whole].reshape(whole // 64, 64 * width)[:] -= np.tile(row, 64)

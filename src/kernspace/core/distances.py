@@ -127,8 +127,8 @@ class NegatedDistances:
     def _expansion(self, rows: Array) -> tuple[Array, Array]:
         """The values for centred rows, and gamma |x|^2."""
         (count, width), landmarks = rows.shape, self.products.landmarks
-        is_dense = isinstance(rows, np.ndarray) and isinstance(landmarks, np.ndarray)
-        if is_dense and count >= _FEWEST_ROWS_TO_EXTEND and len(landmarks) >= 2 * width:
+        is_bulk = count >= _FEWEST_ROWS_TO_EXTEND and landmarks.shape[0] >= 2 * width
+        if is_bulk and isinstance(rows, np.ndarray) and isinstance(landmarks, np.ndarray):
             # Copying the rows to give them two more columns is quicker than two subtractions.
             extended = np.empty((width + 2, count), rows.dtype)
             extended[:width], extended[width] = rows.T, 1

@@ -21,11 +21,11 @@ def map_subspace(
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
     width = subspace.n_landmarks
-    if method is Subspace.scores:
+    if rows.n_rows >= _BULK_ROWS and method is Subspace.scores:
         if isinstance(subspace.kernel, Linear | Cosine):  # their landmarks are summed beforehand
             width = subspace.n_components
             if sparse.issparse(subspace.landmarks):  # then sparse rows are never made dense
                 rows = rows.in_larger_blocks(8)
-        if rows.n_rows >= _BULK_ROWS and rows.is_host_float32 and subspace.float32_scores:
+        if rows.is_host_float32 and subspace.float32_scores:
             return rows.keeping_float32().map(subspace.float32_scores, width=width)
     return rows.map(lambda x: method(to_device_of(subspace, x), x), width=width)
