@@ -19,6 +19,8 @@ pytestmark = pytest.mark.filterwarnings("error::kernspace.exceptions.OutlierWarn
 HONEST = {
     "normal": lambda rng, shape: rng.normal(size=shape) * [1, 1e3, 1e-3] + [0, 1e6, 5],
     "lognormal": lambda rng, shape: rng.lognormal(0, 1.5, shape),
+    "often at rest": lambda rng, shape: rng.normal(30, 0.2, shape) * (rng.random(shape) < 0.85),
+    "coarse steps": lambda rng, shape: rng.normal(32, 0.002, shape) + (rng.random(shape) < 0.2),
     "counts": lambda rng, shape: rng.poisson(0.1, shape) * 1.0,
     "mostly zero": lambda rng, shape: rng.normal(50, 5, shape) * (rng.random(shape) < 0.02),
     "rare flags": lambda rng, shape: 1000.0 * (np.arange(shape[0])[:, None] % 97 == [0, 1, 2]),

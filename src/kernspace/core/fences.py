@@ -2,7 +2,8 @@
 
 A value is wild if it lies 8 times farther from its column's median than every value that is not.
 A long tail has no such gap, so it counts in full. So does a distant group of rows that is more
-than a rarity and has a spread of its own: that is a mode of the data, and not a fault.
+than a rarity, if it has a spread of its own or is no farther off than zero is, as a pump at rest
+is. That is a mode of the data, and not a fault.
 """
 
 from dataclasses import dataclass
@@ -13,8 +14,7 @@ from scipy import sparse
 from kernspace.core.arrays import Array, dense
 
 _GAP = 8.0
-_MOST_WILD_ROWS = 0.25  # as a share of the sample
-_MOST_WILD_VALUES = 0.01  # distinct ones, likewise; a placeholder counts once
+_MOST_WILD_ROWS, _RARE_SHARE = 0.25, 0.01  # of the sample
 FEWEST_VARYING_ROWS = 16
 """Fewer values off the median say too little about how far a column may reach."""
 
@@ -41,7 +41,7 @@ class Fences:
             median = _median(sample if by_column else sample[:: len(sample) // 64 | 1])
             deviations = np.fmax(np.abs(sample - median), 0.0)
             deviations = deviations if by_column else deviations.max(axis=1, keepdims=True)
-        reach = _reach(deviations)
+        reach = _reach(deviations, np.abs(median) if by_column else np.abs(median).max())
         if by_column:  # an indicator whose gaps were filled with a share may still be 0 or 1
             is_indicator = np.isin(median, (0, 1)) & (deviations.max(axis=0) <= 1)
             reach = np.maximum(reach, is_indicator)
@@ -78,7 +78,7 @@ def _median(rows: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.sort(rows, axis=0)[middles, np.arange(rows.shape[1])])
 
 
-def _reach(deviations: np.ndarray) -> np.ndarray:
+def _reach(deviations: np.ndarray, from_zero: np.ndarray) -> np.ndarray:
     """For each column, `_GAP` times its largest deviation that is not wild."""
     count = len(deviations)
     n_constant = np.count_nonzero(deviations == 0, axis=0)
@@ -86,12 +86,13 @@ def _reach(deviations: np.ndarray) -> np.ndarray:
     largest = np.sort(deviations, axis=0)[::-1][: n_candidates + 1]
     # Entry i of these asks whether the i + 1 largest deviations are wild.
     n_distinct = np.cumsum(largest[:-1] > 1.001 * largest[1:], axis=0)
-    n_varying = count - n_constant - np.arange(1, n_candidates + 1)[:, None]
+    n_largest, rarity = np.arange(1, n_candidates + 1)[:, None], max(_RARE_SHARE * count, 3)
     is_gap = (
         (largest[:-1] > _GAP * largest[1:])
-        & (n_distinct <= max(_MOST_WILD_VALUES * count, 3))
-        & (n_varying >= FEWEST_VARYING_ROWS)
+        & (n_distinct <= rarity)  # a placeholder counts once
+        & ((n_largest <= rarity) | (largest[:-1] > from_zero))
+        & (count - n_constant - n_largest >= FEWEST_VARYING_ROWS)
     )
-    n_wild = (is_gap * np.arange(1, n_candidates + 1)[:, None]).max(axis=0, initial=0)
+    n_wild = (is_gap * n_largest).max(axis=0, initial=0)
     reach = _GAP * largest[n_wild, np.arange(largest.shape[1])]
     return np.where(count - n_constant >= FEWEST_VARYING_ROWS, reach, np.inf)
