@@ -3,8 +3,13 @@
 import time
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
+from joblib import Memory
 from threadpoolctl import ThreadpoolController
+
+remembered = Memory(Path(__file__).parents[1] / ".benchmarks_cache", verbose=0).cache
+"""Keeps a slow peer's results on disk, by its arguments. Never use it on what is timed."""
 
 
 def best_times(*jobs, budget=2.0, most=50):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from scipy import signal
 
 from benchmarks import datasets
@@ -54,6 +55,28 @@ def best_window_pca(noisy, clean):
 
 def mse(estimate, clean):
     return float(np.mean((estimate - clean) ** 2))
+
+
+def ecg_lead(data, record, lead):
+    """The clean lead, and the places of its R waves."""
+    with np.load(data / "ecg" / "ecg.npz") as file:
+        clean = file[record][:, lead]
+    rate, heights = int(record.split("_")[-1].removesuffix("hz")), clean - np.median(clean)
+    heights *= np.sign(heights.max() + heights.min())
+    return clean, signal.find_peaks(heights, 0.6 * heights.max(), distance=rate // 3)[0]
+
+
+def peak_height(estimate, clean, peaks):
+    """The peaks' mean height above the baseline, as a share of the true one."""
+    baseline = np.median(clean)
+    return np.mean(estimate[peaks] - baseline) / np.mean(clean[peaks] - baseline)
+
+
+def numeric_table(data, name):
+    """The complete rows of a table's numeric columns, standardised, without its target."""
+    table = pd.read_csv(data / "tables" / f"{name}.csv.gz").drop(columns="target")
+    X = table.select_dtypes("number").dropna().to_numpy(float)
+    return datasets.standardized(X[:, X.std(axis=0) > 0])
 
 
 @cache

@@ -1,16 +1,27 @@
 """Denoising of rows and signals, each against a known clean original."""
 
+import warnings
 from functools import partial
 from itertools import product
 
 import numpy as np
+from scipy.stats import gmean
+from skimage.restoration import cycle_spin, denoise_wavelet
 from sklearn import decomposition
 from sklearn.datasets import load_digits
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
 
 from benchmarks import noisy as tasks
-from benchmarks.harness import Table, duration, race, speed_up, timed
+from benchmarks.harness import Table, duration, race, remembered, speed_up, timed
 from benchmarks.noisy import mse
 from kernspace import KernelDenoiser, denoise_signal
+
+TUNING_TABLES = ["abalone", "adult", "ecoli", "german", "housing", "ionosphere", "mpg", "phoneme"]
+HELD_OUT_TABLES = ["coffee", "energy", "hypothyroid", "kin8nm", "mammography", "segment", "titanic"]
+HALVES = {"tuning": TUNING_TABLES, "held out": HELD_OUT_TABLES}
+MIT, PTB = "mitdb100_360hz", "ptb_s0010_1000hz"
+LEADS = {"tuning": [(MIT, 0), (PTB, 1), (PTB, 7)], "held out": [(MIT, 1), (PTB, 0), (PTB, 9)]}
 
 
 def peer_inverse(training, noisy, solver="dense"):
@@ -32,7 +43,7 @@ def rows(data):
         has the rank that is best on the test images. scikit-learn's `KernelPCA` has the setting
         that a grid search found for the Gaussian USPS task (256 components, gamma 0.001, alpha
         0.0012). Our constants were chosen on other USPS test images, digits and letter, but the
-        rules for impulses were revised with this table in view.""",
+        rule for impulses was revised with this table in view.""",
         [
             "task",
             "noisy",
@@ -92,6 +103,116 @@ def row_speed(data):
     return table
 
 
+def with_gaps(X):
+    is_gap = np.random.default_rng(0).random(X.shape) < 0.1
+    return np.where(is_gap, np.nan, X), is_gap
+
+
+def iterative_imputer(gappy):
+    nearest = 20 if gappy.shape[1] > 100 else None
+    with warnings.catch_warnings(action="ignore"):  # that it stopped at 10 rounds
+        return IterativeImputer(n_nearest_features=nearest, random_state=0).fit_transform(gappy)
+
+
+def gap_filling(data):
+    table = Table(
+        "Filling gaps",
+        """Root mean square error in a hidden 10% of the cells of each table's standardised numeric
+        columns. scikit-learn's imputers have their defaults, but on `coffee` the iterative one
+        uses 20 of the columns for each. The ratio is of `noise=0` to the better imputer. Our
+        constants were chosen on the tuning half.""",
+        ["table", "half", "`KNNImputer`", "`IterativeImputer`", "`noise=0`", "default", "ratio"],
+    )
+    for half, names in HALVES.items():
+        ratios = []
+        for name in names:
+            X = tasks.numeric_table(data, name)
+            gappy, is_gap = with_gaps(X)
+            fills = [remembered(x)(gappy) for x in (knn_imputer, iterative_imputer)]
+            with warnings.catch_warnings(action="ignore"):  # that the columns are unrelated
+                fills += [KernelDenoiser(noise).fit_transform(gappy) for noise in (0, None)]
+            errors = [np.sqrt(mse(x[is_gap], X[is_gap])) for x in fills]
+            ratios.append(errors[2] / min(errors[:2]))
+            table.add(name, half, *(f"{x:.3g}" for x in errors), f"{ratios[-1]:.2f}")
+        table.add("geometric mean", half, *[""] * 4, f"{gmean(ratios):.2f}")
+    return table
+
+
+def knn_imputer(gappy):
+    return KNNImputer().fit_transform(gappy)
+
+
+def filling_speed(data):
+    table = Table(
+        "Time to fill gaps",
+        """Fit and transform with `noise=0`, on the tables above that have 10,000 rows or more.
+        `KNNImputer` is timed on 1,000 of the rows and scaled up.""",
+        ["table", "`KNNImputer`", "`IterativeImputer`", "kernspace", "speed-up on each"],
+    )
+    for name in ("mammography", "housing", "adult"):
+        gappy, _ = with_gaps(tasks.numeric_table(data, name))
+        knn = timed(partial(KNNImputer().fit(gappy).transform, gappy[:1000]))[0] * len(gappy) / 1000
+        ours = partial(KernelDenoiser(0).fit_transform, gappy)
+        times = [knn, *race([partial(iterative_imputer, gappy)], ours)]
+        speed_ups = ", ".join(speed_up(x, times[2]) for x in times[:2])
+        table.add(f"{name}, {len(gappy):,} rows", *map(duration, times), speed_ups)
+    return table
+
+
+def impulses(data):
+    table = Table(
+        "Impulses in real tables",
+        """Up to 3,000 rows of the same tables, with `standardize=True`. The first count is of the
+        cells of the table as published that are taken for impulses. Then 1% of the cells are moved
+        by 4 to 10 standard deviations, and the figures are the share of those that are found: by
+        a model of the struck table itself, and in a third of it by a model of the rest, clean.""",
+        ["table", "half", "cells", "replaced as published", "found, struck", "found, clean"],
+    )
+    for half, name in ((half, name) for half, names in HALVES.items() for name in names):
+        rng = np.random.default_rng(1)
+        X = rng.permutation(tasks.numeric_table(data, name))[:3000]
+        is_hit, cut = rng.random(X.shape) < 0.01, 2 * len(X) // 3
+        struck = X + is_hit * rng.choice([-1, 1], X.shape) * rng.uniform(4, 10, X.shape)
+        with warnings.catch_warnings(action="ignore"):  # that the columns are unrelated
+            false, own, new = (
+                KernelDenoiser(standardize=True).fit(examples).find_impulses(rows)
+                for examples, rows in ((X, X), (struck, struck), (X[:cut], struck[cut:]))
+            )
+        shares = own[is_hit].mean(), new[is_hit[cut:]].mean()
+        table.add(name, half, f"{X.size:,}", false.sum(), *(f"{x:.0%}" for x in shares))
+    return table
+
+
+def wavelet_shrinkage(noisy, wavelet, method, mode):
+    shrink = partial(denoise_wavelet, wavelet=wavelet, method=method, mode=mode)
+    return cycle_spin(noisy, shrink, max_shifts=15, workers=1)
+
+
+def ecg(data):
+    table = Table(
+        "Denoising one ECG lead",
+        """Decibels gained, with white noise added and not given, and in brackets the height that
+        the R waves keep. Wavelet shrinkage is scikit-image's, averaged over 16 shifts, at the best
+        for each row of three wavelets and two rules (BayesShrink soft, VisuShrink hard).""",
+        ["lead", "half", "signal to noise", "wavelet shrinkage", "kernspace"],
+    )
+    rules = [("BayesShrink", "soft"), ("VisuShrink", "hard")]
+    for half, leads in LEADS.items():
+        for (record, lead), decibels in product(leads, (0, 10)):
+            clean, peaks = tasks.ecg_lead(data, record, lead)
+            noisy = np.random.default_rng(0).normal(clean, clean.std() * 10 ** (-decibels / 20))
+            tried = (
+                wavelet_shrinkage(noisy, x, *y) for x in ("db2", "sym4", "sym8") for y in rules
+            )
+            cells = [
+                f"{10 * np.log10(mse(noisy, clean) / mse(x, clean)):.1f} "
+                f"({tasks.peak_height(x, clean, peaks):.0%})"
+                for x in (min(tried, key=partial(mse, clean)), denoise_signal(noisy))
+            ]
+            table.add(f"{record}, lead {lead}", half, f"{decibels} dB", *cells)
+    return table
+
+
 def eeg(data):
     table = Table(
         "Denoising EEG",
@@ -148,4 +269,4 @@ def series(data):
     return table
 
 
-TABLES = [rows, row_speed, eeg, alpha_contrast, series]
+TABLES = [rows, row_speed, gap_filling, filling_speed, impulses, ecg, eeg, alpha_contrast, series]

@@ -3,23 +3,20 @@
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
-from joblib import Memory
 from PIL import Image
 from skimage import data as photographs
 from skimage.restoration import denoise_nl_means
 from sklearn.datasets import load_sample_image
 
-from benchmarks.harness import Table, best_times, duration, speed_up, timed
+from benchmarks.harness import Table, best_times, duration, remembered, speed_up, timed
 from benchmarks.noisy import mse
 from benchmarks.suites.scale import REPORT_PEAK
 from kernspace import denoise_image
 from kernspace.denoising.image import denoise_channels
 
-remembered = Memory(Path(__file__).parents[1] / ".benchmarks_cache", verbose=0).cache
 LARGE_PHOTO = """
 import time, numpy, skimage.data, kernspace
 image = numpy.tile(skimage.data.coffee(), (8, 7, 1))[:3000, :4000].copy()

@@ -115,3 +115,20 @@ def test_busy_flags_and_codes_are_left_alone(rng):
     cleaned = denoise_signal(np.c_[rng.normal(waves, 0.2), codes])
     np.testing.assert_array_equal(cleaned[:, 2:], codes)
     assert mse(cleaned[:, :2], waves) < 0.2**2 / 4
+
+
+def test_sharp_recurring_peaks_keep_their_height(rng):
+    peaks, steps = np.cumsum(rng.integers(250, 330, 20)), np.arange(6700)
+    clean = np.exp(-(((steps[:, None] - peaks) / 4) ** 2)).sum(axis=1)
+    cleaned = denoise_signal(rng.normal(clean, clean.std()))
+    assert cleaned[peaks].mean() == pytest.approx(1, abs=0.07)
+    assert mse(cleaned, clean) < clean.var() / 10
+
+
+@pytest.mark.parametrize(("decibels", "gain"), [(0, 11), (10, 9)])
+def test_an_ecg_keeps_its_r_waves(data, rng, decibels, gain):
+    clean, peaks = tasks.ecg_lead(data, "mitdb100_360hz", 0)
+    noisy = rng.normal(clean, clean.std() * 10 ** (-decibels / 20))
+    cleaned = denoise_signal(noisy)
+    assert mse(cleaned, clean) < mse(noisy, clean) / 10 ** (gain / 10)
+    assert tasks.peak_height(cleaned, clean, peaks) == pytest.approx(1, abs=0.05)

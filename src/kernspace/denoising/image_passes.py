@@ -8,7 +8,7 @@ from kernspace.core.eigen import leading_eigenpairs
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import serial_blas
 from kernspace.denoising.overlaps import by_tiles
-from kernspace.denoising.patches import local_subspace_moves
+from kernspace.denoising.patches import in_enough_precision, local_subspace_moves
 from kernspace.denoising.whitening import ImageNoise
 
 _BLOCK, _BLOCK_MARGIN = 1536, 16  # a larger image is denoised in blocks, which bounds the memory
@@ -16,7 +16,6 @@ _TILE, _TILE_MARGIN = 192, 8
 _PATCH, _STEP, _SEARCH, _GROUP = 8, 6, 32, 32
 _SMALLEST_HALVED = 64
 _COARSE_BLUR = 1.8  # in pixels of the halved image
-_SINGLE_PRECISION_RANGE = 500  # in units of noise; past it, float32 squares lose the noise
 
 
 @serial_blas
@@ -30,8 +29,7 @@ def without_noise(
         turn = _principal_colours(white)
         white = white @ turn
         white -= white[::4, ::4].mean(axis=(0, 1))
-        if np.ptp(white) > _SINGLE_PRECISION_RANGE:
-            white = white.astype(np.float64)
+        white = in_enough_precision(white)
         moves = local_subspace_moves(white, stride, rng, n_jobs)
         advance(1)
         if stride == 1 and min(white.shape[:2]) >= 2 * _PATCH:

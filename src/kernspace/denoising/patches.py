@@ -21,6 +21,7 @@ _PATCH_VALUES = 110
 _TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
 _TILE = 160
 _BLOCK_PATCHES = 1024
+_SINGLE_PRECISION_RANGE = 500  # in units of noise; past it, float32 squares lose the noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,12 @@ def _textures(patches: np.ndarray) -> np.ndarray:
     details = patches - patches.mean(axis=1, keepdims=True)
     _, axes = leading_eigenpairs(details.T @ details, _TEXTURE_AXES)
     return np.log((details @ axes) ** 2 + _TEXTURE_FLOOR)
+
+
+def in_enough_precision(values: np.ndarray) -> np.ndarray:
+    """Centred values in units of noise, as float32 if that will do."""
+    is_wide = np.ptp(values) > _SINGLE_PRECISION_RANGE
+    return values.astype(np.float64 if is_wide else np.float32, copy=False)
 
 
 def assembled(patches: np.ndarray, stride: int) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Denoising a multichannel signal that changes, one segment after another."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from kernspace.core.lags import lag_windows
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Spread
 from kernspace.core.splits import contiguous_folds, even_spans
+from kernspace.core.threads import serial_blas
 from kernspace.denoising.cleaner import ValueBounds, within_noise
 from kernspace.denoising.linear_model import LinearModel, noise_floor
 from kernspace.denoising.noise_trials import (
@@ -21,6 +24,7 @@ from kernspace.denoising.noise_trials import (
     local_thinness,
 )
 from kernspace.denoising.overlaps import overlap_averaged, with_margin
+from kernspace.denoising.recurrences import refined_sources
 from kernspace.streaming.buffer import Stream
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver
 
@@ -71,6 +75,34 @@ def _are_alike(one: np.ndarray, other: np.ndarray) -> bool:
     return bool((changes < np.log(_ABRUPT)).all())
 
 
+class CleanedStretch(NamedTuple):
+    samples: np.ndarray
+    cleaned: np.ndarray
+    regime: "_Regime | None"
+    """None if the stretch was left as it is."""
+
+
+def refined(stretches: Iterable[CleanedStretch], lags: int, length: int) -> Iterator[np.ndarray]:
+    """The final estimates. Stretches of one regime are refined together, about `length` at once."""
+
+    def joined(run: list[CleanedStretch]) -> np.ndarray:
+        samples, cleaned = (np.vstack([x[at] for x in run]) for at in (0, 1))
+        if regime := run[0].regime:
+            noisy, pilot = (regime.sources(x) / regime.level for x in (samples, cleaned))
+            with serial_blas:
+                sources = refined_sources(noisy, pilot, lags) * regime.level
+            cleaned[:, regime.noise > 0] = regime.channels(sources)
+        return cleaned
+
+    run: list[CleanedStretch] = []
+    for stretch in stretches:
+        if run and (stretch.regime is not run[0].regime or sum(len(x[0]) for x in run) >= length):
+            yield joined(run)
+            run = []
+        run.append(stretch)
+    yield joined(run)
+
+
 class SignalFollower:
     """Cleans consecutive segments, each of which comes with some of its neighbours around it.
 
@@ -84,7 +116,7 @@ class SignalFollower:
         self.n_shapeless = 0
         """How many samples were left alone because nothing in them stood out as signal."""
 
-    def __call__(self, samples: np.ndarray, own: slice) -> np.ndarray:
+    def __call__(self, samples: np.ndarray, own: slice) -> list[CleanedStretch]:
         """`samples[own]`, cleaned. It is cut where it changes abruptly, and so is its context."""
         segment = samples[own]
         start = 0 if _are_alike(samples[: own.start], segment) else own.start
@@ -92,28 +124,28 @@ class SignalFollower:
         samples, own = samples[start:stop], slice(own.start - start, own.stop - start)
         half = len(segment) // 2
         if half < shortest_segment(self.lags) or _are_alike(segment[:half], segment[half:]):
-            return self._cleaned(samples, own)
+            return [self._cleaned(samples, own)]
         halves = slice(own.start, own.start + half), slice(own.start + half, own.stop)
-        return np.vstack([self(samples, part) for part in halves])
+        return [stretch for part in halves for stretch in self(samples, part)]
 
-    def _cleaned(self, samples: np.ndarray, own: slice) -> np.ndarray:
+    def _cleaned(self, samples: np.ndarray, own: slice) -> CleanedStretch:
         result = samples[own].copy()
         deviation = Spread.of(result).deviation
         floors = channel_noise(result) * np.isnan(codes_of(result)[0])  # codes carry no noise
         noise = floors if self.given is None else self.given
         noise = np.where(np.minimum(floors, noise) > _FAINTEST_NOISE * deviation, noise, 0.0)
         if not (noisy := noise > 0).any():
-            return result
+            return CleanedStretch(result, result, None)
         if self.regime is None or not self.regime.holds(noise, deviation):
             self.regime = self._settled(result, noise, deviation)
         regime = self.regime
-        sources = (samples[:, noisy] - regime.origin) / regime.noise[noisy] @ regime.axes
+        sources = regime.sources(samples)
         cleaned = [group(sources[:, columns], own) for columns, group in regime.groups]
         if self.given is None and not any(group.has_signal for _, group in regime.groups):
             self.n_shapeless += len(result)
-            return result
-        result[:, noisy] = np.hstack(cleaned) @ regime.axes.T * regime.noise[noisy] + regime.origin
-        return result
+            return CleanedStretch(result, result, None)
+        result[:, noisy] = regime.channels(np.hstack(cleaned))
+        return CleanedStretch(samples[own], result, regime)
 
     def _settled(self, samples: np.ndarray, noise: np.ndarray, deviation: np.ndarray) -> "_Regime":
         samples = samples[:, noise > 0]
@@ -125,7 +157,7 @@ class SignalFollower:
             (span, _SourceGroup(self.lags, self.plan, level, span.start == 0))
             for span in even_spans(count, max(_WINDOW_VALUES // self.lags, 1))
         ]
-        return _Regime(noise, deviation, origin, axes, groups)
+        return _Regime(noise, deviation, origin, axes, level, groups)
 
     def _true_level(self, sources: np.ndarray) -> float:
         """What looks white in a channel may be shared with others, or be chaos: test both."""
@@ -143,7 +175,17 @@ class _Regime:
     deviation: np.ndarray
     origin: np.ndarray
     axes: np.ndarray
+    level: float
+    """The standard deviation of each source's noise."""
     groups: list[tuple[slice, "_SourceGroup"]]
+
+    def sources(self, samples: np.ndarray) -> np.ndarray:
+        noisy = self.noise > 0
+        return (samples[:, noisy] - self.origin) / self.noise[noisy] @ self.axes
+
+    def channels(self, sources: np.ndarray) -> np.ndarray:
+        """Those that have noise."""
+        return sources @ self.axes.T * self.noise[self.noise > 0] + self.origin
 
     def holds(self, noise: np.ndarray, deviation: np.ndarray) -> bool:
         noisy = noise > 0

@@ -1,7 +1,8 @@
 """Denoising a multichannel signal, window by window."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from itertools import chain
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -16,12 +17,14 @@ from kernspace.core.splits import even_spans
 from kernspace.core.threads import serial_blas
 from kernspace.denoising.estimator import noise_per_column
 from kernspace.denoising.overlaps import overlap_averaged, with_margin
-from kernspace.denoising.segments import SignalFollower, full_windows, shortest_segment
+from kernspace.denoising.segments import SignalFollower, full_windows, refined, shortest_segment
 from kernspace.exceptions import NoiseEstimateWarning
 from kernspace.hebbian.subkha import SubKHA
 from kernspace.rows.disk import spooled
 from kernspace.streaming.online import OnlineComponents
 from kernspace.streaming.solver import OnlinePlan
+
+T = TypeVar("T")
 
 _MOST_LAGS = 1000
 _SEGMENT, _LONGEST_SEGMENT, _HEBBIAN_SEGMENT = 2000, 8000, 250
@@ -53,7 +56,8 @@ def denoise_signal(
     """Remove white noise from a signal, following it as it changes.
 
     Windows of all channels stream through a kernel subspace, each is replaced by its pre-image,
-    and the overlaps are averaged. Working memory does not grow with the record.
+    and the overlaps are averaged. Then each stretch is filtered together with those that resemble
+    it, which keeps sharp, recurring peaks. Working memory does not grow with the record.
 
     Parameters
     ----------
@@ -149,7 +153,8 @@ def denoised_segments(
     require_room(plan.n_landmarks, 10, "landmarks", "Use fewer.")
     follower = SignalFollower(lags, given, plan)
     length = int(max(min(half_life or _SEGMENT, _LONGEST_SEGMENT), 2 * shortest_segment(lags)))
-    yield from _segments(rows, length, length, follower)
+    stretches = chain.from_iterable(_segments(rows, length, length, follower))
+    yield from refined(stretches, lags, 7 * length // 2)
     if follower.n_shapeless:
         warn(
             f"In {follower.n_shapeless:,} of {rows.n_rows:,} samples nothing stands out from white "
@@ -159,8 +164,8 @@ def denoised_segments(
 
 
 def _segments(
-    rows: SignalSamples, length: int, margin: int, clean: Callable[[np.ndarray, slice], np.ndarray]
-) -> Iterator[np.ndarray]:
+    rows: SignalSamples, length: int, margin: int, clean: Callable[[np.ndarray, slice], T]
+) -> Iterator[T]:
     with progress.task("Denoising", rows.n_rows) as advance:
         for span in even_spans(rows.n_rows, length):
             outer, own = with_margin(span, margin)
@@ -168,7 +173,7 @@ def _segments(
             with serial_blas, progress.listening(None):
                 cleaned = clean(samples, own)
             yield cleaned
-            advance(len(cleaned))
+            advance(span.stop - span.start)
 
 
 def _published(n_landmarks: int | None, half_life: float | None, seed: int) -> SubKHA:
