@@ -29,6 +29,7 @@ _CLIPPED = 0.2  # the share of a patch at black or white from which it shows too
 
 _N_BINS, _N_KNOTS = 10, 33
 _TERM_PENALTY = 8.0  # the chi-square that a further term of the brightness curve must explain
+_FALLING_PENALTY = 30.0  # more noise in the dark is rarer than texture that lies only there
 
 # Ratios of amplitudes.
 _VARYING, _STRONGLY_VARYING = 1.25, 2.0  # between levels of brightness
@@ -123,7 +124,13 @@ def _brightness_curve(
     weighted, targets = shapes(levels) / errors[:, None], calm / errors
     designs = weighted[:, :2].sum(axis=1, keepdims=True), weighted[:, :2], weighted
     fits = [nnls(design, targets) for design in designs]
-    mix = min(fits, key=lambda fit: fit[1] ** 2 + _TERM_PENALTY * len(fit[0]))[0]
+
+    def cost(fit: tuple[np.ndarray, float]) -> float:
+        mix, misfit = fit
+        is_falling = len(mix) > 1 and mix[0] > mix[1]
+        return misfit**2 + _TERM_PENALTY * len(mix) + _FALLING_PENALTY * is_falling
+
+    mix = min(fits, key=cost)[0]
     fitted = shapes(levels)[:, : len(mix)] @ mix
     if len(mix) == 1 or fitted.max() < _VARYING**2 * fitted.min():
         return constant
