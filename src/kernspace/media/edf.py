@@ -4,6 +4,7 @@ A changed recording is a copy with some samples written over, so its header, its
 its other channels stay as they were, byte for byte.
 """
 
+import re
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ SUFFIXES = (".edf", ".bdf")
 _SAMPLE_BYTES = {b"0       ": 2, b"\xffBIOSEMI": 3}
 _LONGEST_HEADER = 256 * 10_000
 _N_RECORDS_FIELD = slice(236, 244)
+_DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
 _ANNOTATION_LABELS = ("EDF Annotations", "BDF Annotations")
 
 
@@ -87,7 +89,7 @@ class Recording:
         size = _SAMPLE_BYTES[head[:8]]
         read = edfio.read_edf if size == 2 else edfio.read_bdf
         with warnings.catch_warnings(action="ignore"):  # that data records are missing
-            header = read(head.replace(b",", b"."), header_encoding="latin-1")  # decimal commas
+            header = read(_DECIMAL_COMMA.sub(b".", head), header_encoding="latin-1")
         signals = header._signals  # `signals` leaves out the annotations, which take up room too
         starts = [0, *accumulate(x.samples_per_data_record for x in signals)]
         names = unique_names([x.label.strip() for x in signals])
