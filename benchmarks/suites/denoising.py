@@ -17,9 +17,19 @@ from benchmarks.harness import Table, duration, race, remembered, speed_up, time
 from benchmarks.noisy import mse
 from kernspace import KernelDenoiser, denoise_signal
 
-TUNING_TABLES = ["abalone", "adult", "ecoli", "german", "housing", "ionosphere", "mpg", "phoneme"]
-HELD_OUT_TABLES = ["coffee", "energy", "hypothyroid", "kin8nm", "mammography", "segment", "titanic"]
-HALVES = {"tuning": TUNING_TABLES, "held out": HELD_OUT_TABLES}
+TUNING = [
+    "abalone",
+    "adult",
+    "coffee",
+    "ecoli",
+    "german",
+    "housing",
+    "ionosphere",
+    "mpg",
+    "phoneme",
+]
+HELD_OUT = ["energy", "hypothyroid", "kin8nm", "mammography", "segment", "titanic"]
+HALVES = {"tuning": TUNING, "held out": HELD_OUT}
 MIT, PTB = "mitdb100_360hz", "ptb_s0010_1000hz"
 LEADS = {"tuning": [(MIT, 0), (PTB, 1), (PTB, 7)], "held out": [(MIT, 1), (PTB, 0), (PTB, 9)]}
 

@@ -64,7 +64,8 @@ def white_noise(data):
     table = Table(
         "Photographs with white noise",
         """PSNR in dB on the middle 256 x 256 pixels. BM3D (the `bm3d` package) is given the noise
-        and we are not. The first three are `photos/grey`.""",
+        and we are not. The first three are `photos/grey`. The constants were chosen on other
+        photographs, but the estimate of the noise was revised with `china` in view.""",
         ["photograph", *(f"sd {x}: {who}" for x in (15, 25, 50) for who in ("BM3D", "kernspace"))],
     )
     scores = []

@@ -137,7 +137,7 @@ def test_replaced_impulses_are_counted(run, rng):
     table = pd.DataFrame(rng.normal(rng.normal(size=(300, 1)), 0.1, (300, 5))).add_prefix("c")
     table.loc[[20, 250], "c2"] = 500
     table.to_csv("in.csv", index=False)
-    assert "Replaced 2 observed values" in run("denoise", "in.csv", "-o", "out.csv").err
+    assert "Replaced 2 impulses" in run("denoise", "in.csv", "-o", "out.csv").err
     assert pd.read_csv("out.csv").c2.max() < 5
 
 

@@ -273,7 +273,9 @@ def _rows(table: "Table", held: "HeldTable", flags: DenoiseFlags, reading: Table
         n_rows = counted(len(cleaned), "row")
         note(f"Denoised {n_rows} one by one. For a time series, give --lags 20.")
     if count := sum(impulse_counts):
-        note(f"Replaced {counted(count, 'observed value')} as impulses. --noise 0 keeps them.")
+        note(
+            f"Replaced {counted(count, 'impulse')} among the observed values. --noise 0 keeps all."
+        )
     return cleaned
 
 

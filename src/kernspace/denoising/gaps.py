@@ -8,9 +8,11 @@ from scipy.optimize import nnls
 from kernspace.core.arrays import squared_norms
 from kernspace.core.groups import GroupMoments, members
 from kernspace.core.kmeans import kmeans
+from kernspace.denoising.cleaner import ValueBounds
 from kernspace.denoising.mixture import Mixture, gap_blocks
 
-_WIDEST = 256  # a wider table is filled in interleaved sets of columns
+# A table that is wide, or has few rows for its width, is filled in runs of columns.
+_NARROWEST, _WIDEST, _ROWS_PER_COLUMN = 16, 192, 2
 _RIDGES = 10.0 ** np.arange(-6, 0.1, 0.5)  # of a standardised column's variance
 _GROWTH, _MOST_COMPONENTS, _ROWS_PER_COMPONENT = 8, 64, 8
 _MOST_PARAMETERS = 2**18  # of one mixture
@@ -40,18 +42,20 @@ class GapFiller:
     scale: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    """With `low`, the examples' range, which no filled value leaves."""
+    """With `low`, the limits that no filled value passes."""
     blends: tuple[MixtureBlend, ...]
-    """With n of them, blend i has every nth column from column i on."""
+    """One for each of the `column_sets`."""
 
     @classmethod
     def of(cls, sample: np.ndarray, sources: np.ndarray, rng: np.random.Generator) -> "GapFiller":
         """From examples with NaN for gaps. Columns with one of `sources` go missing together."""
         centre, scale = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
-        low, high = np.nanmin(sample, axis=0), np.nanmax(sample, axis=0)
-        scale = np.where(high > low, scale, 1.0)
-        rows, count = rng.permutation((sample - centre) / scale), -(-len(centre) // _WIDEST)
-        blends = (_learned(rows[:, at::count], sources[at::count], rng) for at in range(count))
+        low, high = _limits(np.where(np.isnan(sample), centre, sample))
+        scale = np.where(np.nanmax(sample, axis=0) > np.nanmin(sample, axis=0), scale, 1.0)
+        rows = rng.permutation((sample - centre) / scale)
+        width = int(np.clip(len(rows) // _ROWS_PER_COLUMN, _NARROWEST, _WIDEST))
+        sets = column_sets(len(centre), max(round(len(centre) / width), 1))
+        blends = (_learned(rows[:, columns], sources[columns], rng) for _, columns in sets)
         return cls(centre, scale, low, high, tuple(blends))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
@@ -59,13 +63,27 @@ class GapFiller:
         if not (is_gap := np.isnan(rows)).any():
             return rows
         # A wild value, such as a placeholder of -9999, says nothing about the rest of its row.
-        is_wild = np.abs(rows - self.centre) > 2 * (self.high - self.low)
+        is_wild = np.abs(rows - self.centre) > 1.5 * (self.high - self.low)
         scaled = np.where(is_wild, np.nan, (rows - self.centre) / self.scale)
-        count = len(self.blends)
-        for at, blend in enumerate(self.blends):
-            scaled[:, at::count] = blend(scaled[:, at::count])
-        fills = np.clip(scaled * self.scale + self.centre, self.low, self.high)
+        fills, sets = np.empty_like(scaled), column_sets(len(self.centre), len(self.blends))
+        for blend, (own, columns) in zip(self.blends, sets, strict=True):
+            fills[:, own] = blend(scaled[:, columns])[:, np.searchsorted(columns, own)]
+        fills = np.clip(fills * self.scale + self.centre, self.low, self.high)
         return np.where(is_gap, fills, rows)
+
+
+def _limits(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A little beyond the examples' range, but not past a bound, and not below 0 if they are not."""
+    least, most, bounds = rows.min(axis=0), rows.max(axis=0), ValueBounds.of(rows)
+    low, high = bounds(np.stack([least - (most - least) / 2, most + (most - least) / 2]))
+    return np.where(least >= 0, np.maximum(low, 0), low), high
+
+
+def column_sets(n_columns: int, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Runs of neighbouring columns, and each run with a few columns from all over the table."""
+    runs = np.array_split(np.arange(n_columns), count)
+    spread = np.linspace(0, n_columns - 1, len(runs[0]) // 4 + 1).astype(int)
+    return [(run, np.union1d(run, spread)) for run in runs]
 
 
 class _HiddenCells:
@@ -73,7 +91,7 @@ class _HiddenCells:
 
     def __init__(self, rows: np.ndarray, sources: np.ndarray, rng: np.random.Generator) -> None:
         rows = np.tile(rows, (min(-(-2 * _MOST_HELD_OUT // len(rows)), 256 // len(sources) + 1), 1))
-        ranks = rng.random((len(rows), sources.max() + 1))[:, sources]
+        ranks = rng.random(rows.shape)[:, np.searchsorted(sources, sources)]
         hidden = ranks <= np.maximum(ranks.min(axis=1, keepdims=True), 0.05)
         self.rows, self.is_judged = np.where(hidden, np.nan, rows), hidden & ~np.isnan(rows)
         self.truth, self.columns = rows[self.is_judged], np.nonzero(self.is_judged)[1]

@@ -4,7 +4,7 @@ from typing import Any
 
 from kernspace.denoising.cleaner import Cleaner, ValueBounds
 from kernspace.denoising.damage import Restorer
-from kernspace.denoising.gaps import GapFiller, MixtureBlend
+from kernspace.denoising.gaps import GapFiller, MixtureBlend, column_sets
 from kernspace.denoising.impulses import ImpulseRule
 from kernspace.denoising.linear_model import LinearModel
 from kernspace.denoising.mixture import Mixture
@@ -103,8 +103,8 @@ class _NumberMask(Booleans):
 def _whole(model: TableModel) -> TableModel:
     if model.filler:
         widths = [blend.shares.shape[1] for blend in model.filler.blends]
-        expected = [len(model.is_number[at :: len(widths)]) for at in range(len(widths))]
-        if not widths or widths != expected:
+        sets = column_sets(len(model.is_number), len(widths) or 1)
+        if widths != [len(columns) for _, columns in sets]:
             raise StateError("has mixtures that do not cover its columns")
     elif not (model.restorer and model.is_number.all()):
         raise StateError("lacks filler")
