@@ -102,8 +102,8 @@ def camera_noise(data):
     table = Table(
         "High-ISO photographs",
         """PSNR in dB on `photos/camera`, against the mean of many shots, and the noise's standard
-        deviation. OpenCV's non-local means has the strength that is best for each photograph. Our
-        constants were chosen with these photographs in view.""",
+        deviation. OpenCV's non-local means has the strength that is best for each photograph. These
+        photographs are not a held-out test.""",
         ["photograph", "noisy", "non-local means", "kernspace", "true noise", "our estimate"],
     )
     rows = []

@@ -255,9 +255,10 @@ def test_gaps_are_filled_better_than_by_nearest_neighbours(rng, n_columns):
 def test_few_spectra_are_filled_from_neighbouring_wavelengths(rng):
     bands = np.exp(-(((np.arange(200)[:, None] - np.arange(0, 200, 5)) / 10) ** 2))
     clean = rng.normal(size=(50, 40)) @ bands.T
-    is_gap = rng.random(clean.shape) < 0.1
-    filled = KernelDenoiser(0).fit_transform(np.where(is_gap, np.nan, clean))
-    assert np.median(np.abs(filled - clean)[is_gap]) < 0.01 * clean.std()
+    clean[0] *= 1.5  # some of its hidden values lie beyond all others
+    gappy = np.where(rng.random(clean.shape) < 0.1, np.nan, clean)
+    peer = KNNImputer().fit_transform(gappy)
+    assert mse(KernelDenoiser(0).fit_transform(gappy), clean) < mse(peer, clean) / 10
 
 
 def test_gaps_in_rows_noisier_than_the_examples_are_filled(model, rng):

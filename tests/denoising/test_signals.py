@@ -132,3 +132,9 @@ def test_an_ecg_keeps_its_r_waves(data, rng, decibels, gain):
     cleaned = denoise_signal(noisy)
     assert mse(cleaned, clean) < mse(noisy, clean) / 10 ** (gain / 10)
     assert tasks.peak_height(cleaned, clean, peaks) == pytest.approx(1, abs=0.05)
+
+
+def test_a_nearly_clean_channel_does_not_hide_the_noise_of_another(rng):
+    wave = 50 * np.sin(np.arange(1000) / 4)
+    smooth, noisy = denoise_signal(rng.normal(wave, 10)), rng.normal(wave, 10)
+    assert mse(denoise_signal(np.c_[smooth, noisy])[:, 1], wave) < 10**2 / 5

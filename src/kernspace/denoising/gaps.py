@@ -73,7 +73,7 @@ class GapFiller:
 
 
 def _limits(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A little beyond the examples' range, but not past a bound, and not below 0 if they are not."""
+    """A little beyond the range of the rows, but not past a bound, nor below 0 if none is."""
     least, most, bounds = rows.min(axis=0), rows.max(axis=0), ValueBounds.of(rows)
     low, high = bounds(np.stack([least - (most - least) / 2, most + (most - least) / 2]))
     return np.where(least >= 0, np.maximum(low, 0), low), high

@@ -162,8 +162,10 @@ class SignalFollower:
     def _true_level(self, sources: np.ndarray) -> float:
         """What looks white in a channel may be shared with others, or be chaos: test both."""
         shared = LinearModel.of(sources[::2]).quiet_variances(sources[1::2]).mean()
-        strongest = full_windows(sources[:, :1], _SHORT_LAGS)
-        chaotic = local_thinness(strongest, np.random.default_rng(self.plan.seed))
+        rng = np.random.default_rng(self.plan.seed)
+        # The level holds for all sources, so one thin source does not settle it.
+        strongest = (full_windows(x[:, None], _SHORT_LAGS) for x in sources.T[:3])
+        chaotic = max(local_thinness(windows, rng) for windows in strongest)
         # Each is believed only if it is lower than chance would make it.
         variance = min(shared if shared < 0.8 else 1.0, chaotic if chaotic < 0.4 else 1.0)
         return max(float(np.sqrt(variance)), _FAINTEST_NOISE)
