@@ -76,7 +76,8 @@ def _limits(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A little beyond the range of the rows, but not past a bound, nor below 0 if none is."""
     least, most, bounds = rows.min(axis=0), rows.max(axis=0), ValueBounds.of(rows)
     low, high = bounds(np.stack([least - (most - least) / 2, most + (most - least) / 2]))
-    return np.where(least >= 0, np.maximum(low, 0), low), high
+    low[(least >= 0) & (low < 0)] = 0
+    return low, high
 
 
 def column_sets(n_columns: int, count: int) -> list[tuple[np.ndarray, np.ndarray]]:

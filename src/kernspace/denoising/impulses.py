@@ -19,6 +19,7 @@ _T_PEAK, _T_MEDIAN = 0.3796, 0.7267  # its density at 0, and its median size
 _LEAST_RATE, _MOST_RATE = 1e-4, 0.49
 _SHARED = 0.25  # the quantile, among the columns, of the share of far cells that all have
 _UNEVEN_COLUMNS, _UNEVEN_ROWS = 1.5, 1.3  # the variance over the mean that chance may give
+_MANY_COLUMNS = 50
 _LEAST_EVIDENCE = 10.0
 _STEPS = 4
 _PRIOR_CELLS = 4  # the weight of the expected noise in a row's own
@@ -147,7 +148,10 @@ def _shared_rate(is_far: np.ndarray, counts: np.ndarray, varies: np.ndarray) -> 
     if varies.sum() < 3:
         return 0.0
     shares = is_far.sum(axis=0) / counts
-    alike = varies & (shares <= _chance_limit(np.quantile(shares[varies], _SHARED), counts))
+    typical = np.quantile(shares[varies], _SHARED)
+    if varies.sum() >= _MANY_COLUMNS:  # they show a rate even if each has hardly one impulse
+        typical = max(typical, 1 / counts.max())
+    alike = varies & (shares <= _chance_limit(typical, counts))
     # The counts of chance events have a variance equal to their mean; those of tails, far more.
     tallies = is_far[:, alike].sum(axis=0), is_far[:, alike].sum(axis=1)
     dispersions = [x.var() / (x.mean() or 1.0) for x in tallies]

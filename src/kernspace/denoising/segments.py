@@ -86,7 +86,7 @@ def refined(stretches: Iterable[CleanedStretch], lags: int, length: int) -> Iter
     """The final estimates. Stretches of one regime are refined together, about `length` at once."""
 
     def joined(run: list[CleanedStretch]) -> np.ndarray:
-        samples, cleaned = (np.vstack([x[at] for x in run]) for at in (0, 1))
+        samples, cleaned = np.vstack([x.samples for x in run]), np.vstack([x.cleaned for x in run])
         if regime := run[0].regime:
             noisy, pilot = (regime.sources(x) / regime.level for x in (samples, cleaned))
             with serial_blas:
@@ -96,7 +96,9 @@ def refined(stretches: Iterable[CleanedStretch], lags: int, length: int) -> Iter
 
     run: list[CleanedStretch] = []
     for stretch in stretches:
-        if run and (stretch.regime is not run[0].regime or sum(len(x[0]) for x in run) >= length):
+        if run and (
+            stretch.regime is not run[0].regime or sum(len(x.samples) for x in run) >= length
+        ):
             yield joined(run)
             run = []
         run.append(stretch)
