@@ -97,6 +97,12 @@ def test_a_pause_ends_events_lags_and_smoothing(in_index, draw):
     np.testing.assert_allclose(monitor.statistics(run).t2[50:], monitor.statistics(run[50:]).t2)
 
 
+def test_rows_that_arrive_unevenly_are_one_run(draw, rng):
+    X = draw(3000).set_index(pd.to_datetime(rng.exponential(60, 3000).cumsum(), unit="s"))
+    X.iloc[2100:2900, 0] += 3
+    assert outline(KernelMonitor(0.002).fit(X[:2000]).events(X[2100:2900])) == [(0, 799, "a", True)]
+
+
 def test_reversed_rows_are_sorted_for_training_and_refused_in_a_run(draw):
     X, run = draw(1000).cumsum().diff(3)[3:], draw(50)
     monitor = KernelMonitor(lags=1).fit(X[::-1])

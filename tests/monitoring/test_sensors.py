@@ -194,6 +194,18 @@ def test_a_failed_sensor_is_one_event_and_the_rest_stay_watched(value, kind, dra
     assert len(events) < 5
 
 
+def test_every_row_of_a_single_sensor_is_judged(rng):
+    result = KernelMonitor().fit(rng.normal(size=(500, 1))).statistics(rng.normal(size=(500, 1)))
+    assert np.isfinite(result.ratio).all()
+
+
+def test_a_column_with_one_reading_is_not_taken_for_flat(draw):
+    X = draw(500)
+    X[1:, 2] = np.nan
+    with pytest.warns(IgnoredColumnWarning, match="lack of readings: 2"):
+        assert "moved" not in KernelMonitor().fit(X).events(draw(100)).kind
+
+
 def test_a_counter_is_not_watched(draw, rng):
     X = np.column_stack([draw(2000), rng.uniform(size=2000).cumsum()])
     with pytest.warns(IgnoredColumnWarning, match="only count up or down: 6"):

@@ -43,9 +43,9 @@ def time_order(times: np.ndarray) -> np.ndarray | None:
 
 
 def usual_interval(times: np.ndarray) -> float:
-    """The median step between rows; 0 if time stands still."""
+    """The step that nine in ten do not pass, as rows may come unevenly; 0 if time stands still."""
     steps = np.diff(times)
-    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+    return float(np.quantile(steps[steps > 0], 0.9, method="lower")) if (steps > 0).any() else 0.0
 
 
 class Cadence(NamedTuple):

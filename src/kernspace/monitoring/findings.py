@@ -46,7 +46,7 @@ def findings(
     if counters := named(survey.is_counter & is_number):
         yield f"Not watched, since they only count up or down: {counters}.", IgnoredColumnWarning
     if empty := named(sensors.is_ignored & ~survey.is_counter):
-        yield f"Not watched, since they have no readings: {empty}.", IgnoredColumnWarning
+        yield f"Not watched, for lack of readings: {empty}.", IgnoredColumnWarning
     for values in sensors.placeholders:
         where = named(~np.isnan(values) & (survey.n_placeholders > 0))
         yield f"Took {np.nanmax(values):g} for a missing reading, in {where}.", OutlierWarning

@@ -8,6 +8,7 @@ from kernspace.core.kmeans import kmeans
 from kernspace.monitoring.mixture import ModeMixture, groups_of
 
 _MODE_COUNTS = (3, 10, 32)
+_MOST_VALUES = 2**23  # in the covariances of all modes
 _SEARCH_ROWS = 3000
 _FEWEST_ROWS = 5  # of a mode
 _POOLING = 0.1  # rows per entry, for which a mode counts the covariance that all modes share
@@ -85,7 +86,8 @@ def _best_mixture(
     n_rows, n_entries = windows.shape
     is_held_out = np.arange(n_rows) * 20 // n_rows % 4 == 2
     lowest = np.inf
-    for count in (1, *(x for x in _MODE_COUNTS if is_linked.any() and 12 * x <= n_rows)):
+    most = min(n_rows // 12, _MOST_VALUES // n_entries**2) if is_linked.any() else 1
+    for count in (1, *(x for x in _MODE_COUNTS if x <= most)):
         partition = _clustered(windows, is_linked, count, noise, rng)
         mixture = partition.mixture(partition.sums(np.flatnonzero(~is_held_out)), noise)
         modes, distances, _ = mixture.match(windows[is_held_out])

@@ -86,9 +86,9 @@ class Sensors:
         """`rows` hold NaN for a missing reading, and were rounded to `coarseness` deviations."""
         held = held_readings(rows, streaks.latest)
         flags = np.empty((len(rows), *self.patience.shape), dtype=bool)
-        np.isnan(rows, out=flags[:, DEAD])
-        np.equal(held[1:], held[:-1], out=flags[:, FROZEN])
-        np.greater(np.abs(held[1:] - self.constants), self._tolerances, out=flags[:, MOVED])
+        flags[:, DEAD] = np.isnan(rows)
+        flags[:, FROZEN] = held[1:] == held[:-1]
+        flags[:, MOVED] = np.abs(held[1:] - self.constants) > self._tolerances
         is_placeholder = self._is_placeholder(rows, flags[:, FROZEN], streaks)
         if has_placeholders := np.count_nonzero(is_placeholder):
             rows = np.where(is_placeholder, np.nan, rows)

@@ -24,6 +24,7 @@ from kernspace.rows.blocks import Rows
 
 _SAMPLE_VALUES = 2**22
 _FEWEST_WINDOWS = 8
+_FEWEST_READINGS = 3
 _FEW_VALUES = 5  # a column with no more distinct values than this is a status
 _RARE = 0.01  # of the rows: wild values that are commoner make a mode, such as a pump at rest
 _COUNTER_STEPS = 20
@@ -89,6 +90,7 @@ def survey(rows: Rows, times: np.ndarray | None, plan: MonitorPlan) -> Survey:
     is_wild = Fences.of(sample[:: len(sample) // 2000 | 1], by_column=True).is_wild(sample)
     is_wild &= is_wild.sum(axis=0) <= max(_RARE * len(sample), 3)
     sample[is_wild] = np.nan
+    sample[:, (~np.isnan(sample)).sum(axis=0) < _FEWEST_READINGS] = np.nan
     glitches = np.argwhere(is_wild)
     glitches[:, 0] = numbers[glitches[:, 0]]
 

@@ -19,7 +19,8 @@ from kernspace.monitoring.noise import LEAST_NOISE, HeldOut, NoiseFloor
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.survey import Survey
 
-_SPE_SHARE = 0.2  # of the false alarms. T2 gets those that SPE does not raise by itself
+_SPE_SHARES = (0.2, 0.5)  # of the false alarm rate, with few and with many held-out errors
+_MANY_ALARMS = 10
 _LEAST_LIMITS = np.array([1.0, 1e-9])  # for data that does not vary at all
 _UNLINKED_WEIGHT = 1e-3
 _TERM_ROWS = 500
@@ -109,7 +110,8 @@ class _Folds:
         if self.is_wide:  # the floor bounds the distances
             return 1.0
         n_rows, d = self.windows.shape
-        per_mode = min(max(n_rows / len(self.sums), 12 * d), n_rows)
+        # Many modes would gain more, but the held-out rows have already helped to place them.
+        per_mode = min(max(n_rows / min(len(self.sums), 3), 12 * d), n_rows)
         n = np.array([1, 1 - 1 / len(self.splits)]) * per_mode
         limits = (n + 1) / (n - d) * fdtri(d, n - d, 1 - max(rate, 1e-6))
         return float(limits[0] / limits[1])
@@ -176,9 +178,11 @@ def _limits_and_levels(
     """From held-out values in time order. `is_tested` marks the distances that have an error."""
     t2, spe = (plan.smoothed(x, np.median(x)) for x in (distances, errors))
     rate = plan.false_alarm_rate
-    spe_limit = limit_for(spe, _SPE_SHARE * rate)
+    spe_rate = rate * _SPE_SHARES[rate * len(spe) / plan.correlation_length >= _MANY_ALARMS]
+    spe_limit = limit_for(spe, spe_rate)
+    # T2 gets the false alarms that SPE does not raise by itself.
     spe_alone = np.mean((spe > spe_limit) & (t2[is_tested] <= limit_for(t2, rate)))
-    t2_limit = limit_for(t2, rate - min(float(spe_alone), _SPE_SHARE * rate))
+    t2_limit = limit_for(t2, rate - min(float(spe_alone), spe_rate))
     limits = np.maximum([t2_limit, spe_limit], _LEAST_LIMITS)
     levels = [np.minimum(x, limit).mean() for x, limit in zip((t2, spe), limits, strict=True)]
     return limits, np.maximum(levels, _LEAST_LIMITS / 2)
