@@ -1,7 +1,9 @@
 """The monitors that KernelMonitor is compared with. All get the same windows and smoothing."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from kernspace import KernelMonitor
 from kernspace.core.splits import contiguous_folds
+from kernspace.exceptions import KernspaceWarning
 
 
 def linear_t2_and_spe(windows):
@@ -100,3 +103,14 @@ def openings(ratios):
     """Where a peer's events open: each is a run of alarms, joined across short quiet spells."""
     alarms = np.flatnonzero(ratios > 1)
     return alarms[np.diff(alarms, prepend=-np.inf) > QUIET_ROWS]
+
+
+def quiet(make_table):
+    """Real plants draw warnings, which would break up the printed tables."""
+
+    @wraps(make_table)
+    def without_warnings(data):
+        with warnings.catch_warnings(action="ignore", category=KernspaceWarning):
+            return make_table(data)
+
+    return without_warnings

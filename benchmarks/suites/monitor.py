@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks import plants, processes
 from benchmarks.harness import Table, best_times, duration, race, speed_up, timed
-from benchmarks.monitor_peers import PEERS, Peer
+from benchmarks.monitor_peers import PEERS, Peer, quiet
 from benchmarks.processes import process
 from kernspace import KernelMonitor
 
@@ -92,6 +92,7 @@ def drift(data):
     return table
 
 
+@quiet
 def speed(data):
     from pyod.models.kpca import KPCA
 

@@ -1,7 +1,6 @@
 """KernelMonitor on public plants, beside linear monitors and nearest neighbours."""
 
-import warnings
-from functools import cache, wraps
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,21 +8,11 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks import plants
 from benchmarks.harness import Table
-from benchmarks.monitor_peers import DESCRIPTION, PEERS, Peer, monitors, openings
+from benchmarks.monitor_peers import DESCRIPTION, PEERS, Peer, monitors, openings, quiet
 from benchmarks.plants import TEP_COUNTED_FAULTS, TEP_FAULT_START, TUNING_SERVERS
 from kernspace import KernelMonitor
-from kernspace.exceptions import KernspaceWarning
 
 DYNAMIC = {"lags": 2, "smoothing": 0.7}
-
-
-def quiet(make_table):
-    @wraps(make_table)
-    def without_warnings(data):
-        with warnings.catch_warnings(action="ignore", category=KernspaceWarning):
-            return make_table(data)
-
-    return without_warnings
 
 
 @cache

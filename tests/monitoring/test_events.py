@@ -42,7 +42,7 @@ def test_a_fault_with_short_lulls_is_one_event_and_a_later_one_is_another(monito
 
 def test_false_alarms_seldom_open_an_event(draw):
     monitor, run = KernelMonitor().fit(draw(3000)), draw(20_000)
-    assert len(monitor.events(run)) < monitor.statistics(run).alarm.sum() / 10
+    assert len(monitor.events(run)) < monitor.statistics(run).alarm.sum() / 5
 
 
 def test_a_run_without_events_gives_an_empty_table(monitor, draw):

@@ -88,7 +88,7 @@ def test_a_long_input_is_learned_from_all_its_parts(rng):
     X[-9000:] += 20
     monitor = KernelMonitor(n_landmarks=20).fit(X)
     assert monitor.predict([[0, 0], [20, 20], [10, 10]]).tolist() == [1, 1, -1]
-    assert monitor.t2_limit_ == pytest.approx(stats.chi2.isf(0.01, 2), rel=0.25)
+    assert 0.005 < alarm_rate(monitor, X) < 0.015
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.002])

@@ -14,7 +14,7 @@ from kernspace.core.arrays import Array, is_lazy
 from kernspace.core.kernels import Kernel
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
-from kernspace.core.wording import column_label
+from kernspace.core.wording import column_label, listed
 from kernspace.exceptions import FrozenSensorWarning
 from kernspace.monitoring.clock import with_times
 from kernspace.monitoring.detector import Detector
@@ -469,17 +469,20 @@ class KernelMonitor(OutlierMixin, Incremental):
         self._fitted_plan()
         X = X[None] if type(X) is np.ndarray and X.ndim == 1 else X
         run, verdicts = self._judge(self._run, X, Wanted(*wanted[:2], events=True))
-        for event in (x.event for x in verdicts.changes if x.what in ("opened", "diagnosed")):
-            for sensor in event.sensors if event.kind == "frozen" else ():
-                pause = " Nothing is learned until it moves." if run.following else ""
-                warn(
-                    f"Column {column_label(sensor, self._names)} looks frozen: it never stood "
-                    f"still so long in training.{pause}",
-                    FrozenSensorWarning,
-                )
+        for _, what, event in verdicts.changes:
+            if event.kind == "frozen" and what != "closed":
+                self._warn_of_frozen(event.sensors)
         self._run = run
         self.n_samples_seen_ += len(verdicts.limits)
         return verdicts
+
+    def _warn_of_frozen(self, sensors: list[int]) -> None:
+        names = listed([column_label(sensor, self._names) for sensor in sensors])
+        pause = " Nothing is learned until it moves." if self._run.following else ""
+        warn(
+            f"Column {names} looks frozen: it never stood still so long in training.{pause}",
+            FrozenSensorWarning,
+        )
 
 
 def _in_memory(X: Any) -> Any:

@@ -26,7 +26,8 @@ def judged_rows(
             problem = problem or describe_bad_value(block, positions, rows.names, skip_nan=True)
             block = np.where(is_bad, np.nan, block)
         stamps = None if times is None else times[start : start + len(block)]
-        run, verdicts = (_after_many if len(block) > 1 else Run.after)(run, block, stamps, wanted)
+        after = _after_many if len(block) > 1 else Run.after
+        run, verdicts = after(run, block, stamps, wanted, rows.n_jobs)
         parts.append(verdicts)
         start += len(block)
     if problem:

@@ -1,6 +1,7 @@
 """SPE: the reconstruction error of a kernel PCA of the row and its lags."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from kernspace.core.kernels import RBF, Kernel
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.subspace import Subspace
+from kernspace.core.threads import parallel_map
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.rows.blocks import ArrayRows
 
@@ -80,14 +82,21 @@ class KernelError:
 
 
 def fit_kernel_error(
-    inputs: np.ndarray, scaler: Scaler, is_held_out: np.ndarray, plan: MonitorPlan
+    inputs: np.ndarray,
+    scaler: Scaler,
+    is_held_out: np.ndarray,
+    plan: MonitorPlan,
+    n_jobs: int | None,
 ) -> tuple[KernelError, np.ndarray]:
     """The model of all `inputs`, and the errors of those held out under a model of the others."""
     scaled = scaler(inputs)
     recipe = replace(plan.recipe, standardize=False, gamma_factor=_GAMMA_FACTOR)
     _, kernel = recipe.settle(Spread.of(scaled))
-    trial = KernelError(scaler, _subspace(scaled[~is_held_out], kernel, plan))
-    return KernelError(scaler, _subspace(scaled, kernel, plan)), trial(inputs[is_held_out])
+    fit = partial(_subspace, kernel=kernel, plan=plan)
+    final, trial = parallel_map(fit, [scaled, scaled[~is_held_out]], n_jobs)
+    model, tested = KernelError(scaler, final), inputs[is_held_out]
+    # Two fits can differ by more than the extra rows explain, and either may be the better one.
+    return model, np.maximum(KernelError(scaler, trial)(tested), model(tested))
 
 
 def _subspace(scaled: np.ndarray, kernel: Kernel, plan: MonitorPlan) -> Subspace:

@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
         return cls(distances, slopes[:, -1] * variances + blanks, variances, biases + blanks)
 
     def taken(self, rows: np.ndarray) -> "HeldOut":
-        return HeldOut(*(values[rows] for values in self))
+        return HeldOut(*(values.take(rows, axis=0) for values in self))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,13 @@
 """Judging rows in time order: what carries over from one row to the next."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernspace.core.threads import parallel_map
 from kernspace.monitoring.aside import Judged
 from kernspace.monitoring.blame import blame_shares, expected_rows
 from kernspace.monitoring.clock import Cadence
@@ -20,6 +22,7 @@ from kernspace.streaming.buffer import Stream
 
 _SENSOR_ALARM = 2.0  # limits of T2, for a fault that the checks of single sensors find
 _STEP_VALUES = 2**19
+_THREAD_ROWS = 1500
 
 
 class Wanted(NamedTuple):
@@ -111,7 +114,7 @@ class Run:
         return Run.start(self.plan, sensors, detector, interval, self.events.n_sensors)
 
     def after(
-        self, rows: np.ndarray, times: np.ndarray | None, wanted: Wanted
+        self, rows: np.ndarray, times: np.ndarray | None, wanted: Wanted, n_jobs: int | None = 1
     ) -> tuple["Run", Verdicts]:
         """The run after `rows`, in which a missing reading is NaN, and the verdicts on them."""
         run, parts, breaks = Run(**vars(self)), [], []
@@ -121,7 +124,7 @@ class Run:
         start = 0
         for stop in [*breaks, len(rows)]:
             while start < stop:
-                parts.append(run._step(rows[start : min(stop, start + run._room)], wanted))
+                parts.append(run._step(rows[start : min(stop, start + run._room)], wanted, n_jobs))
                 start += len(parts[-1].limits)
             if stop < len(rows):
                 parts.append(run._break_off(wanted))
@@ -144,26 +147,27 @@ class Run:
         widths = 2, 2, n_blamed, n_columns, n_columns * wanted.expected
         return Verdicts._make([*(np.empty((0, width)) for width in widths), changes])
 
-    def _step(self, rows: np.ndarray, wanted: Wanted) -> Verdicts:
+    def _step(self, rows: np.ndarray, wanted: Wanted, n_jobs: int | None) -> Verdicts:
         """Judge the first rows: as many as were rounded alike."""
         self.steps, count = refined_steps(rows, self.steps, self.sensors.steps[0])
         plan, detector = self.plan, self.detector.with_rounding(self.steps)
         coarseness = self.steps / detector.scale[: len(self.steps)]
         checked = self.sensors.check(rows[:count], self.streaks, coarseness)
         windows, self.past = plan.windows(checked.inputs, self.past, detector.remembered_range)
-        raw = detector.statistics(windows)
+        raw = _threaded(detector.statistics, windows, n_jobs)
         raw[checked.is_empty] = np.nan
         statistics, memories = detector.smoothed(raw, self.statistics, plan)
 
         contributions = expected = np.empty((count, 0))
         if wanted.contributions:
-            shares = blame_shares(detector, windows, self.events.n_sensors)
+            blame = partial(blame_shares, detector, n_sensors=self.events.n_sensors)
+            shares = _threaded(blame, windows, n_jobs)
             contributions = self._contributions(shares, (raw / detector.limits).sum(axis=1))
         if wanted.expected:
-            expected = expected_rows(detector, windows)
+            expected = _threaded(partial(expected_rows, detector), windows, n_jobs)
         changes: list[Change] = []
         if wanted.events:
-            ratios = (statistics / detector.limits).max(axis=1)
+            ratios = np.maximum(*(statistics / detector.limits).T)
             judged = Judged(self.n_rows, plan, detector, windows, ratios, checked)
             self.events, changes = self.events.after(judged)
         if self.following:
@@ -195,6 +199,15 @@ class Run:
         )
         self.contributions = memories[-1].copy()
         return memories + (1 - plan.smoothing) * (parts - remembered)
+
+
+def _threaded(
+    function: Callable[[np.ndarray], np.ndarray], windows: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    if len(windows) < 2 * _THREAD_ROWS:
+        return function(windows)
+    blocks = np.array_split(windows, len(windows) // _THREAD_ROWS)
+    return np.concatenate(parallel_map(function, blocks, n_jobs))
 
 
 def _with_sensor_alarms(verdicts: Verdicts, checked: Checked, detector: Detector) -> Verdicts:

@@ -74,6 +74,10 @@ class Sensors:
         return np.isfinite(self.patience[MOVED])
 
     @cached
+    def has_flat(self) -> bool:
+        return bool(self.is_flat.any())
+
+    @cached
     def is_ignored(self) -> np.ndarray:
         return ~(self.is_modelled | self.is_flat)
 
@@ -85,10 +89,10 @@ class Sensors:
     def check(self, rows: np.ndarray, streaks: Streaks, coarseness: np.ndarray) -> Checked:
         """`rows` hold NaN for a missing reading, and were rounded to `coarseness` deviations."""
         held = held_readings(rows, streaks.latest)
-        flags = np.empty((len(rows), *self.patience.shape), dtype=bool)
+        flags, latest = np.empty((len(rows), *self.patience.shape), dtype=bool), held[1:]
         flags[:, DEAD] = np.isnan(rows)
-        flags[:, FROZEN] = held[1:] == held[:-1]
-        flags[:, MOVED] = np.abs(held[1:] - self.constants) > self._tolerances
+        flags[:, FROZEN] = latest == held[:-1]
+        flags[:, MOVED] = self.has_flat and np.abs(latest - self.constants) > self._tolerances
         is_placeholder = self._is_placeholder(rows, flags[:, FROZEN], streaks)
         if has_placeholders := np.count_nonzero(is_placeholder):
             rows = np.where(is_placeholder, np.nan, rows)
@@ -99,10 +103,12 @@ class Sensors:
         if np.count_nonzero(is_faulty):
             patience = self.patience[FROZEN] * (1 + _ROUNDED_RESTS * coarseness)
             is_faulty[:, FROZEN] = (lengths[:, FROZEN] > patience) & ~is_faulty[:, DEAD]
-        is_alarming = flags[:, MOVED] & (lengths[:, MOVED] <= _MOVE_ALARM_ROWS)
-        is_empty = (flags[:, DEAD] | self.is_ignored).all(axis=1)
+        is_alarming = flags[:, MOVED]
+        if self.has_flat:
+            is_alarming = is_alarming & (lengths[:, MOVED] <= _MOVE_ALARM_ROWS)
+        is_empty = np.logical_and.reduce(flags[:, DEAD] | self.is_ignored, axis=1)
         if has_placeholders:  # a row of nothing else cannot be judged, and must not pass as normal
-            is_alarming |= is_placeholder & is_empty[:, None]
+            is_alarming = is_alarming | (is_placeholder & is_empty[:, None])
         inputs = np.where(self.is_modelled, rows, self.constants)
         after = Streaks(held[-1].copy(), lengths[-1].copy())
         return Checked(rows, inputs, is_empty, lengths, is_faulty, is_alarming, after)

@@ -4,18 +4,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
-from scipy.special import fdtri
 
 from kernspace.core.scaling import Scaler
-from kernspace.core.threads import parallel_map, serial_blas
+from kernspace.core.threads import serial_blas
 from kernspace.monitoring.blame import usual_terms
 from kernspace.monitoring.detector import Detector
-from kernspace.monitoring.kernel_error import KernelError, fit_kernel_error
+from kernspace.monitoring.folds import TimeFolds
+from kernspace.monitoring.kernel_error import fit_kernel_error
 from kernspace.monitoring.limits import excursion, limit_for
-from kernspace.monitoring.mixture import groups_of
 from kernspace.monitoring.modes import Partition, find_modes
-from kernspace.monitoring.noise import LEAST_NOISE, HeldOut, NoiseFloor
+from kernspace.monitoring.noise import LEAST_NOISE, NoiseFloor
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.survey import Survey
 
@@ -24,8 +22,6 @@ _MANY_ALARMS = 10
 _LEAST_LIMITS = np.array([1.0, 1e-9])  # for data that does not vary at all
 _UNLINKED_WEIGHT = 1e-3
 _TERM_ROWS = 500
-_SEPARATE = 10.0  # times the usual distance
-_CONFINED = 0.9  # of a mode's rows
 
 
 class Trained(NamedTuple):
@@ -50,7 +46,7 @@ def train(survey: Survey, sources: np.ndarray, plan: MonitorPlan, n_jobs: int | 
         windows = survey.windows(rows, plan)
     partition = find_modes(windows, np.tile(sources, plan.span), floor.covariance(plan.span), rng)
 
-    folds = _Folds(windows, partition, floor.covariance(plan.span), plan, n_jobs)
+    folds = TimeFolds(windows, partition, floor.covariance(plan.span), plan, n_jobs)
     held_out = folds.judged(floor)
     if folds.is_wide:
         floor = floor.with_gaps(held_out)
@@ -64,7 +60,12 @@ def train(survey: Survey, sources: np.ndarray, plan: MonitorPlan, n_jobs: int | 
     mixture = partition.mixture(folds.sums, floor.covariance(plan.span))
 
     is_tested = ~is_excursion & ((7 * folds.places).astype(int) % 3 == 0)
-    kernel_error, errors = _kernel_error(partition, Scaler(centre, scale), floor, is_tested, plan)
+    standard, lagged = Scaler(centre, scale), slice(-len(sources) * (plan.lags + 1), None)
+    scaler = Scaler()
+    if plan.recipe.standardize:
+        scaler = Scaler(centre[lagged], (scale / _kernel_weights(partition, floor, plan))[lagged])
+    inputs = standard.undo(partition.windows)[:, lagged]
+    kernel_error, errors = fit_kernel_error(inputs, scaler, is_tested, plan, n_jobs)
     distances = folds.gain(plan.false_alarm_rate) * held_out.distances[usual]
     limits, levels = _limits_and_levels(distances, errors, is_tested[usual], plan)
     kernels = np.zeros(len(mixture.means), dtype=int)
@@ -75,101 +76,12 @@ def train(survey: Survey, sources: np.ndarray, plan: MonitorPlan, n_jobs: int | 
     return Trained(replace(detector, usual_terms=terms), survey.row_numbers[is_excursion])
 
 
-class _Folds:
-    """Consecutive stretches of the windows, each to be judged by a mixture of the others."""
-
-    def __init__(
-        self,
-        windows: np.ndarray,
-        partition: Partition,
-        noise: np.ndarray,
-        plan: MonitorPlan,
-        n_jobs: int | None,
-    ) -> None:
-        self.windows, self.partition, self.span, self.n_jobs = windows, partition, plan.span, n_jobs
-        self.sums = partition.sums()
-        n_rows, n_entries = windows.shape
-        # Long stretches show slow changes, but a short file cannot spare so many rows.
-        count = 10 if n_rows < 2000 and n_entries < 500 else 4
-        self.places = _places(partition, noise, count)
-        reach = 2 * min(plan.correlation_length - 1, max(plan.lags, n_rows // 20)) + 1
-        self.splits = []
-        """For each fold: its rows, and those which overlap them and are not learned either."""
-        for fold in np.unique(folds := (self.places * count).astype(int)):
-            is_near = maximum_filter1d(folds == fold, reach)
-            is_near = folds == fold if is_near.all() else is_near
-            self.splits.append((np.flatnonzero(folds == fold), np.flatnonzero(is_near)))
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether there are so few windows that relations will fit them by chance."""
-        return 2 * self.windows.shape[1] > len(self.windows)
-
-    def gain(self, rate: float) -> float:
-        """By how much the limit shrinks when all rows are used, by Hotelling's law for a mode."""
-        if self.is_wide:  # the floor bounds the distances
-            return 1.0
-        n_rows, d = self.windows.shape
-        # Many modes would gain more, but the held-out rows have already helped to place them.
-        per_mode = min(max(n_rows / min(len(self.sums), 3), 12 * d), n_rows)
-        n = np.array([1, 1 - 1 / len(self.splits)]) * per_mode
-        limits = (n + 1) / (n - d) * fdtri(d, n - d, 1 - max(rate, 1e-6))
-        return float(limits[0] / limits[1])
-
-    def judged(self, floor: NoiseFloor) -> HeldOut:
-        noise = floor.covariance(self.span)
-
-        def judge(split: tuple[np.ndarray, np.ndarray]) -> HeldOut:
-            held_out, others = split
-            mixture = self.partition.mixture(self.sums - self.partition.sums(others), noise)
-            return HeldOut.of(mixture, self.windows[held_out], len(floor.white))
-
-        parts = parallel_map(judge, self.splits, self.n_jobs)
-        order = np.concatenate([rows for rows, _ in self.splits]).argsort(kind="stable")
-        return HeldOut(*map(np.concatenate, zip(*parts, strict=True))).taken(order)
-
-
-def _places(partition: Partition, noise: np.ndarray, n_folds: int) -> np.ndarray:
-    """How far each row is through the run, from 0 to below 1.
-
-    An operating point that only one fold has would be judged by mixtures that know nothing like
-    it, and so blunt the monitor. Its rows count by how far they are through their mode.
-    """
-    places = np.arange(len(partition.modes)) / len(partition.modes)
-    confined, is_spread = [], np.ones(len(places), dtype=bool)
-    for _, rows in groups_of(partition.modes):
-        if np.bincount((places[rows] * n_folds).astype(int)).max() > _CONFINED * len(rows):
-            confined.append(rows)
-            is_spread[rows] = False
-    if confined and is_spread.any():
-        others = partition.mixture(partition.sums(np.flatnonzero(is_spread)), noise)
-        for rows in confined:
-            distances = others.match(partition.windows[rows]).distances
-            if distances.min() > _SEPARATE * others.means.shape[1]:
-                places[rows] = np.arange(len(rows)) / len(rows)
-    return places
-
-
-def _kernel_error(
-    partition: Partition,
-    standard: Scaler,
-    floor: NoiseFloor,
-    is_tested: np.ndarray,
-    plan: MonitorPlan,
-) -> tuple[KernelError, np.ndarray]:
-    """The kernel PCA, and its errors on the tested windows when they are held out."""
-    assert standard.shift is not None
-    assert standard.scale is not None
-    lagged = slice(-len(floor.white) * (plan.lags + 1), None)
-    scaler = Scaler()
-    if plan.recipe.standardize:
-        # Columns that are related to nothing, or noisy, would only hide the shape of the others.
-        weights = np.tile(1 + floor.white + floor.bias - LEAST_NOISE, plan.span) ** -2
-        if partition.is_linked[lagged].any():
-            weights = np.where(partition.is_linked, weights, _UNLINKED_WEIGHT)
-        scaler = Scaler(standard.shift[lagged], (standard.scale / weights)[lagged])
-    inputs = standard.undo(partition.windows)[:, lagged]
-    return fit_kernel_error(inputs, scaler, is_tested, plan)
+def _kernel_weights(partition: Partition, floor: NoiseFloor, plan: MonitorPlan) -> np.ndarray:
+    """Columns that are related to nothing, or noisy, would only hide the shape of the others."""
+    weights = np.tile(1 + floor.white + floor.bias - LEAST_NOISE, plan.span) ** -2
+    if not partition.is_linked[-len(floor.white) * (plan.lags + 1) :].any():
+        return weights
+    return np.where(partition.is_linked, weights, _UNLINKED_WEIGHT)
 
 
 def _limits_and_levels(
