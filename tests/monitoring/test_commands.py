@@ -218,6 +218,7 @@ def test_accept_makes_a_new_mode_normal(run, feed):
         (("fit", "normal.csv", "-o", "m", "--lags", 500), "needs at least 2510 rows"),
         (("run", "model", "feed.csv", "--report", "feed.csv"), "already in use"),
         (("run", "model", "feed.csv", "--report", "no/report.html"), "does not exist"),
+        (("run", "model", "feed.csv", "--events", "-"), "cannot share standard output"),
         (("run", "feed.csv", "feed.csv"), "not a model file"),
     ],
 )

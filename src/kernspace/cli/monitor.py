@@ -103,6 +103,8 @@ def run(
     """
     from kernspace.cli.monitor_feed import MonitorFeed
 
+    if str(events) == str(output or "-") == "-":
+        raise ValueError("The rows and the events cannot share standard output: give -o a file.")
     check_outputs(state, report, live=[output, events], inputs=[model_file, data])
     warnings.simplefilter("always", FrozenSensorWarning)
     with LiveRun(state, output, events=events) as live:

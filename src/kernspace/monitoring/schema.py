@@ -55,13 +55,16 @@ _PLAN = Record(
     n_landmarks=POSITIVE_COUNT,
     seed=SEED,
 )
+_BY_COLUMN = Floats("columns")
 _SENSORS = Record(
     "sensors",
     Sensors,
     constants=Floats("columns"),
-    patience=Floats(3, "columns"),
+    patience=Converted(
+        Tuple(dead=_BY_COLUMN, frozen=_BY_COLUMN, moved=_BY_COLUMN), tuple, np.array
+    ),
     placeholders=Floats("placeholders", "columns"),
-    bounds=Floats(2, "columns"),
+    bounds=Converted(Tuple(lower=_BY_COLUMN, upper=_BY_COLUMN), tuple, np.array),
     steps=Floats(2, "columns"),
 )
 _MIXTURE = Record(

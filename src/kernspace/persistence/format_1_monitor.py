@@ -27,11 +27,13 @@ def upgraded_run(old: Data) -> Data:
         "sensors": {
             "type": "sensors",
             "constants": np.where(is_flat, ellipsoid["mean"][-n_columns:], np.nan),
-            "patience": np.array(
-                [zeros + _SILENCE, stillness["patience"], np.where(is_flat, 0, _NEVER)]
-            ),
+            "patience": {
+                "dead": zeros + _SILENCE,
+                "frozen": stillness["patience"],
+                "moved": np.where(is_flat, 0, _NEVER),
+            },
             "placeholders": np.empty((0, n_columns)),
-            "bounds": np.array([zeros - _NEVER, zeros + _NEVER]),
+            "bounds": {"lower": zeros - _NEVER, "upper": zeros + _NEVER},
             "steps": np.array([zeros, zeros]),
         },
         "trained": _detector(old["trained"]),
