@@ -15,7 +15,7 @@ from kernspace.monitoring.blame import shares_of
 from kernspace.monitoring.events import PROCESS, Change, Event
 from kernspace.monitoring.sensors import FAULTS, FROZEN, MOVED
 
-_ENOUGH = 0.7  # evidence: the sum of the logarithms of alarms' ratios to the limit
+_ENOUGH = 0.8  # evidence: the sum of the logarithms of alarms' ratios to the limit
 _PER_ALARM = 0.15  # is added to that logarithm
 _PER_QUIET_ROW = 10.0  # times the false-alarm rate
 _QUIET_ROWS = 20
