@@ -106,7 +106,7 @@ def memory(data):
         ["method", "gamma", "rows", "landmarks", "memory", "time"],
     )
     X, gamma = problem(data, "letter", 10_000_000).X, problem(data, "letter").gamma
-    for narrowing, n_rows in ((1, 1_000_000), (1, 10_000_000), (16, 1_000_000)):
+    for narrowing, n_rows in ((1, 1_000_000), (1, 10_000_000), (25, 1_000_000)):
         ours = KernelPCA(RANK, gamma=narrowing * gamma)
         cost = traced(partial(ours.fit, X[:n_rows]))
         table.add("kernspace", f"{narrowing}x", f"{n_rows:,}", f"{len(ours.landmarks_):,}", *cost)

@@ -16,6 +16,7 @@ from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import RBF, Kernel
 from kernspace.core.kmeans import draw_by_weight
 from kernspace.core.landmarks import choose_landmarks
+from kernspace.core.memory import require_room
 from kernspace.core.precision import Precision
 from kernspace.rows.blocks import Rows
 
@@ -108,6 +109,7 @@ class _LandmarkSearch:
             return None  # one sample has met a far row, whose true weight only a pass can tell
         needed, n_known = self._predicted_count(sketch, shortfall), known.shape[0]
         count = min(needed, 8 * n_known, request.most)
+        require_room(count, 3, "landmarks", "Use a smaller gamma, or set n_landmarks.")
         is_rare = missed > missed.sum() / 50
         if samples.strata:
             is_rare[-len(samples.strata[-1].sample) :] = True

@@ -102,14 +102,20 @@ class ValidationSample:
         sample, rows = self.sample, slice(first_row, None)
         coordinates = self.coordinates(sketch.span)[:, rows]
         known = sketch.directions.astype(self.dtype)
-        outside = coordinates - known @ (known.T @ coordinates)
-        outside *= np.sqrt(sample.shares[rows]).astype(self.dtype)
-        size = outside.shape[1], min(count, *outside.shape)
-        probes = np.random.default_rng(0).standard_normal(size).astype(self.dtype)
-        probes = np.linalg.qr(outside.T @ (outside @ probes))[0]
-        axes = (outside @ probes).astype(np.float64)
-        surplus = 1 - sample.own_shares[rows] / np.maximum(sample.shares[rows], 1e-300)
-        surplus *= squared_norms(outside.T)  # as in `_residual_operator`
+        inside, shares = known.T @ coordinates, sample.shares[rows]
+        roots = np.sqrt(shares).astype(self.dtype)[:, None]
+
+        def outside_sums(weights: np.ndarray) -> np.ndarray:
+            """Weighted sums of the parts of the rows that lie outside the sketch."""
+            return coordinates @ (roots * weights) - known @ (inside @ (roots * weights))
+
+        size = len(shares), min(count, *coordinates.shape)
+        axes = outside_sums(np.random.default_rng(0).standard_normal(size).astype(self.dtype))
+        axes -= known @ (known.T @ axes)  # what rounding left
+        probes = np.linalg.qr(roots * (coordinates.T @ axes))[0]
+        axes = outside_sums(probes).astype(np.float64)
+        lengths = (squared_norms(coordinates.T) - squared_norms(inside.T)).clip(0)
+        surplus = (shares - sample.own_shares[rows]) * lengths  # as in `_residual_operator`
         variances, turn = np.linalg.eigh(axes.T @ axes - (probes.T * surplus) @ probes)
         return variances, axes @ turn
 

@@ -104,12 +104,12 @@ class Sketch:
     def scores(self, rows: Array) -> np.ndarray:
         """On the wanted components, without subtracting the mean."""
         axes = self.principal_axes[1][:, : self.n_components]
-        return self.span.similarities(rows) @ (self.basis.whitening @ axes).astype(self.span.dtype)
+        return self.span.products(rows, (self.basis.whitening @ axes).astype(self.span.dtype))
 
     def squared_distances(self, rows: Array) -> np.ndarray:
         """From the mean, in feature space."""
         mean = self.moments.mean
-        with_mean = self.span.similarities(rows) @ (self.basis.whitening @ mean)
+        with_mean = self.span.products(rows, self.basis.whitening @ mean)
         return self.span.kernel.diagonal(rows) - 2 * with_mean + mean @ mean
 
     def leading(self) -> "Sketch":
@@ -125,7 +125,7 @@ class Sketch:
 
     def moved_to(self, span: LandmarkSpan) -> "Sketch":
         """A start for a pass on other landmarks: the directions projected on their span."""
-        values = span.similarities(self.span.landmarks).T @ self.basis.whitening
+        values = self.span.products(span.landmarks, self.basis.whitening)
         return self._spanning(span, span.coordinates(values))
 
     def _spanning(self, span: LandmarkSpan, columns: np.ndarray) -> "Sketch":

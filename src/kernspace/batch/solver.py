@@ -122,7 +122,6 @@ class BatchPlan:
                 return None
         else:
             may_be_exact = False
-        require_room(min(most, rows.n_rows), 2, "landmarks", "Set n_landmarks lower.")
         sketch, share = sketch_rows(rows, self._request(kernel, most, False, may_be_exact))
         if share < PROMISED_SHARE and may_be_exact:
             return None
@@ -138,10 +137,13 @@ class BatchPlan:
     def _on_fixed_count(
         self, rows: Rows, kernel: kernels.Kernel, count: int
     ) -> tuple[Basis, Moments]:
-        _require_room_for_basis(count)
         if rows.n_rows <= _CHEAP_EXACT_ROWS or count == rows.n_rows:
+            _require_room_for_basis(count)
             rng = np.random.default_rng(self.seed)
             return _on_basis(rows, choose_basis(rows, kernel, count, rng, str(self.landmarks)))
+        require_room(
+            count, 3 if isinstance(self.n_components, int) else 10, "landmarks", "Use fewer."
+        )
         return self._finished(rows, sketch_rows(rows, self._request(kernel, count, True))[0])
 
     def _request(
@@ -177,11 +179,10 @@ class BatchPlan:
 
 def _with_settled_signs(subspace: Subspace) -> Subspace:
     """Each component's largest score on a landmark is positive. On the axes, it is a loading."""
-    landmarks = subspace.landmarks[:: 1 + subspace.n_landmarks // 2048]
-    if isinstance(subspace.kernel, kernels.Linear) and landmarks.shape[0] == landmarks.shape[1]:
-        return subspace.signed(
-            largest_entries(subspace.similarities(landmarks) @ subspace.coefficients)
-        )
+    count, n_columns = subspace.landmarks.shape
+    if isinstance(subspace.kernel, kernels.Linear) and count == n_columns:
+        return subspace.signed(largest_entries(subspace.landmarks.T @ subspace.coefficients))
+    landmarks = subspace.landmarks[:: 1 + count**2 // 2**22]
     return subspace.signed(largest_entries(subspace.scores(landmarks)))
 
 

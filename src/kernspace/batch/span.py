@@ -15,7 +15,7 @@ _RIDGES: dict[Precision, tuple[float, ...]] = {
     np.float32: (1e-5, 1e-4),
     np.float64: (1e-11, 1e-9, 1e-7, 1e-5),
 }
-_TILE_ROWS = 512
+_TILE_VALUES = 2**21
 
 
 class PrecisionError(ArithmeticError):
@@ -47,6 +47,11 @@ class LandmarkSpan:
     def rank(self) -> int:
         return self.n_landmarks
 
+    def products(self, rows: Array, coefficients: np.ndarray) -> np.ndarray:
+        """k(rows, landmarks) @ coefficients, a few rows at a time."""
+        tiles = even_spans(rows.shape[0], _TILE_VALUES // self.n_landmarks)
+        return np.concatenate([self.similarities(rows[tile]) @ coefficients for tile in tiles])
+
     def coordinates(self, values: np.ndarray) -> np.ndarray:
         """W' values, for kernel values of shape (landmarks, points)."""
         return self._solved(values, transposed=False)
@@ -66,7 +71,7 @@ class LandmarkSpan:
     def _factor(self) -> np.ndarray:
         for ridge in _RIDGES[self.dtype]:
             gram = np.empty((self.n_landmarks,) * 2, self.dtype, order="F")
-            for span in even_spans(self.n_landmarks, _TILE_ROWS):
+            for span in even_spans(self.n_landmarks, _TILE_VALUES // self.n_landmarks):
                 gram[span] = self.similarities(self.landmarks[span])
             require_finite_in(self.dtype, float(gram.sum()))
             diagonal = gram.diagonal()
