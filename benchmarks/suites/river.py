@@ -6,7 +6,7 @@ import numpy as np
 from river import anomaly, preprocessing
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import datasets, processes
+from benchmarks import datasets, plants
 from benchmarks.harness import Table, race, speed_up
 from kernspace.river import KernelPCADetector
 
@@ -26,7 +26,7 @@ def streams(data):
     kept = classes != "High"
     skab = [
         (np.vstack([normal, rest]), np.pad(labels, (len(normal), 0)))
-        for normal, rest, labels in processes.skab(data)
+        for normal, rest, labels in plants.skab(data)
     ]
     return {"shuttle": [(X[kept], classes[kept] != "Rad.Flow")], "SKAB": skab}
 
