@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from kernspace.media.video import open_clip
 from kernspace.tables.true_boxes import read_true_boxes
 
-NAMES = ("david", "sylvester", "crossing", "faceocc2")
-TUNED_ON = NAMES[:2]
+TUNING = ("bag", "ball1", "book", "coupon", "motorrolling")
+HELD_OUT = ("ball", "basketball", "car", "dragonbaby", "surfer")
+EASY = ("david", "sylvester", "crossing", "faceocc2")
+TUNED_ON = (*TUNING, *EASY[:2])
 
 
 class Sequence(NamedTuple):
@@ -29,8 +32,33 @@ def backwards(clip):
     return Sequence(clip.frames[::-1], clip.boxes[::-1])
 
 
+def second_half(clip):
+    middle = len(clip.frames) // 2
+    return Sequence(clip.frames[middle:], clip.boxes[middle:])
+
+
 def every_third(clip):
     return Sequence(clip.frames[::3], clip.boxes[::3])
+
+
+def grey(clip):
+    weights = np.float32([0.299, 0.587, 0.114])
+    return Sequence([(x @ weights).round().astype(np.uint8) for x in clip.frames], clip.boxes)
+
+
+def thermal(clip):
+    """With a thermal camera's faults: blur, a narrow range of 14 bits, stripes and dead pixels."""
+    rng, shape = np.random.default_rng(0), clip.frames[0].shape[:2]
+    stripes, is_dead = rng.normal(0, 2, shape[1]), rng.random(shape) < 5e-4
+    dead_values = rng.choice([0, 2**14 - 1], is_dead.sum())
+
+    def recorded(frame):
+        noise = 3 * rng.standard_normal(shape, np.float32)
+        counts = 8000 - gaussian_filter(frame, 1, output=np.float32) + stripes + noise
+        counts[is_dead] = dead_values
+        return counts.astype(np.uint16)
+
+    return Sequence([recorded(frame) for frame in grey(clip).frames], clip.boxes)
 
 
 def light_ramp(clip):

@@ -2,22 +2,38 @@
 
 import copy
 import tempfile
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import chain, cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import psutil
 from sklearn.datasets import load_sample_image
+from sklearn.metrics import roc_auc_score
 
 from benchmarks import clips
 from benchmarks.harness import Table, best_times, duration, speed_up, timed
 from kernspace import Tracker
-from kernspace.core.threads import parallel_map, thread_count
-from kernspace.tracking.boxes import overlap, precision
+from kernspace.core.threads import thread_count
+from kernspace.tracking.boxes import overlap
 
 COVERED_FRAMES, FRAMES_ALLOWED = 10, 5
+
+
+GROUPS = {"tuning five": clips.TUNING, "held-out five": clips.HELD_OUT, "easy four": clips.EASY}
+VERSIONS = {
+    "as filmed": lambda clip: clip,
+    "backwards": clips.backwards,
+    "from the middle": clips.second_half,
+    "every third frame": clips.every_third,
+    "light ramp": clips.light_ramp,
+    "grey": clips.grey,
+    "like a thermal camera's": clips.thermal,
+}
+
+latest_sequence = lru_cache(1)(clips.sequence)
 
 
 class Peer:
@@ -25,101 +41,141 @@ class Peer:
 
     def __init__(self, create, frame, box):
         self.tracker, self.box = create(), box
-        self.tracker.init(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), np.round(box).astype(int))
+        self.tracker.init(self.converted(frame), np.round(box).astype(int))
 
     def update(self, frame):
-        is_found, box = self.tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        is_found, box = self.tracker.update(self.converted(frame))
         self.box = box if is_found else self.box
+        return self.box, float(is_found), not is_found
+
+    @staticmethod
+    def converted(frame):
+        return frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
 
 
 CSRT, KCF = partial(Peer, cv2.TrackerCSRT_create), partial(Peer, cv2.TrackerKCF_create)
 TRACKERS = {"kernspace": Tracker, "CSRT": CSRT, "KCF": KCF}
 
 
+class Run(NamedTuple):
+    """Values for each frame after the first, and the mean time of one."""
+
+    overlaps: np.ndarray
+    confidences: np.ndarray
+    lost: np.ndarray
+    seconds: float
+
+
 def followed(start, clip):
-    """The boxes after the first, and the mean seconds per frame."""
-    tracker, boxes, seconds = start(clip.frames[0], clip.boxes[0]), [], 0.0
-    for frame in clip.frames[1:]:
-        seconds += timed(partial(tracker.update, frame))[0]
-        boxes.append(tracker.box)
-    return np.array(boxes), seconds / len(boxes)
+    tracker = start(clip.frames[0], clip.boxes[0])
+    seconds, results = timed(lambda: [tracker.update(frame) for frame in clip.frames[1:]])
+    boxes, confidences, lost = map(np.array, zip(*results, strict=True))
+    return Run(overlap(boxes, clip.boxes[1:]), confidences, lost, seconds / len(boxes))
+
+
+@cache
+def run(data, name, version, tracker):
+    clip = VERSIONS[version](latest_sequence(data, name))
+    use_best_threads(TRACKERS[tracker], clip)
+    return followed(TRACKERS[tracker], clip)
 
 
 def use_best_threads(start, clip):
     """Give OpenCV all of the threads that we may use, or one if that is faster. Also warms up."""
     opening = clips.Sequence(clip.frames[:10], clip.boxes[:10])
 
-    def run(count):
+    def seconds(count):
         cv2.setNumThreads(count)
-        followed(start, opening)
+        return min(followed(start, opening).seconds for _ in range(2))
 
-    counts = thread_count(None), 1
-    times = best_times(*(partial(run, count) for count in counts), budget=0)
-    cv2.setNumThreads(counts[np.argmin(times)])
+    cv2.setNumThreads(min({thread_count(None), 1}, key=seconds))
 
 
 def sequences(data):
     table = Table(
-        "Tracking four sequences",
-        f"""Mean overlap with the true box, the share of centres within 20 pixels, and frames per
-        second without decoding. Each tracker starts from the first true box, with its defaults.
-        Ours were chosen on {" and ".join(clips.TUNED_ON)} alone. OpenCV gets all threads or one,
-        whichever is faster; kernspace uses one.""",
+        "Tracking fourteen sequences",
+        f"""Mean overlap (intersection over union) with the true box, and frames per second without
+        decoding, lost frames included. Each tracker starts from the first true box, with its
+        defaults. Our search, thresholds and confidence were chosen on {", ".join(clips.TUNED_ON)}.
+        The colour and motion models are older than that split, so the other sequences are not a
+        wholly clean test. OpenCV gets all threads or one, whichever is faster; kernspace uses
+        one.""",
         [
             "sequence",
-            *(f"{x}, {name}" for x in ("overlap", "precision", "fps") for name in TRACKERS),
+            *(f"{x}, {name}" for x in ("overlap", "fps") for name in TRACKERS),
             "speed-up on CSRT",
         ],
     )
 
-    def add(name, results):
-        overlaps, precisions, seconds = results.T
-        cells = chain(
-            (f"{x:.3f}" for x in overlaps),
-            (f"{x:.0%}" for x in precisions),
-            (f"{1 / x:.0f}" for x in seconds),
-        )
-        table.add(name, *cells, speed_up(seconds[1], seconds[0]))
+    def add(label, names):
+        runs = [[run(data, name, "as filmed", x) for x in TRACKERS] for name in names]
+        results = [[(x.overlaps.mean(), x.seconds) for x in row] for row in runs]
+        overlaps, seconds = np.mean(results, axis=0).T
+        cells = chain((f"{x:.3f}" for x in overlaps), (f"{1 / x:.0f}" for x in seconds))
+        table.add(label, *cells, speed_up(seconds[1], seconds[0]))
 
-    def measured(start, clip):
-        use_best_threads(start, clip)
-        (boxes, seconds), truth = followed(start, clip), clip.boxes[1:]
-        return overlap(boxes, truth).mean(), precision(boxes, truth), seconds
-
-    results = []
-    for name in clips.NAMES:
-        clip = clips.sequence(data, name)
-        results.append(np.array([measured(start, clip) for start in TRACKERS.values()]))
-        add(name + " (tuned on)" * (name in clips.TUNED_ON), results[-1])
-    add("mean", np.mean(results, axis=0))
+    for group, names in GROUPS.items():
+        for name in names:
+            add(name, [name])
+        add(f"**{group}**", names)
+    add("**the ten hard ones**", clips.TUNING + clips.HELD_OUT)
     return table
 
 
 def variants(data):
     table = Table(
-        "Tracking harder versions",
-        """Mean overlap, with the same settings. The light falls to a quarter by the middle of the
-        sequence, and then rises to 1.6 times.""",
-        ["version", "tracker", *clips.NAMES, "mean"],
+        "Tracking other versions",
+        """Mean overlap on the ten hard sequences, with the same settings. The light falls to a
+        quarter by the middle, and then rises to 1.6 times. The thermal version is simulated: grey,
+        inverted, blurred and noisy, with stripes and dead pixels, in 256 of the levels of 14 bits.
+        CSRT is run on 8-bit frames only.""",
+        ["version", *(f"{x}, {y}" for x in list(GROUPS)[:2] for y in ("kernspace", "CSRT"))],
     )
-    versions = {
-        "backwards": clips.backwards,
-        "every third frame": clips.every_third,
-        "light ramp": clips.light_ramp,
-    }
 
-    def overlaps(clip, version):
-        clip = version(clip)
-        return [overlap(followed(x, clip)[0], clip.boxes[1:]).mean() for x in TRACKERS.values()]
+    def cell(names, version, tracker):
+        if tracker == "CSRT" and VERSIONS[version] is clips.thermal:
+            return ""
+        return f"{np.mean([run(data, x, version, tracker).overlaps.mean() for x in names]):.3f}"
 
-    cv2.setNumThreads(1)  # nothing is timed, so the versions run side by side
-    results = [
-        parallel_map(partial(overlaps, clips.sequence(data, name)), list(versions.values()), None)
-        for name in clips.NAMES
-    ]
-    for version, by_tracker in zip(versions, np.transpose(results, (1, 2, 0)), strict=True):
-        for name, values in zip(TRACKERS, by_tracker, strict=True):
-            table.add(version, name, *(f"{x:.3f}" for x in (*values, values.mean())))
+    for version in list(VERSIONS)[1:]:
+        halves = clips.TUNING, clips.HELD_OUT
+        table.add(version, *(cell(x, version, y) for x in halves for y in ("kernspace", "CSRT")))
+    return table
+
+
+def confidence(data):
+    table = Table(
+        "Knowing whether the box is right",
+        """Frames of the ten hard sequences, pooled. A frame is on target if its overlap is above
+        0.5, and astray if it is below 0.1. The ROC AUC is the chance that a frame on target has a
+        higher confidence than one of the other kind.""",
+        [
+            "sequences",
+            "on target",
+            "astray",
+            "lost",
+            "lost, of those on target",
+            "AUC against the astray",
+            "AUC against all others",
+        ],
+    )
+
+    def add(label, names, versions):
+        runs = [run(data, name, version, "kernspace") for name in names for version in versions]
+        overlaps, confidences, lost = (np.concatenate([x[i] for x in runs]) for i in range(3))
+        is_on, is_astray = overlaps > 0.5, overlaps < 0.1
+        shares = (f"{x.mean():.1%}" for x in (is_on, is_astray, lost, lost[is_on]))
+        kinds = (is_on | is_astray), np.ones_like(is_on)
+        areas = (
+            "" if is_on[x].all() else f"{roc_auc_score(is_on[x], confidences[x]):.2f}"
+            for x in kinds
+        )
+        table.add(label, *shares, *areas)
+
+    add("all ten, as filmed", clips.TUNING + clips.HELD_OUT, ["as filmed"])
+    for group in list(GROUPS)[:2]:
+        add(f"{group}, as filmed", GROUPS[group], ["as filmed"])
+        add(f"{group}, all versions", GROUPS[group], VERSIONS)
     return table
 
 
@@ -127,7 +183,7 @@ def frame_sizes(data):
     table = Table(
         "Tracking in larger frames",
         """The first 100 frames of david, enlarged. The last column is the time while the object
-        is lost, when every frame is searched whole.""",
+        is lost, in frames of noise.""",
         ["frame", "overlap", "time per frame", "against 240p", "while lost"],
     )
     david = clips.sequence(data, "david")
@@ -141,13 +197,13 @@ def frame_sizes(data):
     for clip, seconds in zip(versions, times, strict=True):
         first = clip.frames[0]
         noise = np.random.default_rng(0).integers(256, size=first.shape, dtype=np.uint8)
-        _, searching = followed(Tracker, clip._replace(frames=[first, *[noise] * 10]))
+        searching = followed(Tracker, clips.Sequence([first, *[noise] * 30], clip.boxes[:31]))
         table.add(
             f"{first.shape[1]} x {first.shape[0]}",
-            f"{overlap(followed(Tracker, clip)[0], clip.boxes[1:]).mean():.3f}",
+            f"{followed(Tracker, clip).overlaps.mean():.3f}",
             duration(seconds / len(clip.frames)),
             f"{seconds / times[0]:.2f}x",
-            duration(searching),
+            duration(searching.seconds),
         )
     return table
 
@@ -182,19 +238,20 @@ def full_cover(data):
         "Finding the object again",
         f"""At six evenly spaced points in each sequence, the object is hidden for {COVERED_FRAMES}
         frames while it moves on. It counts as found when `lost` is off and the overlap is above a
-        third.""",
+        third. Points at which the tracker was not on the object beforehand are left out.""",
         [
+            "sequences",
             "cover",
             "covered frames flagged lost",
             "found in the first frame",
             f"found within {FRAMES_ALLOWED}",
         ],
     )
-    photograph = load_sample_image("china.jpg")[-240:]
+    photograph = load_sample_image("china.jpg")[-240:, :360]
     covers = {
         "a grey patch": lambda x, box: clips.covered(x, box, np.full_like(x, 128)),
         "a patch of a photograph": lambda x, box: clips.covered(
-            x, box, photograph[:, : x.shape[1]]
+            x, box, cv2.resize(photograph, x.shape[1::-1])
         ),
         "a black frame": lambda x, _: np.zeros_like(x),
     }
@@ -209,19 +266,22 @@ def full_cover(data):
                 return flagged, taken
         return flagged, np.inf
 
-    trials = {name: [] for name in covers}
-    for clip in (clips.sequence(data, name) for name in clips.NAMES):
+    def trials(name):
+        """For each point in the sequence, the result under each cover."""
+        clip = clips.sequence(data, name)
         tracker = Tracker(clip.frames[0], clip.boxes[0])
         for start in np.linspace(0, len(clip.frames), 8).astype(int)[1:-1]:
             for frame in clip.frames[tracker.n_samples_seen_ : start]:
-                tracker.update(frame)
-            for name, cover in covers.items():
-                trials[name].append(trial(copy.copy(tracker), clip, start, cover))
-    for name, results in trials.items():
-        flagged, taken = np.transpose(results)
-        found = (f"{(taken <= most).sum()} of {len(taken)}" for most in (1, FRAMES_ALLOWED))
-        table.add(name, f"{flagged.mean():.0%}", *found)
+                box, _, lost = tracker.update(frame)
+            if not lost and overlap(box, clip.boxes[start - 1]) > 1 / 3:
+                yield [trial(copy.copy(tracker), clip, start, x) for x in covers.values()]
+
+    for group, names in GROUPS.items():
+        results = np.transpose([x for name in names for x in trials(name)], (1, 2, 0))
+        for cover, (flagged, taken) in zip(covers, results, strict=True):
+            found = (f"{(taken <= most).sum()} of {len(taken)}" for most in (1, FRAMES_ALLOWED))
+            table.add(group, cover, f"{flagged.mean():.0%}", *found)
     return table
 
 
-TABLES = [sequences, variants, frame_sizes, memory, full_cover]
+TABLES = [sequences, variants, confidence, frame_sizes, memory, full_cover]

@@ -124,7 +124,7 @@ def _track(old: Data) -> Data:
         "appearance": appearance,
         "motion": motion | {"velocity": _tuple("velocity", "x", "y")(old)},
         "checkpoints": checkpoints | {"type": "checkpoints"},
-        "history": {"type": "match_history", "mean": 1, "deviation": 0.1},
+        "history": {"type": "match_history", "mean": 1, "deviation": 0.25},
         "pending": pending if len(views) else None,
         "confidence": min(max(old["confidence"], 0), 1),
         "n_missed": int(is_lost),

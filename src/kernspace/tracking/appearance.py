@@ -11,9 +11,12 @@ from kernspace.tracking.views import SearchWindow
 
 # Weights in a score, beside 1 for a view's length in the object's subspace.
 _BACKGROUND_WEIGHT, _COLOUR_WEIGHT = 0.5, 1.2
-# The first view and the mean hold back drift. The recent one bridges a change that the subspace
-# has not learned yet.
-_FIRST_WEIGHT, _MEAN_WEIGHT, _RECENT_WEIGHT = 0.25, 0.5, 0.5
+# Those of the first, the mean and the recent view. The first two hold back drift, and the recent
+# one bridges a change that the subspace has not learned yet.
+_FOR_PLACE = (0.25, 0.5, 0.5)
+# Only the first view is sure to have the right shape. The recent one has the last frame's, so it
+# would hold every change back.
+_FOR_SHAPE = (0.6, 0.25, 0.0)
 
 _MEAN_RATE, _RECENT_RATE, _LEVEL_RATE = 0.03, 0.6, 0.05  # per frame
 _SMALLEST_GAP = 0.1
@@ -56,18 +59,17 @@ class Appearance:
 
     @property
     def known_views(self) -> np.ndarray:
-        return np.vstack([self._templates, self.subspaces.target_landmarks])
+        """Enough of the object's views to rank places by."""
+        return np.vstack([self._templates, self.subspaces.target_landmarks[::2]])
 
     def scores(self, window: SearchWindow, shifts: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """How much the window looks like the object at each of these shifts."""
-        view_scores = self.view_scores(window.views[shifts], _RECENT_WEIGHT)
+        view_scores = self._view_scores(window.views[shifts], _FOR_PLACE)
         return view_scores + self.colour_scores(window)[shifts]
 
-    def view_scores(self, views: np.ndarray, recent_weight: float) -> np.ndarray:
-        target, background = self.subspaces.lengths(views)
-        weights = np.array([_FIRST_WEIGHT, _MEAN_WEIGHT, recent_weight])
-        likeness = similarities(views, self._templates, 1.0) @ weights
-        return target - _BACKGROUND_WEIGHT * background + likeness
+    def shape_scores(self, views: np.ndarray) -> np.ndarray:
+        """How well each of several boxes at one place fits the object."""
+        return self._view_scores(views, _FOR_SHAPE)
 
     def colour_scores(self, window: SearchWindow) -> np.ndarray:
         if self.colours is None:
@@ -85,6 +87,11 @@ class Appearance:
             colours=self.colours.learn(colours, weight) if self.colours else colours,
             levels=self.levels.learn(levels),
         )
+
+    def _view_scores(self, views: np.ndarray, weights: tuple[float, ...]) -> np.ndarray:
+        target, background = self.subspaces.lengths(views)
+        likeness = similarities(views, self._templates, 1.0) @ np.array(weights)
+        return target - _BACKGROUND_WEIGHT * background + likeness
 
     @cached_property
     def _templates(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +11,22 @@ from kernspace.tracking.grid import Grid, Pose
 from kernspace.tracking.motion import Motion
 from kernspace.tracking.views import SearchWindow, VideoFrame, coarsened_views
 
-REACH = 5  # cells each way that a close search covers
+REACH = 4  # cells each way that a close search covers
 
 _SIDE = 2 * REACH + 1
 _SHIFTS = np.indices((_SIDE, _SIDE)).reshape(2, -1).T - REACH
 _BACKGROUND_SHIFT = 3  # a view that is this many cells off counts as background
 _BACKGROUND_QUANTILE = 0.9  # of their scores: the level that a match must beat
 
-# Wider searches rank places on a coarse grid, and then search closely at the best few.
-_AROUND_CELLS, _LEAST_REACH, _MOST_REACH = 7, 8, 16
+# Wider searches rank places on a coarse grid, and then search closely at the best.
+_AROUND_CELLS, _LEAST_REACH, _MOST_REACH = 6, 7, 13
 _SWEEP_CELLS, _SWEEP_REACH = 4, 24
 _SWEEP_GROWTHS = (0.0, 0.0, 0.35, 0.0, -0.35)  # changes of log scale, for one pass after another
 _FEW_TILES = 5
-_N_PLACES = 2  # that a wide search proposes
 _TRIAL_REACH = 2  # cells each way, in which each place is tried before a close search
 _TRIAL_MARGIN = 0.1  # of quality, by which a close search may do better than its trial
 
-_STEPS = (0.04, 0.1, 0.04)  # the changes of log scale, angle and log stretch that are tried
+_STEPS = np.diag([0.04, 0.1, 0.04])  # the changes of log scale, angle and log stretch to try
 _GAINS = (0.7, 0.7, 0.6)  # the share of the best of each that is made
 _UPRIGHT_PULL, _STRETCH_PULL = 0.01, 0.02  # per frame, so that errors do not add up
 
@@ -91,23 +90,33 @@ class FrameSearch:
         quality = self.appearance.levels.quality(score - float(penalties[peak]))
         return Match(window, scores, peak, shift, score, quality)
 
-    def around(self, pose: Pose, uncertainty: float, known: Pose | None = None) -> list[Pose]:
-        """Likely places within about 1.3 box sides, or twice that at an `uncertainty` of 1.
+    def around(self, pose: Pose, uncertainty: float, known: Pose | None = None) -> Pose:
+        """The likeliest place within about 1.3 box sides, or twice that at an `uncertainty` of 1.
 
-        They keep clear of a place that is already `known`.
+        It keeps clear of one that is already `known`.
         """
         reach = round(_LEAST_REACH + uncertainty * (_MOST_REACH - _LEAST_REACH))
-        return self._likely_places(self.grid.coarsened(_AROUND_CELLS), pose, reach, known)
+        return self._likeliest(self.grid.coarsened(_AROUND_CELLS), pose, reach, known, 0.5)
 
-    def sweep(self, pose: Pose, turn: int) -> list[Pose]:
-        """Likely places in one tile of the frame. In turn, the tiles cover it at several sizes."""
+    def sweep(self, pose: Pose, turn: int) -> Pose:
+        """The likeliest place in one tile of the frame. In turn, they cover it at several sizes.
+
+        It keeps clear of the places that `around` covers.
+        """
         coarse = self.grid.coarsened(_SWEEP_CELLS)
         sized = (self.grid.confined(pose.changed(x), self.frame.shape) for x in _SWEEP_GROWTHS)
         passes = [_tiles(coarse, x, self.frame.shape) for x in sized]
-        tiles = list(chain(*passes))
-        if len(passes[0]) > _FEW_TILES:  # the object is most likely near, so look there often
-            tiles = [x for tile in tiles for x in ((pose, _SWEEP_REACH), tile)]
-        return replace(self, motion=None)._likely_places(coarse, *tiles[turn % len(tiles)])
+        if len(passes[0].centres) > _FEW_TILES:  # the object is most likely near: look there often
+            turn, is_far = divmod(turn, 2)
+            if not is_far:
+                passes = [_Tiles(pose, np.array([pose.centre]), _SWEEP_REACH)]
+        turn %= sum(len(tiles.centres) for tiles in passes)
+        for tiles in passes:
+            if turn < len(tiles.centres):
+                break
+            turn -= len(tiles.centres)
+        middle = tiles.pose.at(tiles.centres[turn])
+        return replace(self, motion=None)._likeliest(coarse, middle, tiles.reach, pose, 1.2)
 
     def best_of(self, places: list[Pose], least: float) -> Match | None:
         """The best match at any of these places, if its quality is above `least`."""
@@ -119,11 +128,10 @@ class FrameSearch:
 
     def fit_shape(self, pose: Pose, may_stretch: bool) -> tuple[Pose, np.ndarray]:
         """The pose with a better size, angle and stretch, and the view as it was before."""
-        pose, steps = self.grid.confined(pose, self.frame.shape), np.diag(_STEPS)[: 2 + may_stretch]
-        poses = [pose, *(pose.changed(*sign * step) for step in steps for sign in (-1, 1))]
+        pose, steps = self.grid.confined(pose, self.frame.shape), _STEPS[: 2 + may_stretch]
+        poses = [pose, *(pose.changed(*x.tolist()) for step in steps for x in (-step, step))]
         views = np.vstack([SearchWindow(self.frame, self.grid, x).views for x in poses])
-        # The recent view has the last frame's shape, so it would only hold every change back.
-        same, *others = self.appearance.view_scores(views, recent_weight=0)
+        same, *others = self.appearance.shape_scores(views)
         best = [_vertex([less, same, more])[0] for less, more in np.reshape(others, (-1, 2))]
         growth, turn, widening = (best @ steps * _GAINS).tolist()
         turn -= _UPRIGHT_PULL * math.sin(pose.angle)
@@ -136,21 +144,19 @@ class FrameSearch:
         size = self.grid.size(self.motion.pose)
         return self.appearance.levels.gap * self.motion.penalties(window.centres, size)
 
-    def _likely_places(
-        self, coarse: Grid, pose: Pose, reach: int, known: Pose | None = None
-    ) -> list[Pose]:
+    def _likeliest(
+        self, coarse: Grid, pose: Pose, reach: int, known: Pose | None, clearance: float
+    ) -> Pose:
+        """By coarse views and colour, and at least `clearance` box sides from a `known` place."""
         window, (height, width) = SearchWindow(self.frame, coarse, pose, reach), self.frame.shape
         views = coarsened_views(self.appearance.known_views, self.grid, coarse)
         ranks = (views @ window.views.T).max(axis=0) + self.appearance.colour_scores(window)
         ranks -= self._penalties(window)
         x, y, size = window.centres.real, window.centres.imag, self.grid.size(pose)
         ranks[(x < 0) | (x > width) | (y < 0) | (y > height)] = -np.inf
-        places = [known] if known else []
-        while len(places) < _N_PLACES:
-            if places:
-                ranks[np.abs(window.centres - places[-1].centre) < size / 2] = -np.inf
-            places.append(pose.at(window.centres[ranks.argmax()]))
-        return places[1:] if known else places
+        if known:
+            ranks[np.abs(window.centres - known.centre) < clearance * size] = -np.inf
+        return pose.at(window.centres[ranks.argmax()])
 
     def _trial(self, pose: Pose) -> tuple[float, Pose]:
         """The best place within `_TRIAL_REACH` cells, and its quality."""
@@ -160,8 +166,15 @@ class FrameSearch:
         return quality, pose.at(window.centres[scores.argmax()])
 
 
-def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> list[tuple[Pose, int]]:
-    """The middles and the reach of windows that cover a frame, the nearest to `pose` first."""
+class _Tiles(NamedTuple):
+    """Windows that cover a frame between them, the nearest to `pose` first."""
+
+    pose: Pose
+    centres: np.ndarray
+    reach: int
+
+
+def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> _Tiles:
     middle, steps = complex(shape[1], shape[0]) / 2, grid.steps(pose)
     # The frame's extent in cells along each axis of the grid, which may be turned.
     spans = [2 * max(abs((x / step).real) for x in (middle, middle.conjugate())) for step in steps]
@@ -172,8 +185,8 @@ def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> list[tuple[Pose, i
         (np.arange(count) - (count - 1) / 2) * (2 * reach + 1) * step
         for count, step in zip(counts, steps, strict=True)
     )
-    centres = (middle + x + y for x, y in product(across, down))
-    return [(pose.at(x), reach) for x in sorted(centres, key=lambda x: abs(x - pose.centre))]
+    centres = middle + np.add.outer(across, down).ravel()
+    return _Tiles(pose, centres[np.abs(centres - pose.centre).argsort(kind="stable")], reach)
 
 
 def _vertex(values: np.ndarray | list[float]) -> tuple[float, float]:

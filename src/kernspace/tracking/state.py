@@ -18,12 +18,17 @@ from kernspace.tracking.views import SearchWindow, VideoFrame
 _FIRST_GAP = 0.6  # the share of the first frame's lead over its surroundings that later ones keep
 _LEAST_WEIGHT = 0.1  # with which a frame is learned
 
+_HIDDEN_TURNS = (0.0, 0.6, 0.0, -0.6)  # radians, tried one a frame: a lost object may have spun
+_MISSES_TO_TURN = 6  # it cannot have spun so far in fewer frames
+_MISSES_AT_FULL_RATE = 16  # after these, only every other frame is swept, to save time
+
 # Qualities that a match must have.
 _FOUND_ABOVE = 0.2  # in a wide search, whose best place is often fairly good by chance
 _AT_THE_EDGE = 0.9  # times the share of the box that is outside: the object may be leaving
 _ROLLBACK_ABOVE, _ROLLBACK_MARGIN = 0.5, 0.15  # for an earlier model, and more than in the box
 
-# Earlier models look for the object in turn if the confidence or the older one's quality is low.
+# Earlier models look for the object in turn. They look widely if the confidence is low, or the
+# quality that the older one finds in the box.
 _DOUBTFUL, _UNRECOGNISED = 0.7, 0.1
 _FRAMES_PER_RIVAL, _MISSES_PER_RIVAL = 4, 15
 
@@ -66,22 +71,34 @@ class TrackerState:
         """The match, if any is likely to be the object, and the state whose model found it."""
         search = FrameSearch(frame, self.grid, self.appearance, self.motion)
         predicted = self.motion.predicted
-        outside = self.grid.share_outside(predicted, frame.shape)
-        least = max(self.history.threshold, _AT_THE_EDGE * outside)
         match = None if self.is_lost else search.near(predicted, may_move_on=True)
-        if match is None or match.quality < least:
-            places = search.around(predicted, uncertainty=float(not self.is_lost))[:1]
-            places += search.sweep(predicted, self.n_missed)
-            if match := search.best_of(places, max(least, _FOUND_ABOVE)):
+        if not self._is_plausible(match, frame):
+            least = max(self.history.threshold, _FOUND_ABOVE)
+            match = search.best_of(self._places_when_lost(search), least)
+            if self._is_plausible(match, frame):
                 return self, match
+            match = None
         # One of the two wide searches below at most, so that no frame takes long.
         if checkpoint := self._checkpoint_to_try(match):
             rival = self._rival(frame, checkpoint, match)
             return (self._rolled_back(checkpoint, rival.pose), rival) if rival else (self, match)
         if match and self.history.log_odds(match.quality) < CERTAIN:
-            places = search.around(predicted, self.motion.uncertainty, match.pose)
-            match = search.best_of(places, match.quality) or match
+            place = search.around(predicted, self.motion.uncertainty, match.pose)
+            match = search.best_of([place], match.quality) or match
         return self, match
+
+    def _is_plausible(self, match: Match | None, frame: VideoFrame) -> bool:
+        if match is None:
+            return False
+        outside = self.grid.share_outside(match.pose, frame.shape)
+        return match.quality >= max(self.history.threshold, _AT_THE_EDGE * outside)
+
+    def _places_when_lost(self, search: FrameSearch) -> list[Pose]:
+        predicted, turn = self.motion.predicted, _HIDDEN_TURNS[self.n_missed % len(_HIDDEN_TURNS)]
+        turned = predicted.changed(turn=turn) if self.n_missed >= _MISSES_TO_TURN else predicted
+        near = search.around(turned, uncertainty=float(not self.is_lost))
+        n_skipped, is_skipped = divmod(max(self.n_missed - _MISSES_AT_FULL_RATE, 0), 2)
+        return [near] if is_skipped else [near, search.sweep(predicted, self.n_missed - n_skipped)]
 
     def _checkpoint_to_try(self, match: Match | None) -> Checkpoint | None:
         """The earlier model whose turn it is to search, if any, with the place to search around."""
@@ -91,7 +108,7 @@ class TrackerState:
             turn, phase = divmod(self.n_frames, _FRAMES_PER_RIVAL)
         else:
             turn, phase = divmod(self.n_missed + 1, _MISSES_PER_RIVAL)
-        if phase or (match and not self._may_have_drifted(match)):
+        if phase:
             return None
         checkpoint = self.checkpoints.older if turn % 2 else self.checkpoints.first
         if match and match.quality_for(checkpoint.appearance) > RECOGNISED:
@@ -108,9 +125,14 @@ class TrackerState:
     ) -> Match | None:
         """A place that the earlier model clearly prefers to the match."""
         search = FrameSearch(frame, self.grid, checkpoint.appearance)
-        places = search.around(checkpoint.pose, 1, match.pose if match else None)
         here = match.quality_for(checkpoint.appearance) if match else 0
-        return search.best_of(places, max(_ROLLBACK_ABOVE, here + _ROLLBACK_MARGIN))
+        least = max(_ROLLBACK_ABOVE, here + _ROLLBACK_MARGIN)
+        if not match or checkpoint is self.checkpoints.before_loss or self._may_have_drifted(match):
+            return search.best_of([search.around(checkpoint.pose, uncertainty=1)], least)
+        # While all seems well, a place elsewhere is a look-alike. But the box may have lost shape.
+        place = search.around(checkpoint.pose.at(match.pose.centre), uncertainty=0)
+        is_in_the_box = abs(place.centre - match.pose.centre) < self.grid.size(match.pose) / 2
+        return search.best_of([place], least) if is_in_the_box else None
 
     def _rolled_back(self, checkpoint: Checkpoint, pose: Pose) -> "TrackerState":
         checkpoint = replace(checkpoint, frame=self.n_frames)
@@ -156,8 +178,10 @@ class TrackerState:
     ) -> tuple[Appearance, PendingViews | None]:
         colours = ColourModel.of(match.window, match.shift)
         appearance = self.appearance.learn(view, colours, match.levels, weight)
-        rng = np.random.default_rng(self.n_frames)
-        beside = rng.choice(background_shifts(match.peak), BACKGROUND_VIEWS, replace=False)
+        shifts = background_shifts(match.peak)
+        # Steps of a prime number visit all shifts, with no generator to seed in each frame.
+        steps = BACKGROUND_VIEWS * self.n_frames + np.arange(BACKGROUND_VIEWS)
+        beside = shifts[127 * steps % len(shifts)]
         views = np.vstack([view, match.window.views[beside]])
         pending = PendingViews.extended(self.pending, views, weight)
         if not pending.is_full:

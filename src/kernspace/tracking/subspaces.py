@@ -13,10 +13,10 @@ BACKGROUND_VIEWS = 2  # per frame
 
 _GAMMA = 0.5
 _HALF_LIFE = 60  # frames
-_FRAMES_PER_UPDATE = 6  # an update costs about as much for one frame as for several
+_FRAMES_PER_UPDATE = 8  # an update costs about as much for one frame as for several
 _FIRST_WEIGHT = 3.0  # of the first view, in frames
 _TARGET = OnlinePlan(12, 32, _HALF_LIFE, center=False, seed=0, n_neighbours=1)
-_BACKGROUND = replace(_TARGET, n_landmarks=24, half_life=BACKGROUND_VIEWS * _HALF_LIFE)
+_BACKGROUND = replace(_TARGET, n_landmarks=16, half_life=BACKGROUND_VIEWS * _HALF_LIFE)
 
 
 def similarities(views: np.ndarray, others: np.ndarray, squares: np.ndarray | float) -> np.ndarray:
