@@ -18,12 +18,13 @@ from kernspace import denoise_image
 from kernspace.denoising.image import denoise_channels
 
 LARGE_PHOTO = """
-import time, numpy, skimage.data, kernspace
+import time, numpy, skimage.data
+from kernspace import denoise_image
 image = numpy.tile(skimage.data.coffee(), (8, 7, 1))[:3000, :4000].copy()
 for row in image:
     row[:] = numpy.random.default_rng(int(row.sum())).normal(row, 25).clip(0, 255)
 start = time.perf_counter()
-kernspace.denoise_image(image)
+denoise_image(image)
 print(time.perf_counter() - start)
 """
 
@@ -156,8 +157,8 @@ def large_photo(data):
     table = Table(
         "A 12-megapixel photograph",
         """4000 x 3000 pixels of 8-bit colour, where the stride is 2, with the peak memory of the
-        whole process. Non-local means is timed on a sixteenth and scaled up: scikit-image's as
-        above, and OpenCV's with its default windows.""",
+        whole process. No time includes imports. Non-local means is timed on a sixteenth and
+        scaled up: scikit-image's as above, and OpenCV's with its default windows.""",
         ["peak memory", "kernspace", "scikit-image", "OpenCV", "speed-up on the faster"],
     )
     script = [sys.executable, "-c", LARGE_PHOTO + REPORT_PEAK]

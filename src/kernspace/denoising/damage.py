@@ -12,6 +12,7 @@ from kernspace.denoising.noise_trials import codes_of
 
 _STEPS = 16
 _TRIED_ROWS = 128
+_WIDE, _JUDGED_VALUES = 128, 2**17  # a wide table shows its errors in fewer of its rows
 _HARMLESS_MOVE = 0.25  # of a typical column's standard deviation
 _CENTRAL = 3.0  # standard deviations
 _MANY_COLUMNS = 16  # from which the quietest directions bound a row's noise
@@ -51,6 +52,10 @@ class Restorer:
         completed: np.ndarray,
     ) -> "Restorer":
         """`examples` have their gaps and impulses, and `completed` has both filled in."""
+        if examples.shape[1] > _WIDE:
+            examples, completed = (
+                x[:: max(x.size // _JUDGED_VALUES, 1)] for x in (examples, completed)
+            )
         present = ~np.isnan(examples)
         guess, _ = _predicted(cleaner, np.where(present, examples, completed), probe)
         widths = at_least(np.ptp(completed, axis=0), 4 * probe)

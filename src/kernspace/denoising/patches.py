@@ -153,7 +153,8 @@ def local_subspace_moves(
     side = min(8, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4)
     stride = min(stride, side)
     # Learning takes no longer than cleaning does: fewer patches get fewer units.
-    n_units = int(np.clip(np.sqrt(image[..., 0].size) / (_SIDE_PER_UNIT * stride), 1, _MOST_UNITS))
+    affordable = min(np.sqrt(image[..., 0].size) / _SIDE_PER_UNIT, _MOST_UNITS)
+    n_units = max(int(affordable / stride), 1)
     sample = random_patches(image, side, _FINAL_PATCHES * n_units, rng)
     patch_filter = PatchFilter.learn(sample.reshape(len(sample), -1), n_units, rng, n_jobs)
     del sample

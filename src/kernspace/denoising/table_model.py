@@ -100,7 +100,8 @@ def _screened(rows: np.ndarray, settings: DenoiserSettings) -> tuple[np.ndarray,
     that impulses cannot teach it to follow them.
     """
     present = ~np.isnan(rows)
-    low, middle, high = np.nanquantile(rows, [0.03, 0.5, 0.97], axis=0)
+    some = rows[:: len(rows) // 1000 + 1] if present.all() else rows
+    low, middle, high = np.nanquantile(some, [0.03, 0.5, 0.97], axis=0)
     inner = np.where(present, np.where(high > low, np.clip(rows, low, high), rows), middle)
     scaler = _whitening(inner, settings)
     scaled, inner = scaler(rows), scaler(inner)
