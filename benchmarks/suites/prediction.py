@@ -31,7 +31,8 @@ def by_row(model, X, y, measure):
 
 
 def errors_and_losses(model, X, y):
-    losses = tabular.log_losses(model, X, y) if hasattr(model, "predict_proba") else 0.0 * (y == y)
+    has_chances = hasattr(model, "predict_proba")
+    losses = tabular.log_losses(model, X, y) if has_chances else np.zeros(len(y))
     return np.stack([model.predict(X) != y, losses])
 
 
