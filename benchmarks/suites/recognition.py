@@ -1,5 +1,6 @@
 """The classifiers beside scikit-learn's, and the experiments of the two recognition papers."""
 
+import time
 import tracemalloc
 from functools import partial
 
@@ -116,7 +117,8 @@ def overlapping_classes(data):
     table = Table(
         "200,000 rows of overlapping classes",
         """Four classes of three Gaussians each, in ten columns, and 20,000 test rows. The time is
-        to fit and predict. SVC's time grows about as the square of the rows, so it gets only a
+        processor time, summed over threads, to fit and predict. SVC's
+        time grows about as the square of the rows, so it gets only a
         sixth of them: its time is a lower bound, and the Bayes rule bounds what more rows could
         gain it. Target: 10x at equal accuracy.""",
         ["model", "training rows", "error", "time", "the first model's speed-up"],
@@ -128,11 +130,11 @@ def overlapping_classes(data):
     for name, model, n_rows in (
         ("KernelSubspaceClassifier()", KernelSubspaceClassifier(), len(X)),
         ("KernelFDA()", KernelFDA(), len(X)),
-        ("SVC(C=10)", SVC(C=10, cache_size=1000), len(X) // 6),
         ("SVC, tuned", tuned_svc(X, y).set_params(cache_size=1000), len(X) // 6),
     ):
-        seconds, wrong = timed(partial(error, model, X[:n_rows], y[:n_rows], X_test, y_test))
-        times.append(seconds)
+        start = time.process_time()
+        wrong = error(model, X[:n_rows], y[:n_rows], X_test, y_test)
+        times.append(seconds := time.process_time() - start)
         gain = f"over {speed_up(seconds, times[0])}" if "SVC" in name else ""
         table.add(name, f"{n_rows:,}", f"{wrong:.2%}", duration(seconds), gain)
     return table
@@ -143,8 +145,8 @@ def fisher(data):
         "Kernel Fisher discriminant",
         """Accuracy on ORL (28 x 23 pixels, the first five images to train), COIL-20 (every sixth
         pose), USPS and letter. The fixed kernel is `kernel="rbf", standardize=False`, whose width
-        was chosen on the first two. scikit-learn has no kernel discriminant, so its peer is Nystroem
-        and LDA with that gamma and as many landmarks; times are to fit and predict.""",
+        was chosen on the first two. scikit-learn has no kernel discriminant, so its peer is
+        Nystroem and LDA with that gamma and as many landmarks; times are to fit and predict.""",
         [
             "data",
             "KernelFDA()",
