@@ -31,7 +31,7 @@ def test_probabilities_are_calibrated_on_overlapping_classes(method, rng):
     chances = model.predict_proba(X_test)
     accuracy = np.mean(chances.argmax(axis=1) == y_test)
     assert abs(chances.max(axis=1).mean() - accuracy) < 0.05
-    assert accuracy > np.mean(bayes == y_test) - (0.02 if method == "fit" else 0.04)
+    assert accuracy > np.mean(bayes == y_test) - (0.03 if method == "fit" else 0.04)
 
 
 def test_unseen_classes_arrive_in_any_order():

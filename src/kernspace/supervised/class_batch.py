@@ -90,6 +90,8 @@ def fit_class_subspaces(
         values = rows.scaled(scaler).take(held)
         if settings.learns_kernel:
             temperature, prior_strength = fit_priors(scores, answers, np.bincount(codes))
+            # Classes of about one size can fit any power, which would harm later, uneven ones.
+            prior_strength = min(prior_strength, 1.0)
         summaries = parallel_map(
             lambda code: with_rows(summaries[code], values[answers == code], plan.n_landmarks),
             range(len(summaries)),
