@@ -37,7 +37,9 @@ def inputs():
 def peers(X, ours):
     if ours.kernel == "linear":
         return [PCA(RANK, random_state=0).fit(X)]
-    return [matching_peer(ours, X, uses_kmeans).fit(X) for uses_kmeans in (True, False)]
+    # Dense centres make the Laplacian on sparse rows take minutes.
+    choices = (False,) if sparse.issparse(X) and ours.kernel == "laplacian" else (True, False)
+    return [matching_peer(ours, X, uses_kmeans).fit(X) for uses_kmeans in choices]
 
 
 def kernels_and_inputs(_):
@@ -45,13 +47,13 @@ def kernels_and_inputs(_):
         "Kernels and kinds of input",
         """Speed-up of fit / transform with defaults, for five components of synthetic tables. The
         peer is the faster of the matching pipelines with k-means and with random landmarks, and
-        `PCA` for the linear kernel. The Laplacian gets a tenth of the rows.""",
+        `PCA` for the linear kernel. The Laplacian gets a twentieth of the rows.""",
         ["input", *KERNELS],
     )
     for name, X in inputs():
         cells = []
         for kernel in KERNELS:
-            rows = X[: X.shape[0] // 10] if kernel == "laplacian" else X
+            rows = X[: X.shape[0] // 20] if kernel == "laplacian" else X
             ours = KernelPCA(RANK, kernel=kernel).fit(rows)
             rivals = peers(rows, ours)
             times = (
