@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from kernspace.batch.samples import DistantRows, DistantRule, Stratum
 from kernspace.batch.sketch import Sketch
@@ -20,6 +21,7 @@ from kernspace.core.arrays import (
     like,
     namespace,
     on_host,
+    slice_rows,
     to_device_of,
     to_host,
 )
@@ -93,7 +95,7 @@ class _BlockSummer(Basis):
         products, offsets, with_origin = 0.0, 0.0, []
         with np.errstate(over="ignore", invalid="ignore"):
             for tile in even_spans(count, max(budget // self.n_landmarks, _FEWEST_TILE_ROWS)):
-                values = similarities(block[tile, :]).T
+                values = similarities(slice_rows(block, tile)).T
                 coordinates = local.whitening.T @ values
                 with_origin.append(local.origin @ coordinates)
                 coordinates -= local.origin[:, None]
@@ -130,6 +132,8 @@ def _summed(start: Sketch, rows: Rows, rule: DistantRule | None) -> _SketchSums:
     summer = _BlockSummer(span.kernel, span.landmarks, whitening, origin, rule)
     if span.dtype == np.float32:
         rows = rows.keeping_float32()
+        if sparse.issparse(span.landmarks):  # these kernels never make sparse rows dense
+            rows = rows.in_larger_blocks(8)
     sums = rows.reduce(summer.sums, range(rows.n_rows), width=span.n_landmarks // 8)
     require_finite_in(span.dtype, sums.mean_square + float(sums.products.sum()))
     return sums

@@ -111,13 +111,22 @@ def slice_rows(array: Array, span: slice) -> Array:
     if not isinstance(array, sparse.csr_array):
         return array[span, :]
     bounds = array.indptr[span.start : span.stop + 1]
-    stored, block = (
-        slice(bounds[0], bounds[-1]),
-        sparse.csr_array((len(bounds) - 1, array.shape[1])),
-    )
-    block.data, block.indices = array.data[stored], array.indices[stored]
-    block.indptr = bounds - bounds[0]
-    return block
+    stored = slice(bounds[0], bounds[-1])
+    return _csr(array.data[stored], array.indices[stored], bounds - bounds[0], array.shape[1])
+
+
+def as_dtype(array: Array, dtype: type) -> Array:
+    """In host memory. SciPy would also copy and sort a CSR matrix's indices."""
+    if not isinstance(array, sparse.csr_array) or array.dtype == dtype:
+        return array.astype(dtype, copy=False)
+    return _csr(array.data.astype(dtype), array.indices, array.indptr, array.shape[1])
+
+
+def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: int) -> Array:
+    """From parts that are known to be sound, without SciPy's checks and copies."""
+    matrix = sparse.csr_array((len(indptr) - 1, n_columns))
+    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
+    return matrix
 
 
 def take_rows(array: Array, indices: np.ndarray) -> Array:
@@ -210,7 +219,9 @@ def squared_norms(rows: Array) -> Array:
             return np.square(rows) @ np.ones(rows.shape[1], rows.dtype)
         return np.vecdot(rows, rows)
     if sparse.issparse(rows):
-        return rows.multiply(rows).sum(axis=1)
+        rows = rows.tocsr()
+        squares = _csr(np.square(rows.data), rows.indices, rows.indptr, rows.shape[1])
+        return squares @ np.ones(rows.shape[1], squares.dtype)
     return namespace(rows).sum(rows * rows, axis=1)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kernspace.core.arrays import Array, shifted
+from kernspace.core.arrays import Array, as_dtype, shifted
 from kernspace.core.distances import origin_among
 from kernspace.core.kernels import Kernel, LocalKernel
 
@@ -51,4 +51,4 @@ def _values(
 
 
 def _rounded(rows: Array, origin: np.ndarray | None, dtype: Precision) -> Array:
-    return (rows if origin is None else shifted(rows, origin)).astype(dtype, copy=False)
+    return as_dtype(rows if origin is None else shifted(rows, origin), dtype)
