@@ -246,7 +246,7 @@ def test_what_a_partition_sends_back_does_not_grow_with_its_rows(rng):
 
         X = rng.normal(size=(3 * n_rows, 4))
         with dask.config.set(scheduler="sync"), dask.callbacks.Callback(posttask=record):
-            KernelPCA(landmarks=X[:40]).fit(da.from_array(X, (n_rows, 4)))
+            KernelPCA(landmarks=X[:40], gamma=0.1).fit(da.from_array(X, (n_rows, 4)))
         return max(sizes)
 
     assert 8 * 40**2 < largest_summary(300) == largest_summary(30_000) < 8 * 44**2

@@ -88,18 +88,23 @@ def seed(random_state: Any) -> int:
     return whole("random_state", random_state, least=0)
 
 
+def require_kernel(kernel: Any, names: Collection[str]) -> None:
+    """Raise unless it is a callable or one of `names`."""
+    if isinstance(kernel, str) and kernel in BATCH_KERNELS and kernel not in names:
+        raise ValueError(
+            f"kernel={kernel!r} works only with the batch KernelPCA; use one of "
+            f"{', '.join(map(repr, names))}."
+        )
+    if not callable(kernel):
+        one_of("kernel", kernel, names)
+
+
 def kernel_recipe(
     estimator: Any, kernels: Collection[str] = KERNELS, gamma_factor: float = 1.0
 ) -> KernelRecipe:
     """The recipe that an estimator's common parameters describe."""
     kernel, gamma = estimator.kernel, estimator.gamma
-    if isinstance(kernel, str) and kernel in BATCH_KERNELS and kernel not in kernels:
-        raise ValueError(
-            f"kernel={kernel!r} works only with the batch KernelPCA; use one of "
-            f"{', '.join(map(repr, kernels))}."
-        )
-    if not callable(kernel):
-        one_of("kernel", kernel, kernels)
+    require_kernel(kernel, kernels)
     if isinstance(gamma, str):
         one_of("gamma, if not a number,", gamma, ["scale"])
     elif gamma is not None:

@@ -29,6 +29,7 @@ _TIME_TYPES = ("date", "time", "duration", "period")
 def has_text(table: Any) -> bool:
     """Whether it is a data frame with a column whose type is not a number or a boolean."""
     is_frame = hasattr(table, "columns") and hasattr(table, "dtypes")
+    is_frame &= getattr(table, "ndim", 2) == 2  # a Dask series has both too
     return is_frame and not all(map(_is_number_type, set(table.dtypes)))
 
 

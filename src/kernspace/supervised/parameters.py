@@ -11,8 +11,7 @@ from kernspace.supervised.kernel_search import KernelSettings
 def kernel_settings(estimator: Any, gamma_factor: float, center: Any = True) -> KernelSettings:
     """A gamma or a callable is given in the units of X, so "auto" then leaves X as it is."""
     kernel, gamma, standardize = estimator.kernel, estimator.gamma, estimator.standardize
-    if not callable(kernel) and kernel not in ("sigmoid", "precomputed"):
-        checks.one_of("kernel", kernel, ("auto", *KERNELS))
+    checks.require_kernel(kernel, ("auto", *KERNELS))
     is_width_open = isinstance(gamma, str) and not callable(kernel)
     is_scaling_auto = isinstance(standardize, str)
     if is_scaling_auto:
