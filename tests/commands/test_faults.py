@@ -33,8 +33,9 @@ def command(request, run, rng):
 
 
 @contextmanager
-def fed_without_end(arguments):
+def fed_without_end(arguments, rng):
     header, *lines = Path("rows.csv").read_bytes().splitlines(keepends=True)
+    rng.shuffle(lines)  # a feed that starts as the last one did would be skipped as a replay
 
     def feed():
         with suppress(OSError, ValueError):
@@ -61,7 +62,7 @@ def test_the_state_loads_at_any_moment_and_after_a_kill(command, run, rng, n_wri
     for pause in rng.uniform(0, 0.5, 2):
         before = rows_learned()
         with ExitStack() as stack:
-            writers = [stack.enter_context(fed_without_end(command)) for _ in range(n_writers)]
+            writers = [stack.enter_context(fed_without_end(command, rng)) for _ in range(n_writers)]
             while rows_learned() == before:
                 assert all(writer.poll() is None for writer in writers)
                 time.sleep(0.02)
