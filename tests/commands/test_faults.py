@@ -146,7 +146,7 @@ def test_a_full_disk_under_parquet_is_one_line(run, rng):
 def test_sigterm_leaves_no_unfinished_file(run, rng):
     np.savetxt("rows.csv", rng.normal(size=(400, 3)), delimiter=",", header="a,b,c", comments="")
     run("fit", "rows.csv", "-o", "model.ks")
-    with fed_without_end(["transform", "model.ks", "-", "-o", "scores.csv"]) as process:
+    with fed_without_end(["transform", "model.ks", "-", "-o", "scores.csv"], rng) as process:
         while not any(x.stat().st_size for x in Path().glob(".*")) and process.poll() is None:
             time.sleep(0.02)
         process.terminate()

@@ -116,3 +116,17 @@ def test_a_subclass_is_told_how_else_to_save(tmp_path):
     with pytest.raises(TypeError, match=r"Mine is a subclass.*pickle"):
         Mine().fit(np.eye(3)).save(tmp_path / "model.ks")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_that_is_replaced_while_it_is_read_still_loads(rng, tmp_path, monkeypatch):
+    path, smaller = tmp_path / "model.ks", tmp_path / "smaller.ks"
+    kernspace.KernelPCA().fit(rng.normal(size=(500, 3))).save(path)
+    kernspace.KernelPCA().fit(rng.normal(size=(10, 3))).save(smaller)
+    open_archive = zipfile.ZipFile
+
+    def replace_and_open(file):
+        smaller.replace(path)
+        return open_archive(file)
+
+    monkeypatch.setattr(zipfile, "ZipFile", replace_and_open)
+    assert kernspace.load(path).n_samples_seen_ == 500

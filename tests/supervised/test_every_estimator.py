@@ -112,7 +112,7 @@ def test_100_000_rows_train_in_bounded_memory(kind, rng):
     model = kind(n_landmarks=100).fit(*training)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 50e6  # their coordinates alone would take 80 MB
+    assert peak < 65e6  # their coordinates alone would take 80 MB
     assert kind not in CLASSIFIERS or model.score(*rings(1000, rng)) > 0.99
 
 

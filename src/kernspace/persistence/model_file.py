@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -159,7 +160,8 @@ def read(path: Path) -> SavedModel:
     with path.open("rb") as file, _reported_as_damage(path):
         try:
             with zipfile.ZipFile(file) as archive:
-                header = _read_header(archive, path)
+                # The open file's size: a live run may have replaced the one at `path` by now.
+                header = _read_header(archive, path, os.fstat(file.fileno()).st_size)
                 read_array = cache(partial(_read_array, archive))
                 is_old = header["format_version"] == 1
                 content = (format_1.upgraded if is_old else from_json)(header, read_array)
@@ -194,13 +196,13 @@ def _refuse_newer(path: Path, what: str, found: int, known: int) -> None:
         )
 
 
-def _read_header(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
+def _read_header(archive: zipfile.ZipFile, path: Path, size: int) -> dict[str, Any]:
     members = archive.infolist()
     if _HEADER not in archive.namelist():
         raise ModelFileError(f"{path} is not a kernspace model file.")
     # Members are not compressed, so a sound file never declares more than its own size.
     declared = sum(member.file_size for member in members)
-    if declared > path.stat().st_size or archive.getinfo(_HEADER).file_size > _LARGEST_HEADER:
+    if declared > size or archive.getinfo(_HEADER).file_size > _LARGEST_HEADER:
         raise ValueError("it declares more data than it holds")
     header = json.loads(archive.read(_HEADER))
     if not isinstance(header, dict) or header.get("format") != "kernspace":
