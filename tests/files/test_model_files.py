@@ -120,8 +120,8 @@ def test_a_subclass_is_told_how_else_to_save(tmp_path):
 
 def test_a_file_that_is_replaced_while_it_is_read_still_loads(rng, tmp_path, monkeypatch):
     path, smaller = tmp_path / "model.ks", tmp_path / "smaller.ks"
-    kernspace.KernelPCA().fit(rng.normal(size=(500, 3))).save(path)
-    kernspace.KernelPCA().fit(rng.normal(size=(10, 3))).save(smaller)
+    KernelPCA().fit(rng.normal(size=(500, 3))).save(path)
+    KernelPCA().fit(rng.normal(size=(10, 3))).save(smaller)
     open_archive = zipfile.ZipFile
 
     def replace_and_open(file):
@@ -129,4 +129,4 @@ def test_a_file_that_is_replaced_while_it_is_read_still_loads(rng, tmp_path, mon
         return open_archive(file)
 
     monkeypatch.setattr(zipfile, "ZipFile", replace_and_open)
-    assert kernspace.load(path).n_samples_seen_ == 500
+    assert load(path).n_samples_seen_ == 500
