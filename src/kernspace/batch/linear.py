@@ -9,8 +9,8 @@ from kernspace.core.arrays import (
     Array,
     column_products,
     dense,
-    like,
     minus_row,
+    to_device_and_precision_of,
     to_host,
 )
 from kernspace.core.basis import Basis, require_finite
@@ -66,11 +66,13 @@ def _raw_sums(origin: np.ndarray | None, block: Array, weights: np.ndarray | Non
     """Of the rows; or, given an `origin`, of their directions less that."""
     block = dense(block)
     weight = float(block.shape[0] if weights is None else weights.sum())
-    roots = like(np.ones(block.shape[0]) if weights is None else np.sqrt(weights), block)
+    roots = to_device_and_precision_of(
+        np.ones(block.shape[0]) if weights is None else np.sqrt(weights), block
+    )
     with np.errstate(over="ignore", invalid="ignore"):
         if origin is not None:
             block = block * (1 / lengths_or_one(block))[:, None]
-            block = minus_row(block, like(origin, block))
+            block = minus_row(block, to_device_and_precision_of(origin, block))
         if weights is not None:
             block = block * roots[:, None]
         sums, products = to_host(roots @ block), to_host(column_products(block))

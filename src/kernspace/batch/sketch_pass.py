@@ -18,10 +18,10 @@ from kernspace.batch.span import require_finite_in
 from kernspace.core.arrays import (
     Array,
     is_accelerated,
-    like,
     namespace,
     on_host,
     slice_rows,
+    to_device_and_precision_of,
     to_device_of,
     to_host,
 )
@@ -90,7 +90,7 @@ class _BlockSummer(Basis):
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
         local = self if on_host(block) else to_device_of(self._in_float64, block)
         similarities = self._host_similarities if on_host(block) else local.similarities
-        factors = like(shares, local.origin)
+        factors = to_device_and_precision_of(shares, local.origin)
         budget = _DEVICE_TILE_VALUES if is_accelerated(block) else _TILE_VALUES
         products, offsets, with_origin = 0.0, 0.0, []
         with np.errstate(over="ignore", invalid="ignore"):

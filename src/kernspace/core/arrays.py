@@ -87,7 +87,7 @@ def to_device_of(value: T, other: Array) -> T:
     return namespace(other).asarray(host, device=array_api_compat.device(other))
 
 
-def like(values: np.ndarray, other: Array) -> Array:
+def to_device_and_precision_of(values: np.ndarray, other: Array) -> Array:
     """Host values on the device of `other`, and as float32 if that is."""
     is_single = other.dtype == namespace(other).float32
     return to_device_of(values.astype(np.float32) if is_single else values, other)

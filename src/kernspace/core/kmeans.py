@@ -42,7 +42,9 @@ def _recentred(kept: Array, sample: Array, nearest: np.ndarray) -> Array:
     return group_means(stack(sample, kept[unused]), np.concatenate([nearest, unused]))
 
 
-def typical_rows(sample: Array, count: int, rng: np.random.Generator, start: Array | None) -> Array:
+def evenly_drawn_seeds(
+    sample: Array, count: int, rng: np.random.Generator, start: Array | None
+) -> Array:
     """`start` and up to `count` distinct rows, drawn with equal chances, as seeds for `kmeans`."""
     rows = sample[rng.permutation(sample.shape[0])[:count]]
     rows = rows if start is None else stack(start, rows)

@@ -6,7 +6,7 @@ from scipy import sparse
 from kernspace.core.arrays import Array, squared_norms
 from kernspace.core.basis import ROUNDING, Basis, checked_gram
 from kernspace.core.kernels import Cosine, Kernel, lengths_or_one
-from kernspace.core.kmeans import draw_by_weight, kmeans, typical_rows
+from kernspace.core.kmeans import draw_by_weight, evenly_drawn_seeds, kmeans
 from kernspace.core.row_source import RowSource
 
 METHODS = ("kmeans", "pivoted", "forward", "ransac", "random")
@@ -49,7 +49,7 @@ def choose_landmarks(
             sample = sparse.diags_array(lengths.mean() / lengths).tocsr() @ sample
         if follows_density:
             n_new = count - (0 if start is None else start.shape[0])
-            start = typical_rows(sample, n_new - n_new // 5, rng, start)
+            start = evenly_drawn_seeds(sample, n_new - n_new // 5, rng, start)
         return kmeans(sample, count, rng, start, steps=2 + (follows_density and wanted < cheap))
     # The rest hold a sample x landmarks or sample x sample matrix.
     sample = sample[rng.permutation(sample.shape[0])[: max(3 * count, 2000)]]

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from kernspace.core.arrays import Array, column_products, like, namespace, to_device_of, to_host
+from kernspace.core.arrays import (
+    Array,
+    column_products,
+    namespace,
+    to_device_and_precision_of,
+    to_device_of,
+    to_host,
+)
 
 Summary = tuple[Any, Array, Array]
 """(weight, mean, scatter), where scatter is the weighted sum of (x - mean)(x - mean)'."""
@@ -54,13 +61,13 @@ class Moments:
         weight = float(count if weights is None else weights.sum())
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
         mean_square = float(to_device_of(shares, diagonal) @ diagonal)
-        mean = like(shares, coordinates) @ coordinates
+        mean = to_device_and_precision_of(shares, coordinates) @ coordinates
         if overwrite:
             coordinates -= mean
         else:
             coordinates = coordinates - mean
         if weights is not None:
-            coordinates *= like(np.sqrt(weights), coordinates)[:, None]
+            coordinates *= to_device_and_precision_of(np.sqrt(weights), coordinates)[:, None]
         xp, scatter = namespace(coordinates), column_products(coordinates)
         mean, scatter = (xp.astype(x, xp.float64, copy=False) for x in (mean, scatter))
         return cls(weight, mean, scatter, mean_square)

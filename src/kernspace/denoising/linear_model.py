@@ -51,11 +51,6 @@ class LinearModel:
         gains = self.variances / (self.variances + np.square(noise))
         return ((rows - self.mean) @ self.axes * gains) @ self.axes.T + self.mean
 
-    def unpredictable(self) -> np.ndarray:
-        """The variance of each column that a regression on all the others leaves."""
-        ridge = 1e-6 * self.spread**2 or 1.0
-        return ridge / (1 - self.axes**2 @ (self.variances / (self.variances + ridge)))
-
     def quiet_variances(self, rows: np.ndarray) -> np.ndarray:
         """Each row's variance along the quietest quarter of all directions.
 
