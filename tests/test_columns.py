@@ -12,7 +12,7 @@ import kernspace
 from kernspace import KernelPCA, StreamingKernelPCA
 from kernspace.core.arrays import to_host
 from kernspace.exceptions import IgnoredColumnWarning
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 COLOURS = ["blue", "green", "red"]
 

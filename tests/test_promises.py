@@ -17,7 +17,7 @@ from truth import KERNELS
 import kernspace
 from kernspace.batch import exact
 from kernspace.core import threads
-from kernspace.rows import blocks
+from kernspace.rows import in_memory
 
 PUBLIC = [getattr(kernspace, name) for name in kernspace.__all__]
 ESTIMATORS = [public for public in PUBLIC if hasattr(public, "fit")]
@@ -102,7 +102,7 @@ def pools(monkeypatch):
             return self
 
     monkeypatch.setattr(threads, "ThreadPoolExecutor", RecordedPool)
-    monkeypatch.setattr(blocks, "_HOST_BLOCK_VALUES", 8)
+    monkeypatch.setattr(in_memory, "_HOST_BLOCK_VALUES", 8)
     monkeypatch.setattr(exact, "_TILE_ROWS", 32)
     for name, module in list(sys.modules.items()):
         if name.startswith("kernspace."):

@@ -10,7 +10,7 @@ from kernspace import StreamingKernelPCA, denoise_signal
 from kernspace.denoising.overlaps import overlap_averaged
 from kernspace.denoising.segments import full_windows
 from kernspace.denoising.signal import denoised_segments
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 SERIES = tasks.nonlinear_series(4000)[:, None]
 

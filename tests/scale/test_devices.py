@@ -18,7 +18,7 @@ from kernspace import KernelPCA
 from kernspace.batch import exact
 from kernspace.core import arrays
 from kernspace.core.arrays import to_device_of, to_host
-from kernspace.rows import blocks
+from kernspace.rows import in_memory
 
 
 @pytest.fixture(params=["strict", "torch"])
@@ -33,7 +33,7 @@ def put(request):
 @pytest.fixture
 def X(X, monkeypatch):
     """Short, yet several blocks long."""
-    monkeypatch.setattr(blocks, "_HOST_BLOCK_VALUES", 4000)
+    monkeypatch.setattr(in_memory, "_HOST_BLOCK_VALUES", 4000)
     return X[::10].copy()
 
 
@@ -189,10 +189,10 @@ def test_the_model_is_sent_to_the_device_once(X, put):
 
 def test_an_accelerator_gets_larger_blocks(X, put, monkeypatch):
     def count_blocks():
-        return blocks.ArrayRows(put(X)).reduce(lambda *_: 1, width=20)
+        return in_memory.ArrayRows(put(X)).reduce(lambda *_: 1, width=20)
 
     assert count_blocks() > 1
-    monkeypatch.setattr(blocks, "is_accelerated", lambda _: True)
+    monkeypatch.setattr(in_memory, "is_accelerated", lambda _: True)
     assert count_blocks() == 1
 
 

@@ -7,7 +7,7 @@ from truth import gram
 from kernspace.batch import subset
 from kernspace.core.basis import Basis
 from kernspace.core.kernels import RBF
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 
 @pytest.mark.parametrize(("gamma", "is_split"), [(3.0, False), (0.17, True)])

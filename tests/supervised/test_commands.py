@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, confusion_matrix
 import kernspace
 from kernspace import plot
 from kernspace.core.scaling import Spread
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.views import SelectedRows
 
 

@@ -24,7 +24,7 @@ from kernspace import (
 )
 from kernspace.core.arrays import to_host
 from kernspace.core.kernels import RBF, Matern
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.supervised import metric_fit
 from kernspace.supervised.metric import Metric
 from kernspace.supervised.ridge_path import RidgeTrial

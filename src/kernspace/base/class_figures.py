@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from kernspace.base.axes import axes_or_new, literal
 from kernspace.base.estimator import Estimator
 from kernspace.core.arrays import dense, to_host
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 _GRID_POINTS = 300
 _MOST_LEGEND_ENTRIES = 12

@@ -14,7 +14,8 @@ from kernspace.base import checks
 from kernspace.base.supervised import Supervised
 from kernspace.core.arrays import Array, look_up, namespace, to_device_of, to_host
 from kernspace.core.groups import are_measurements
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 ClassScores = Callable[[Array], Array]
 

@@ -14,7 +14,7 @@ from kernspace.base.axes import axes_or_new, literal
 from kernspace.batch.colouring import colouring_of
 from kernspace.core.arrays import to_host
 from kernspace.exceptions import NarrowKernelWarning
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 __all__ = ["scores", "sensitivity", "spectrum", "widths"]
 

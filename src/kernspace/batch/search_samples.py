@@ -11,7 +11,8 @@ from kernspace.batch.sketch_pass import refined
 from kernspace.core import progress
 from kernspace.core.kernels import Kernel
 from kernspace.core.precision import Precision
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 _TRAINING_ROWS, _VALIDATION_ROWS = (1536, 65_536), (768, 8192)
 _MOST_VALUES = 2**23

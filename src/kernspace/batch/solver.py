@@ -23,7 +23,8 @@ from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace, largest_entries
 from kernspace.core.threads import serial_blas
 from kernspace.exceptions import ApproximationWarning, IndefiniteKernelWarning
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.projection import map_subspace
 
 _CHEAP_EXACT_ROWS = 1000

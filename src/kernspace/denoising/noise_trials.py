@@ -16,7 +16,7 @@ from kernspace.core.scaling import Spread
 from kernspace.core.subspace import Subspace
 from kernspace.denoising.cleaner import Cleaner, ValueBounds
 from kernspace.denoising.linear_model import LinearModel
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 _FEWEST_LANDMARKS, _GROWTH, _MOST_LANDMARKS = 64, 4, 1024
 _ROWS_PER_LANDMARK = 4  # a mean of several rows sheds their noise

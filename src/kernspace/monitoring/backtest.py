@@ -8,7 +8,8 @@ from sklearn.base import clone
 
 from kernspace.exceptions import KernspaceWarning
 from kernspace.monitoring.clock import Timed, time_order
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 _TESTED_SHARE = 0.2
 _FEWEST_TESTED = 30

@@ -12,7 +12,7 @@ from kernspace.core.scaling import Scaler, Spread
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 _FITTED_ROWS = 10  # for each landmark
 _GAMMA_FACTOR = 0.25

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernspace.core.arrays import Array, namespace, selecting_device, to_host
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 T = TypeVar("T")
 

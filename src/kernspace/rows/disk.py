@@ -15,8 +15,9 @@ from kernspace.core import progress
 from kernspace.core.arrays import Array, on_device
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import read_ahead, thread_count
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
 from kernspace.rows.devices import DeviceRows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.partitions import PartitionArguments, PartitionedRows
 
 T = TypeVar("T")

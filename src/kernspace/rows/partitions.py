@@ -12,7 +12,8 @@ import numpy as np
 
 from kernspace.core import progress
 from kernspace.core.arrays import Array, stack, take_rows, to_host
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 T = TypeVar("T")
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernspace.core.arrays import Array, dense, take_rows, to_host
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 T = TypeVar("T")
 

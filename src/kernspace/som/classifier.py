@@ -14,7 +14,8 @@ from kernspace.core.arrays import Array
 from kernspace.core.groups import stratified
 from kernspace.core.notices import warn
 from kernspace.exceptions import UnpredictedClassWarning
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.views import SelectedRows
 from kernspace.som.base import MapEstimator
 from kernspace.som.schema import SUBSPACE_SOM_CLASSIFIER

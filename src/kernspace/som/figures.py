@@ -17,7 +17,7 @@ from kernspace.base.class_figures import (
     short_name,
 )
 from kernspace.core.subspace_map import lattice
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 
 def unit_map(model: Any, X: Any, units: Any = None, ax: Axes | None = None) -> Axes:

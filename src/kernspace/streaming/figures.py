@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kernspace.base import checks
 from kernspace.base.axes import axes_or_new, literal
 from kernspace.core.arrays import dense, to_host
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 
 __all__ = ["contours", "error_over_time"]
 

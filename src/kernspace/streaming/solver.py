@@ -14,7 +14,7 @@ from kernspace.core.kmeans import draw_by_weight, neighbourhood_means
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
 from kernspace.core.subspace import Subspace, largest_entries
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.streaming.buffer import fading
 from kernspace.streaming.eviction import choose_evictions
 from kernspace.streaming.settling import score_agreement

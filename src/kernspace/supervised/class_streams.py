@@ -16,7 +16,7 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
-from kernspace.rows.blocks import ArrayRows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.streaming.buffer import EMPTY, Buffer, Stream
 from kernspace.streaming.rescaling import LATER_TOLERANCE, Reservoir, SettledScale
 from kernspace.streaming.solver import OnlinePlan, OnlineSolver

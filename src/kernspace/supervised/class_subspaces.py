@@ -17,7 +17,8 @@ from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 
 _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24

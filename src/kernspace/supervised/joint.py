@@ -17,7 +17,8 @@ from kernspace.core.arrays import Array, dense, to_host
 from kernspace.core.kernels import Kernel
 from kernspace.core.recipe import KERNELS, KernelRecipe
 from kernspace.core.subspace import Subspace
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.supervised.joint_fit import JointPlan
 from kernspace.supervised.pairs import (
     JointSubspace,

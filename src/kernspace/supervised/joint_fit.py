@@ -16,7 +16,8 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
 from kernspace.exceptions import RankWarning
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.views import KeyedRows
 from kernspace.supervised.pairs import Constant, JointSubspace, PairKernel
 

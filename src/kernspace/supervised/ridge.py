@@ -21,7 +21,8 @@ from kernspace.core.memory import require_room
 from kernspace.core.moments import pooled
 from kernspace.core.scaling import Scaler
 from kernspace.core.threads import serial_blas
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.supervised.kernel_search import (
     TRIAL_LANDMARKS,
     KernelChoice,

@@ -13,7 +13,8 @@ import numpy as np
 from kernspace.core.arrays import dense
 from kernspace.core.caching import cached
 from kernspace.core.threads import serial_blas
-from kernspace.rows.blocks import ArrayRows, Rows
+from kernspace.rows.blocks import Rows
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.streaming.buffer import fading
 from kernspace.supervised.blend import MOST_PLANE_COLUMNS, Blend, Plane
 from kernspace.supervised.ridge import RidgeModel, RidgePlan, TargetMoments

@@ -13,8 +13,8 @@ from kernspace.core import progress
 from kernspace.core.encoder import Levels
 from kernspace.core.splits import even_spans
 from kernspace.core.wording import listed
-from kernspace.rows.blocks import ArrayRows
 from kernspace.rows.disk import PARTITION_VALUES
+from kernspace.rows.in_memory import ArrayRows
 from kernspace.tables.cells import column_numbers
 from kernspace.tables.chunks import Chunk, Reader
 from kernspace.tables.columns.clock import Clock, find_clock
