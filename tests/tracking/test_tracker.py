@@ -153,8 +153,7 @@ def test_other_things_are_not_taken_for_a_hidden_object(scene):
 def test_the_whole_frame_is_searched_at_several_sizes(large_scene, box, angle):
     start = (200, 200, 24, 24)
     frames = [large_scene.frame(start, turn) for turn in np.linspace(0, angle, 8)]
-    n_frames = 5 if box[2] == 24 and not angle else 30  # a turned or resized box needs more tiles
-    frames += [large_scene.frame(), *[large_scene.frame(box, angle)] * n_frames]
+    frames += [large_scene.frame(), *[large_scene.frame(box, angle)] * 5]
     sightings = follow(frames, start)
     assert sightings[7].lost
     assert not sightings[-1].lost
@@ -167,14 +166,14 @@ def test_a_slow_cover_is_unlearned_when_the_object_comes_out(scene, monkeypatch)
         frames.append(scene.frame(box))
         frames[-1][:, left : left + 50] = cover
     assert overlaps(frames, [box] * len(frames))[-5:].min() > 0.8
-    monkeypatch.setattr(TrackerState, "_rival", lambda *_: None)
+    monkeypatch.setattr(TrackerState, "_better_match", lambda *_: None)
     assert overlaps(frames, [box] * len(frames))[-1] < 0.5
 
 
 def test_an_object_is_found_far_away_after_a_long_absence(large_scene):
     start, box = (200, 200, 24, 24), (560, 400, 24, 24)
     empty, back = large_scene.frame(), large_scene.frame(box)
-    sightings = follow([*[large_scene.frame(start)] * 8, *[empty] * 45, *[back] * 25], start)
+    sightings = follow([*[large_scene.frame(start)] * 8, *[empty] * 45, *[back] * 5], start)
     assert all(x.lost for x in sightings[7:52])
     assert overlap(sightings[-1].box, box) > 0.8
 

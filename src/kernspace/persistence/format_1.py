@@ -117,7 +117,7 @@ def _track(old: Data) -> Data:
     first, latest = checkpoint(*old["familiar"]), checkpoint(appearance, old["sure_pose"])
     views = np.array([np.vstack([view, beside[:2]]) for view, beside in old["waiting"]])
     pending = {"type": "pending_views", "views": views, "weights": np.ones(len(views))}
-    motion = {"type": "motion", "pose": old["pose"], "spin": 0, "error": 0.03, "doubt": 0}
+    motion = {"type": "motion", "pose": old["pose"], "spin": 0, "error": 0.03, "extra_spread": 0}
     checkpoints = {"first": first, "older": latest, "newer": latest, "before_loss": None}
     return old | {
         "type": "track",

@@ -13,7 +13,7 @@ _LARGEST_PENALTY = 0.4  # in units of match quality; bounded, since an object ca
 # Squared distances, in units of the object's area.
 _LEAST_SPREAD = 0.2
 _SPREAD_PER_ERROR = 15
-_DOUBT_PER_FRAME, _MOST_DOUBT = 0.3, 2.0
+_SPREAD_PER_MISS, _MOST_EXTRA_SPREAD = 0.3, 2.0
 _ERROR_RATE = 0.1  # per frame
 
 
@@ -25,7 +25,7 @@ class Motion:
     spin: float = 0.0
     error: float = 0.03
     """A running mean of the squared error of the predictions, in units of the object's area."""
-    doubt: float = 0.0
+    extra_spread: float = 0.0
     """What the poor matches of the latest frames add to the spread of the prediction."""
 
     @property
@@ -36,12 +36,12 @@ class Motion:
     @property
     def uncertainty(self) -> float:
         """From 0 after a good match to 1 after a run of poor ones."""
-        return math.sqrt(self.doubt / _MOST_DOUBT)
+        return math.sqrt(self.extra_spread / _MOST_EXTRA_SPREAD)
 
     def penalties(self, centres: np.ndarray, size: float) -> np.ndarray:
         """The match quality that each place must make up for its distance from the prediction."""
         squares = np.abs((centres - self.predicted.centre) / size) ** 2
-        spread = _LEAST_SPREAD + _SPREAD_PER_ERROR * self.error + self.doubt
+        spread = _LEAST_SPREAD + _SPREAD_PER_ERROR * self.error + self.extra_spread
         return _LARGEST_PENALTY * squares / (squares + spread)
 
     def moved(self, pose: Pose, size: float, weight: float) -> "Motion":
@@ -52,10 +52,10 @@ class Motion:
             pose.centre - self.pose.centre,
             pose.angle - self.pose.angle,
             self.error + _ERROR_RATE * (error - self.error),
-            (1 - weight) * self.missed().doubt,
+            (1 - weight) * self.missed().extra_spread,
         )
 
     def missed(self) -> "Motion":
         """After a frame with no match."""
-        doubt = min(self.doubt + _DOUBT_PER_FRAME, _MOST_DOUBT)
-        return replace(self, velocity=0j, spin=0.0, doubt=doubt)
+        extra_spread = min(self.extra_spread + _SPREAD_PER_MISS, _MOST_EXTRA_SPREAD)
+        return replace(self, velocity=0j, spin=0.0, extra_spread=extra_spread)

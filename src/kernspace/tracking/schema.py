@@ -41,7 +41,7 @@ _MOTION = Record(
     ),
     spin=_ANGLE,
     error=FRACTION,
-    doubt=Number(0, 10),
+    extra_spread=Number(0, 10),
 )
 
 _SOLVER, _VIEW = ONLINE_SOLVER.apart(columns="features"), Floats("features")

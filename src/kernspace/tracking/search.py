@@ -21,8 +21,8 @@ _BACKGROUND_QUANTILE = 0.9  # of their scores: the level that a match must beat
 # Wider searches rank places on a coarse grid, and then search closely at the best.
 _AROUND_CELLS, _LEAST_REACH, _MOST_REACH = 6, 7, 13
 _SWEEP_CELLS, _SWEEP_REACH = 4, 24
-_SWEEP_GROWTHS = (0.0, 0.0, 0.35, 0.0, -0.35)  # changes of log scale, for one pass after another
-_FEW_TILES = 5
+_SWEEP_GROWTHS = (0.0, 0.35, 0.0, -0.35)  # changes of log scale, for one pass after another
+_TILES_PER_STEP = 4  # which bounds the time of a frame, whatever its size
 _TRIAL_REACH = 2  # cells each way, in which each place is tried before a close search
 _TRIAL_MARGIN = 0.1  # of quality, by which a close search may do better than its trial
 
@@ -98,25 +98,24 @@ class FrameSearch:
         reach = round(_LEAST_REACH + uncertainty * (_MOST_REACH - _LEAST_REACH))
         return self._likeliest(self.grid.coarsened(_AROUND_CELLS), pose, reach, known, 0.5)
 
-    def sweep(self, pose: Pose, turn: int) -> Pose:
-        """The likeliest place in one tile of the frame. In turn, they cover it at several sizes.
+    def sweep(self, pose: Pose, step: int) -> list[Pose]:
+        """The likeliest place in each of a few tiles, clear of those that `around` covers.
 
-        It keeps clear of the places that `around` covers.
+        Successive steps go through the whole frame, at one size of the object after another.
         """
-        coarse = self.grid.coarsened(_SWEEP_CELLS)
-        sized = (self.grid.confined(pose.changed(x), self.frame.shape) for x in _SWEEP_GROWTHS)
-        passes = [_tiles(coarse, x, self.frame.shape) for x in sized]
-        if len(passes[0].centres) > _FEW_TILES:  # the object is most likely near: look there often
-            turn, is_far = divmod(turn, 2)
-            if not is_far:
-                passes = [_Tiles(pose, np.array([pose.centre]), _SWEEP_REACH)]
-        turn %= sum(len(tiles.centres) for tiles in passes)
-        for tiles in passes:
-            if turn < len(tiles.centres):
-                break
-            turn -= len(tiles.centres)
-        middle = tiles.pose.at(tiles.centres[turn])
-        return replace(self, motion=None)._likeliest(coarse, middle, tiles.reach, pose, 1.2)
+        coarse, shape = self.grid.coarsened(_SWEEP_CELLS), self.frame.shape
+        sized = (self.grid.confined(pose.changed(growth), shape) for growth in _SWEEP_GROWTHS)
+        passes = [_tiles(coarse, x, shape) for x in sized]
+        steps = [
+            tiles[at : at + _TILES_PER_STEP]
+            for tiles in passes
+            for at in range(0, len(tiles), _TILES_PER_STEP)
+        ]
+        tiles = steps[step % len(steps)]
+        if len(passes[0]) > _TILES_PER_STEP:  # the object is most likely near: look there each time
+            tiles.append(_Tile(pose, _SWEEP_REACH))
+        anywhere = replace(self, motion=None)
+        return [anywhere._likeliest(coarse, x.middle, x.reach, pose, 1.2) for x in tiles]
 
     def best_of(self, places: list[Pose], least: float) -> Match | None:
         """The best match at any of these places, if its quality is above `least`."""
@@ -147,7 +146,7 @@ class FrameSearch:
     def _likeliest(
         self, coarse: Grid, pose: Pose, reach: int, known: Pose | None, clearance: float
     ) -> Pose:
-        """By coarse views and colour, and at least `clearance` box sides from a `known` place."""
+        """The best place by coarse views and colour, `clearance` box sides from a `known` one."""
         window, (height, width) = SearchWindow(self.frame, coarse, pose, reach), self.frame.shape
         views = coarsened_views(self.appearance.known_views, self.grid, coarse)
         ranks = (views @ window.views.T).max(axis=0) + self.appearance.colour_scores(window)
@@ -166,15 +165,13 @@ class FrameSearch:
         return quality, pose.at(window.centres[scores.argmax()])
 
 
-class _Tiles(NamedTuple):
-    """Windows that cover a frame between them, the nearest to `pose` first."""
-
-    pose: Pose
-    centres: np.ndarray
+class _Tile(NamedTuple):
+    middle: Pose
     reach: int
 
 
-def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> _Tiles:
+def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> list[_Tile]:
+    """Windows that cover a frame between them, the nearest to `pose` first."""
     middle, steps = complex(shape[1], shape[0]) / 2, grid.steps(pose)
     # The frame's extent in cells along each axis of the grid, which may be turned.
     spans = [2 * max(abs((x / step).real) for x in (middle, middle.conjugate())) for step in steps]
@@ -186,7 +183,8 @@ def _tiles(grid: Grid, pose: Pose, shape: tuple[int, ...]) -> _Tiles:
         for count, step in zip(counts, steps, strict=True)
     )
     centres = middle + np.add.outer(across, down).ravel()
-    return _Tiles(pose, centres[np.abs(centres - pose.centre).argsort(kind="stable")], reach)
+    order = np.abs(centres - pose.centre).argsort(kind="stable")
+    return [_Tile(pose.at(centre), reach) for centre in centres[order]]
 
 
 def _vertex(values: np.ndarray | list[float]) -> tuple[float, float]:

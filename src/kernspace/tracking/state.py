@@ -15,22 +15,17 @@ from kernspace.tracking.search import REACH, FrameSearch, Match, background_shif
 from kernspace.tracking.subspaces import BACKGROUND_VIEWS, PendingViews, SubspacePair
 from kernspace.tracking.views import SearchWindow, VideoFrame
 
-_FIRST_GAP = 0.6  # the share of the first frame's lead over its surroundings that later ones keep
+_FIRST_GAP = 0.6  # the first frame matches itself, so later ones get only this share of its gap
 _LEAST_WEIGHT = 0.1  # with which a frame is learned
 
 _HIDDEN_TURNS = (0.0, 0.6, 0.0, -0.6)  # radians, tried one a frame: a lost object may have spun
 _MISSES_TO_TURN = 6  # it cannot have spun so far in fewer frames
-_MISSES_AT_FULL_RATE = 16  # after these, only every other frame is swept, to save time
+_FOUND_ABOVE = 0.2  # the least quality in a wide search, whose best place is fairly good by chance
 
-# Qualities that a match must have.
-_FOUND_ABOVE = 0.2  # in a wide search, whose best place is often fairly good by chance
-_AT_THE_EDGE = 0.9  # times the share of the box that is outside: the object may be leaving
-_ROLLBACK_ABOVE, _ROLLBACK_MARGIN = 0.5, 0.15  # for an earlier model, and more than in the box
-
-# Earlier models look for the object in turn. They look widely if the confidence is low, or the
-# quality that the older one finds in the box.
-_DOUBTFUL, _UNRECOGNISED = 0.7, 0.1
-_FRAMES_PER_RIVAL, _MISSES_PER_RIVAL = 4, 15
+# Checkpoints search in turn: after so many frames with a match, or so many without.
+_FRAMES_PER_CHECK, _MISSES_PER_CHECK = 4, 15
+_DRIFTED_BELOW = 0.1  # the quality that the older one finds in the box; then they search widely
+_ROLLBACK_ABOVE, _ROLLBACK_MARGIN = 0.5, 0.15  # their least quality, and its lead over the box's
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +75,8 @@ class TrackerState:
             match = None
         # One of the two wide searches below at most, so that no frame takes long.
         if checkpoint := self._checkpoint_to_try(match):
-            rival = self._rival(frame, checkpoint, match)
-            return (self._rolled_back(checkpoint, rival.pose), rival) if rival else (self, match)
+            better = self._better_match(frame, checkpoint, match)
+            return (self._rolled_back(checkpoint, better.pose), better) if better else (self, match)
         if match and self.history.log_odds(match.quality) < CERTAIN:
             place = search.around(predicted, self.motion.uncertainty, match.pose)
             match = search.best_of([place], match.quality) or match
@@ -90,24 +85,23 @@ class TrackerState:
     def _is_plausible(self, match: Match | None, frame: VideoFrame) -> bool:
         if match is None:
             return False
-        outside = self.grid.share_outside(match.pose, frame.shape)
-        return match.quality >= max(self.history.threshold, _AT_THE_EDGE * outside)
+        outside = self.grid.share_outside(match.pose, frame.shape)  # the object may be leaving
+        return match.quality >= max(self.history.threshold, outside)
 
     def _places_when_lost(self, search: FrameSearch) -> list[Pose]:
         predicted, turn = self.motion.predicted, _HIDDEN_TURNS[self.n_missed % len(_HIDDEN_TURNS)]
         turned = predicted.changed(turn=turn) if self.n_missed >= _MISSES_TO_TURN else predicted
         near = search.around(turned, uncertainty=float(not self.is_lost))
-        n_skipped, is_skipped = divmod(max(self.n_missed - _MISSES_AT_FULL_RATE, 0), 2)
-        return [near] if is_skipped else [near, search.sweep(predicted, self.n_missed - n_skipped)]
+        return [near, *search.sweep(predicted, self.n_missed)]
 
     def _checkpoint_to_try(self, match: Match | None) -> Checkpoint | None:
         """The earlier model whose turn it is to search, if any, with the place to search around."""
         if match and self.checkpoints.before_loss and self.n_frames % 2:
             return self.checkpoints.before_loss
         if match:
-            turn, phase = divmod(self.n_frames, _FRAMES_PER_RIVAL)
+            turn, phase = divmod(self.n_frames, _FRAMES_PER_CHECK)
         else:
-            turn, phase = divmod(self.n_missed + 1, _MISSES_PER_RIVAL)
+            turn, phase = divmod(self.n_missed + 1, _MISSES_PER_CHECK)
         if phase:
             return None
         checkpoint = self.checkpoints.older if turn % 2 else self.checkpoints.first
@@ -116,20 +110,20 @@ class TrackerState:
         near_the_box = replace(checkpoint, pose=checkpoint.pose.at(self.motion.pose.centre))
         return checkpoint if turn // 2 % 2 else near_the_box
 
-    def _may_have_drifted(self, match: Match) -> bool:
-        older = self.checkpoints.older.appearance
-        return self.confidence < _DOUBTFUL or match.quality_for(older) < _UNRECOGNISED
-
-    def _rival(
+    def _better_match(
         self, frame: VideoFrame, checkpoint: Checkpoint, match: Match | None
     ) -> Match | None:
         """A place that the earlier model clearly prefers to the match."""
         search = FrameSearch(frame, self.grid, checkpoint.appearance)
         here = match.quality_for(checkpoint.appearance) if match else 0
         least = max(_ROLLBACK_ABOVE, here + _ROLLBACK_MARGIN)
-        if not match or checkpoint is self.checkpoints.before_loss or self._may_have_drifted(match):
+        if (
+            not match
+            or checkpoint is self.checkpoints.before_loss
+            or match.quality_for(self.checkpoints.older.appearance) < _DRIFTED_BELOW
+        ):
             return search.best_of([search.around(checkpoint.pose, uncertainty=1)], least)
-        # While all seems well, a place elsewhere is a look-alike. But the box may have lost shape.
+        # Without drift, a better place elsewhere is a look-alike. Only the box's shape is checked.
         place = search.around(checkpoint.pose.at(match.pose.centre), uncertainty=0)
         is_in_the_box = abs(place.centre - match.pose.centre) < self.grid.size(match.pose) / 2
         return search.best_of([place], least) if is_in_the_box else None
@@ -148,7 +142,7 @@ class TrackerState:
             self,
             motion=self.motion.missed(),
             checkpoints=self.checkpoints.after_miss(present),
-            pending=None,  # they may show the cover as it came in
+            pending=None,  # these views may show the edge of whatever hides the object
             confidence=0.0,
             n_missed=self.n_missed + 1,
         )
@@ -156,7 +150,7 @@ class TrackerState:
     def _after_match(self, frame: VideoFrame, match: Match) -> "TrackerState":
         log_odds, older = self.history.log_odds(match.quality), self.checkpoints.older.appearance
         # tanh(x / 2) is 2 p - 1, where p is the probability whose log odds are x.
-        weight = max(math.tanh((log_odds - self.motion.doubt) / 2), _LEAST_WEIGHT)
+        weight = max(math.tanh((log_odds - self.motion.extra_spread) / 2), _LEAST_WEIGHT)
         search = FrameSearch(frame, self.grid, self.appearance)
         pose, view = search.fit_shape(match.pose, may_stretch=self.n_frames % 2 == 1)
         appearance, pending = self._learned(match, view, weight)

@@ -50,8 +50,8 @@ class Tracker(Saveable):
     Two kernel subspaces are learned as the video plays, one of the object and one of its
     surroundings, together with the colours of each. The box moves, grows and stretches to where
     the object's model most exceeds the other. A poor match widens the search and slows the
-    learning. While the object is lost, nothing is learned and the whole frame is searched, a part
-    at a time, until it returns.
+    learning. While the object is lost, nothing is learned and the whole frame is searched until
+    it returns.
 
     Parameters
     ----------
