@@ -27,7 +27,7 @@ from kernspace.core.kernels import RBF, Matern
 from kernspace.rows.in_memory import ArrayRows
 from kernspace.supervised import metric_fit
 from kernspace.supervised.metric import Metric
-from kernspace.supervised.ridge_path import RidgeTrial
+from kernspace.supervised.ridge_trial import RidgeTrial
 from kernspace.supervised.sample import Targets, TrainingSample
 
 LEARNED = [KernelFDA, KernelSubspaceClassifier]
@@ -55,7 +55,7 @@ def test_a_trials_loss_is_that_of_refitting_without_each_row(rng):
 
 def test_the_metrics_gradient_is_that_of_the_dense_objective(rng):
     X, Y, shares = rng.normal(size=(30, 3)), rng.normal(size=(30, 2)), rng.uniform(0.5, 2, 30)
-    objective = metric_fit._Objective(X, Y, shares, rng, 1)
+    objective = metric_fit._Objective(X, Y, shares, rng, 1, prior_width=0.6)
     start = objective.start()
     theta, direction = ([0.2 * rng.normal(size=x.shape) for x in start] for _ in range(2))
     slope = sum(map(np.vdot, objective.gradient(start._make(theta)), direction))
@@ -75,7 +75,7 @@ def test_the_metrics_gradient_is_that_of_the_dense_objective(rng):
 
 def test_a_learned_metric_can_be_undone(rng):
     X = rng.lognormal(size=(100, 3))
-    metric = metric_fit.fit_metric(Metric.by_column(X, ()), X, X[:, :1], np.ones(100), rng, 1)
+    metric, _ = metric_fit.fit_metric(Metric.by_column(X, ()), X, X[:, :1], np.ones(100), rng, 1)
     assert_allclose(metric.undo(metric(5 * X - 3)), 5 * X - 3, atol=1e-9)
 
 
@@ -92,6 +92,18 @@ def test_units_and_idle_columns_do_no_harm(kind, rng):
     model = kind().fit(X[:600], y[:600])
     assert model.score(X[600:], y[600:]) > 0.99
     assert set(np.argsort(model.feature_importances_)[-2:]) == {0, 1}
+
+
+@pytest.mark.parametrize("kind", [*LEARNED, KernelRegressor])
+def test_the_order_of_the_columns_does_not_matter(kind, rng):
+    X, y = rng.normal(size=(500, 5)), rng.integers(2, size=500)
+    X[:, 0] += y
+    answers = [
+        getattr(model, "predict_proba", model.predict)(table[400:])
+        for table in (X, X[:, ::-1])
+        for model in [kind().fit(table[:400], y[:400])]
+    ]
+    assert_allclose(*answers, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [*LEARNED, KernelRegressor])
@@ -158,6 +170,16 @@ def test_fishers_probabilities_are_near_the_true_ones(options, rng):
     assert np.abs(found - chances).mean() < (0.06 if options else 0.025)
 
 
+def test_fisher_is_not_overconfident_on_a_short_table(rng):
+    X = rng.normal(size=(3000, 20))
+    y = X[:, 0] + rng.normal(size=3000) > 0
+    gaps = []
+    for rows in np.arange(900).reshape(6, -1):
+        chances = KernelFDA().fit(X[rows], y[rows]).predict_proba(X[900:])
+        gaps.append(chances.max(axis=1).mean() - np.mean(chances.argmax(axis=1) == y[900:]))
+    assert abs(np.mean(gaps)) < 0.09
+
+
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_balanced_class_weights_find_the_rare_class(kind, rng):
     (X, y, _), (X_test, y_test, _) = uneven(1500, rng), uneven(3000, rng)
@@ -195,6 +217,15 @@ def test_memory_is_linear_in_the_classes():
         return used
 
     assert peak(800) < 2.3 * peak(400)
+
+
+def test_choosing_a_regularisation_for_many_classes_takes_little_memory():
+    X, y = make_blobs(3000, 10, centers=500, random_state=0)
+    tracemalloc.start()
+    KernelSubspaceClassifier(gamma=0.1).fit(X, y)
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert used < 130e6
 
 
 def test_output_vectors_can_be_scored_by_squared_error(rng):

@@ -71,6 +71,25 @@ def test_intervals_cover_at_the_rate_asked_for(method, rng):
         assert abs(covered - coverage) < 3.5 * np.sqrt(coverage * (1 - coverage) / 800)
 
 
+@pytest.mark.parametrize("n_rows", [60, 200])
+def test_intervals_cover_on_a_short_table(n_rows):
+    X, y = make_friedman1(1000 + 8 * n_rows, 10, noise=2, random_state=1)
+    covered = []
+    for rows in np.arange(1000, len(y)).reshape(8, -1):
+        lower, upper = KernelRegressor().fit(X[rows], y[rows]).predict_interval(X[:1000]).T
+        covered.append(np.mean((lower <= y[:1000]) & (y[:1000] <= upper)))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.05)
+
+
+def test_two_placeholders_are_left_out_and_a_real_tail_stays(rng):
+    X, y = waves(600, rng)
+    marked, tailed = y.copy(), y.copy()
+    marked[[5, 6, 7, 8]], tailed[[5, 6]] = (-9999, -9999, 9999, 9999), (700, 900)
+    with pytest.warns(OutlierWarning, match="4 rows whose target is -9999 or 9999"):
+        assert rmse(KernelRegressor().fit(X, marked).predict(X), y) < 0.13
+    assert KernelRegressor().fit(X, tailed).predict(X).mean() > y.mean() + 1
+
+
 def test_chunking_reading_and_saving_change_nothing(rng, tmp_path):
     X, y = waves(700, rng)
     X[50::90, 1] = np.nan

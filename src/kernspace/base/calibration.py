@@ -1,6 +1,6 @@
 """Calibrating class scores on rows that a classifier has not learned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,8 +9,9 @@ from kernspace.core.arrays import Array, namespace
 
 _LOG_SHARPNESS = (-4.0, 8.0)  # the range searched, in units of a typical gap between scores
 _HALVINGS = 9
-_MOST_RAISES, _CONVINCING_WINS = 20, 10
-_OVERRULING_STRENGTH = 1e4
+_MOST_RAISES = 20
+_FEWEST_WINS = 10  # rows that the scores get right and the commonest class does not
+_PRIORS_ONLY = 1e4  # a power at which the commonest class always wins
 
 
 def probabilities(scores: Array, temperature: float) -> Array:
@@ -22,7 +23,7 @@ def probabilities(scores: Array, temperature: float) -> Array:
 def best_temperatures(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each model's temperature with the least log loss on held-out rows, and that loss.
 
-    `scores` is models x rows x classes. One imaginary row is spread over all classes, so that
+    `scores` is models x rows x classes. The labels are smoothed by about one row's worth, so that
     rows which are all classified correctly do not drive the temperature to zero.
     """
     scores = scores.transpose(0, 2, 1).copy()  # sums over a short last axis are slow
@@ -30,8 +31,8 @@ def best_temperatures(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray
     units = -scores.mean(axis=(1, 2))
     units[units == 0] = 1.0
     scores = (scores / units[:, None, None]).astype(np.float32)
-    doubt, own = 1 / (len(codes) + 2), scores[:, codes, np.arange(len(codes))]
-    targets = (1 - doubt) * own.mean(axis=1) + doubt * scores.mean(axis=(1, 2))
+    smoothing, own = 1 / (len(codes) + 2), scores[:, codes, np.arange(len(codes))]
+    targets = (1 - smoothing) * own.mean(axis=1) + smoothing * scores.mean(axis=(1, 2))
 
     def odds_at(log_sharpness: np.ndarray) -> np.ndarray:
         exponents = np.exp(log_sharpness, dtype=np.float32)[:, None, None] * scores
@@ -49,32 +50,32 @@ def best_temperatures(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray
 
 
 def best_mixture(
-    terms: np.ndarray, codes: np.ndarray, weights: np.ndarray, start: np.ndarray, kept: np.ndarray
+    terms: Sequence[np.ndarray], codes: np.ndarray, weights: np.ndarray, start: Sequence[float]
 ) -> np.ndarray:
-    """The multipliers of some class scores whose sum has the least log loss on the `kept` rows.
+    """The multipliers of some class scores whose sum has the least log loss on weighted rows.
 
-    `terms` is terms x rows x classes. The first multiplier is positive. Without rows they are
-    `start`; one imaginary row is spread over all classes, as in `best_temperatures`.
+    Each term is rows x classes, or has one value for each class. The first multiplier is positive.
+    Without rows they are `start`. The labels are smoothed as in `best_temperatures`.
     """
-    if not (count := np.count_nonzero(kept)):
-        return start
-    terms, codes = terms[:, kept].transpose(0, 2, 1).copy(), codes[kept]
-    terms -= terms.mean(axis=1, keepdims=True)
-    units = np.maximum(np.abs(terms).mean(axis=(1, 2)), 1e-6)
-    terms /= units[:, None, None]
-    shares, doubt = weights[kept] / weights[kept].sum(), 1 / (count + 2)
-    targets = (1 - doubt) * terms[:, codes, np.arange(count)] @ shares
+    if not (count := len(codes)):
+        return np.array(start)
+    stacked = np.array([term.T for term in np.broadcast_arrays(*terms)], order="C")
+    stacked -= stacked.mean(axis=1, keepdims=True)
+    units = np.maximum(np.abs(stacked).mean(axis=(1, 2)), 1e-6)
+    stacked /= units[:, None, None]
+    shares, smoothing = weights / weights.sum(), 1 / (count + 2)
+    targets = (1 - smoothing) * stacked[:, codes, np.arange(count)] @ shares
 
     def loss(multipliers: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.tensordot(multipliers, terms, 1)
+        scores = np.tensordot(multipliers, stacked, 1)
         highest = scores.max(axis=0)
         odds = np.exp(np.maximum(scores - highest, -60))
         totals = odds.sum(axis=0)
-        expected = np.tensordot(terms, odds * (shares / totals))
+        expected = np.tensordot(stacked, odds * (shares / totals))
         return shares @ (highest + np.log(totals)) - multipliers @ targets, expected - targets
 
     bounds = [(0.01, None)] + [(0, None)] * (len(terms) - 1)
-    first = np.minimum(start * units, 5.0)
+    first = np.minimum(units * start, 5.0)
     options = {"ftol": 1e-14, "gtol": 1e-8}
     return minimize(loss, first, jac=True, bounds=bounds, options=options).x / units
 
@@ -90,17 +91,14 @@ def fit_priors(
     """
     scores = np.maximum(scores, scores[np.isfinite(scores)].min(initial=0.0))
     log_priors = np.log(sizes / sizes.max())
-    terms = np.stack([scores, np.broadcast_to(log_priors, scores.shape)])
-    every_row = np.ones(len(codes), dtype=bool)
-    sharpness, strength = best_mixture(terms, codes, 1.0 * every_row, np.ones(2), every_row)
+    sharpness, strength = best_mixture((scores, log_priors), codes, np.ones(len(codes)), (1, 1))
     guess_is_right = codes == sizes.argmax()
     for _ in range(_MOST_RAISES * guards_accuracy):
         is_right = (sharpness * scores + strength * log_priors).argmax(axis=1) == codes
         wins, losses = (is_right & ~guess_is_right).sum(), (guess_is_right & ~is_right).sum()
         if wins - losses >= 3 * np.sqrt(losses):
-            # A few lucky rows are no sign that the scores are of use where they are extreme.
-            if wins < min(_CONVINCING_WINS, np.sum(~guess_is_right) / 4):
-                strength = _OVERRULING_STRENGTH
+            if wins < min(_FEWEST_WINS, np.sum(~guess_is_right) / 4):  # they may be chance
+                strength = _PRIORS_ONLY
             break
         strength = max(1.5 * strength, 1.0)
     return 1 / float(sharpness), float(strength)
@@ -111,7 +109,7 @@ def class_offsets(
     sizes: np.ndarray,
     log_weights: np.ndarray,
 ) -> np.ndarray | None:
-    """What to add to such scores; None if the classes have one size and one weight.
+    """What to add to scores that ignore the classes' sizes and weights; None if those are equal.
 
     `validate` gives the scores and the codes of validation rows.
     """

@@ -40,7 +40,7 @@ def fit(
     """Learn to predict a column of numbers, and report the error on held-out rows."""
     import numpy as np
 
-    from kernspace.supervised.targets import without_placeholders
+    from kernspace.supervised.targets import placeholder_rows
     from kernspace.tables.labels import column_targets
 
     check_outputs(output, plot, inputs=[data])
@@ -53,8 +53,7 @@ def fit(
         model = kernspace.KernelRegressor(**parameters)
         y = column_targets(carried[table.kept[0]], table)
         known = supervised.rows_with_target(np.isfinite(y), table, missing)
-        if (weights := without_placeholders(y[known, None], None, positions=known)) is not None:
-            known = known[weights > 0]
+        known = known[~placeholder_rows(y[known, None], positions=known)]
         count = supervised.held_out_count(held_out, len(known))
         # A model that forgets is meant for the rows that come next.
         order = known if half_life else np.random.default_rng(model.random_state).permutation(known)

@@ -27,7 +27,7 @@ from kernspace.supervised.class_subspaces import (
 from kernspace.supervised.kernel_search import KernelSettings, choice_for_classes
 
 _HELD_OUT_SCORES = 2**19  # the most held-out rows x classes that each option has to score
-_CLEAN_ACCURACY = 0.9  # above this on held-out rows, the learned metric needs no rival
+_CLEAN_ACCURACY = 0.9  # above this on held-out rows, a plain RBF kernel is not tried
 
 
 class _Attempt(NamedTuple):
@@ -50,7 +50,7 @@ def fit_class_subspaces(
     plan, options, n_rows = empty.plan, empty.options, rows.n_rows
     require_room(min(plan.n_landmarks, n_rows), 10, "landmarks", "Use fewer.")
     rng = np.random.default_rng(plan.seed)
-    recipe, spread, candidates = _settled(settings, rows, codes, plan.seed)
+    recipe, spread, candidates = _kernels_to_try(settings, rows, codes, plan.seed)
     rows = rows.threaded(rows.n_jobs if n_rows >= ROWS_FOR_THREADS else 1)
 
     def classes_of(
@@ -90,7 +90,7 @@ def fit_class_subspaces(
         values = rows.scaled(scaler).take(held)
         if settings.learns_kernel:
             temperature, prior_strength = fit_priors(scores, answers, np.bincount(codes))
-            # Classes of about one size can fit any power, which would harm later, uneven ones.
+            # With classes of about one size any power fits, and a high one would harm later rows.
             prior_strength = min(prior_strength, 1.0)
         summaries = parallel_map(
             lambda code: with_rows(summaries[code], values[answers == code], plan.n_landmarks),
@@ -112,10 +112,10 @@ def fit_class_subspaces(
     )
 
 
-def _settled(
+def _kernels_to_try(
     settings: KernelSettings, rows: Rows, codes: np.ndarray, seed: int
 ) -> tuple[KernelRecipe, Spread, list[tuple[Scaler, Kernel]]]:
-    """The recipe and spread by which a stream would go on, and the scalers and kernels to try."""
+    """The recipe and the spread, which `partial_fit` needs later, and each scaler and kernel."""
     recipe, choice = settings.recipe, None
     if (settings.learns_kernel or settings.learns_scaling) and codes.any():
         choice = choice_for_classes(settings, rows, codes, seed)

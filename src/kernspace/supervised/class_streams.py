@@ -165,9 +165,11 @@ class ClassStreams:
     """The power of a class's size by which its odds are multiplied."""
     n_seen: int = 0
     settled: np.ndarray | None = None
-    """The deviations that it has settled on; None while it keeps all its rows."""
+    """The columns' deviations when the kernel was fixed. None until then."""
     recent: Buffer = EMPTY
+    """The records since the last review, or all of them until the kernel is fixed."""
     reviewed: Classes | None = None
+    """The classes at the last review, which have not learned the records since."""
     reviewed_at: int = 0
     reservoir: Reservoir | None = None
     """A sample of the rows, from the first review after it has settled."""
@@ -200,8 +202,9 @@ class ClassStreams:
             state = state._reviewed(piece) if len(piece) == room else state._learned(piece)
         return state
 
-    def replanned(self, plan: OnlinePlan) -> "ClassStreams":
-        """With another half-life from here on."""
+    def with_half_life(self, half_life: float | None) -> "ClassStreams":
+        if (plan := replace(self.plan, half_life=half_life)) == self.plan:
+            return self
         streams = tuple(Stream(replace(x.current, plan=plan)) for x in self.classes.streams)
         return replace(self, plan=plan, classes=replace(self.classes, streams=streams))
 

@@ -15,6 +15,7 @@ from kernspace.core.groups import members
 from kernspace.core.kernels import Kernel, LocalKernel
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.moments import Moments
+from kernspace.core.splits import even_spans
 from kernspace.core.subspace import Subspace
 from kernspace.core.threads import parallel_map
 from kernspace.rows.blocks import Rows
@@ -22,6 +23,7 @@ from kernspace.rows.in_memory import ArrayRows
 
 _SAMPLE_PER_LANDMARK = 10
 _SAMPLE_VALUES = 2**24
+_SCORES_AT_ONCE = 2**19  # options x rows x classes
 _OUTLYING_SHARE = 8  # one landmark in this many is an outlying row
 _LEAST_RESIDUAL = 1e-8  # the share of k(x, x) that a new landmark must have outside the basis
 _TIE_BREAK = 0.01  # added to one of several equal scores; the probabilities stay about equal
@@ -212,7 +214,11 @@ def best_regularisation(
                 shares[option.n_components :] = 0
         return errors + (1 - counted) @ np.square(scores, out=scores).T
 
-    errors = np.stack(parallel_map(errors_by_option, range(len(classes.weights)), n_jobs), axis=2)
-    temperatures, losses = best_temperatures(classes.scores_of_errors(errors, rows), codes)
+    errors = parallel_map(errors_by_option, range(len(classes.weights)), n_jobs)
+    calibrated = []
+    for span in even_spans(len(options), max(_SCORES_AT_ONCE // (len(codes) * len(errors)), 1)):
+        scores = classes.scores_of_errors(np.stack([x[span] for x in errors], axis=2), rows)
+        calibrated.append(best_temperatures(scores, codes))
+    temperatures, losses = np.concatenate(calibrated, axis=1)
     best = int(losses.argmin())
     return options[best], float(temperatures[best])

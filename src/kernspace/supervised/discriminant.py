@@ -15,6 +15,7 @@ from kernspace.supervised.sample import Targets, TrainingSample
 _ROWS_FOR_VARIANCE = 500
 _GIVEN_KERNEL_RIDGE = 0.025  # divided by the rows
 _NEGLIGIBLE_SHARE = 0.02
+_CALIBRATION_SCORES = 2**19  # the most rows x classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,10 @@ class Link:
     @classmethod
     def of(cls, left_out: np.ndarray, priors: np.ndarray, sample: TrainingSample) -> "Link":
         """With the least log loss on the sample's leave-one-out estimates."""
-        terms = np.stack(np.broadcast_arrays(left_out, _curved(left_out), np.log(priors)))
-        mixture = _best_mixture(terms, sample, start=np.array([5.0, 0.0, 0.0]))
+        used = _calibration_rows(sample)
+        left_out, codes = left_out[used], sample.targets.values[used]
+        terms = left_out, _curved(left_out), np.log(priors)
+        mixture = best_mixture(terms, codes, sample.shares[used], start=(5.0, 0.0, 0.0))
         return cls(mixture[:2], mixture[2] * np.log(priors))
 
     def __call__(self, estimates: Array) -> Array:
@@ -99,7 +102,7 @@ def _discriminant(
     count = min(np.count_nonzero(singular > 1e-6), len(priors) - 1)
     axes, separations, mixtures = axes[:, :count], singular[:count] ** 2, mixtures[:count].T
     left_out, leverages = model.leave_one_out(sample, n_jobs)
-    # Training rows look tighter than new ones, by the share of their freedom that the fit used.
+    # Training rows vary less within a class than new ones do, by about their mean leverage.
     within = np.maximum(1 - separations * (1 - min(leverages.mean(), 1.0)), 1e-12)
     centroids = mixtures * np.sqrt(separations / within) / np.sqrt(priors)[:, None]
     signs = np.where(largest_entries(centroids) < 0, -1.0, 1.0)
@@ -110,19 +113,20 @@ def _discriminant(
     if is_learned:  # the regression on the class indicators, written in terms of the scores
         slopes, link = priors[:, None] * centroids * within, Link.of(left_out, priors, sample)
         return Discriminant(*directions, slopes, priors, separations, 1.0, link)
-    # The nearest mean. In a loose fit `within` is wide, and full priors would swamp small classes.
-    trust = float(((1 - separations) / within).mean()) if count else 1.0
-    offsets = trust * np.log(priors) - squared_norms(centroids) / 2
-    scores = (left_out - priors) @ centroids / separations
-    sharpness = _best_mixture((scores @ centroids.T + offsets)[None], sample, start=np.ones(1))
-    return Discriminant(*directions, centroids, offsets, separations, 1 / float(sharpness[0]))
+    # The nearest centroid. An overfitted `within` is wide, and full priors would hide rare classes.
+    prior_power = float(((1 - separations) / within).mean()) if count else 1.0
+    offsets = prior_power * np.log(priors) - squared_norms(centroids) / 2
+    used = _calibration_rows(sample)
+    scores = (left_out[used] - priors) @ centroids / separations @ centroids.T + offsets
+    (sharpness,) = best_mixture([scores], sample.targets.values[used], sample.shares[used], [1.0])
+    return Discriminant(*directions, centroids, offsets, separations, 1 / float(sharpness))
 
 
-def _best_mixture(terms: np.ndarray, sample: TrainingSample, start: np.ndarray) -> np.ndarray:
-    """Fitted to the rows whose class is still there when they are left out."""
+def _calibration_rows(sample: TrainingSample) -> np.ndarray:
+    """The positions of rows whose class is still there when they are left out."""
     codes = sample.targets.values
     recurs = (np.bincount(codes)[codes] > 1) | (sample.left_out < 1)
-    return best_mixture(terms, codes, sample.shares, start, recurs)
+    return np.flatnonzero(recurs)[: _CALIBRATION_SCORES // sample.targets.n_classes]
 
 
 def _total_variance(features: Features, sample: TrainingSample) -> float:

@@ -1,33 +1,27 @@
 """Joint kernel PCA."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import r2_score
 
 from kernspace.base import checks
-from kernspace.base.classifier import Classifier, ClassScores, on_input_device, read_labels
-from kernspace.base.estimator import as_table, atomic
+from kernspace.base.classifier import Classifier, ClassScores, on_input_device
+from kernspace.base.estimator import atomic
 from kernspace.base.transformer import FeatureExtractor
 from kernspace.batch.solver import BatchPlan
-from kernspace.core.arrays import Array, dense, to_host
+from kernspace.core.arrays import Array
 from kernspace.core.kernels import Kernel
-from kernspace.core.recipe import KERNELS, KernelRecipe
 from kernspace.core.subspace import Subspace
 from kernspace.rows.blocks import Rows
-from kernspace.rows.in_memory import ArrayRows
 from kernspace.supervised.joint_fit import JointPlan
-from kernspace.supervised.pairs import (
-    JointSubspace,
-    OutputSearch,
-)
+from kernspace.supervised.joint_outputs import output_recipe, read_outputs, read_vectors
+from kernspace.supervised.pairs import JointSubspace, OutputSearch
 from kernspace.supervised.schema import JOINT_KERNEL_PCA
 
 _AUTO_COMPONENTS = 50
-_OUTPUT_GAMMA_FACTOR = 0.25
 
 
 class JointKernelPCA(FeatureExtractor, Classifier):
@@ -176,13 +170,14 @@ class JointKernelPCA(FeatureExtractor, Classifier):
             The fitted estimator.
         """
         rows = self._rows(X, reset=True)
-        plan, (outputs, codes) = self._plan(rows.n_rows), self._read_outputs(y, class_outputs, rows)
-        sizes = None if codes is None else np.bincount(codes)
-        fitted = plan.fit(
-            rows, outputs, codes, None if sizes is None else self._log_class_weights(sizes)
-        )
-        self._scaler, self._output_scaler, self._joint, self.outputs_ = fitted[:4]
-        self._class_offsets = fitted.class_offsets
+        plan, log_weights = self._plan(rows.n_rows), None
+        vectors, classes, codes = read_outputs(y, class_outputs, rows)
+        self.__dict__.pop("classes_", None)
+        if classes is not None and codes is not None:
+            self.classes_ = classes
+            log_weights = self._log_class_weights(np.bincount(codes))
+        fitted = plan.fit(rows, vectors, codes, log_weights)
+        self._scaler, self._output_scaler, self._joint, self.outputs_, self._class_offsets = fitted
         self.n_samples_seen_ = rows.n_rows
         return self
 
@@ -223,7 +218,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         rows, search = self._rows(X).scaled(self._scaler), self._joint.own_search
         table = self.outputs_
         if candidates is not None:
-            table = _vectors("candidates", candidates, self.outputs_.shape[1])
+            table = read_vectors("candidates", candidates, self.outputs_.shape[1])
             search = self._joint.search(self._output_scaler(table))
         return rows.map(on_input_device(partial(_chosen, search, table)), width=search.width)
 
@@ -292,26 +287,6 @@ class JointKernelPCA(FeatureExtractor, Classifier):
         search = self._joint.own_search
         return rows.scaled(self._scaler), search.closeness, search.width
 
-    def _read_outputs(
-        self, y: Any, class_outputs: Any, rows: Rows
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The output vectors and, if `y` holds labels, each row's position among them."""
-        self.__dict__.pop("classes_", None)
-        if y is not None and _holds_vectors(y := to_host(y)):
-            outputs = _vectors("y", y)
-            if len(outputs) != rows.n_rows or class_outputs is not None:
-                raise ValueError(
-                    f"y must have an output vector for each of the {rows.n_rows:,} rows, and then "
-                    "class_outputs does not apply."
-                )
-            return outputs, None
-        self.classes_, codes = read_labels(y, rows.n_rows)
-        if class_outputs is None:
-            outputs = dense(rows.take(np.unique(codes, return_index=True)[1]))
-        else:
-            outputs = _vectors("class_outputs", _in_order(class_outputs, self.classes_))
-        return outputs, codes
-
     def _plan(self, n_rows: int) -> JointPlan:
         is_auto = self.n_components == "auto"
         count = min(_AUTO_COMPONENTS, max(n_rows // 2, 1)) if is_auto else self.n_components
@@ -324,48 +299,7 @@ class JointKernelPCA(FeatureExtractor, Classifier):
             checks.seed(self.random_state),
         )
         by_error = checks.one_of("rule", self.rule, ("nearest", "error")) == "error"
-        return JointPlan(batch, is_auto, self._output_recipe(), by_error)
-
-    def _output_recipe(self) -> KernelRecipe | None:
-        if self.output_kernel == "constant":
-            return None
-        if not callable(self.output_kernel):
-            checks.one_of("output_kernel", self.output_kernel, (*KERNELS, "constant"))
-        own = SimpleNamespace(center=False, standardize=self.standardize)
-        for name in ("kernel", "gamma", "degree", "coef0", "nu"):
-            setattr(own, name, getattr(self, f"output_{name}"))
-        try:
-            return checks.kernel_recipe(own, gamma_factor=_OUTPUT_GAMMA_FACTOR)
-        except ValueError as error:
-            raise ValueError(f"output_{error}") from None
-
-
-def _holds_vectors(y: Any) -> bool:
-    """A single column of whole numbers or text is labels, as everywhere in scikit-learn."""
-    values = np.asarray(dense(y))
-    if values.ndim == 2 and values.shape[1] == 1:
-        return values.dtype.kind == "f" and bool((values != np.round(values)).any())
-    return values.ndim >= 2
-
-
-def _vectors(name: str, table: Any, n_columns: int | None = None) -> np.ndarray:
-    try:
-        rows = ArrayRows(as_table(to_host(table)))
-        if n_columns not in (None, rows.n_columns):
-            raise ValueError(f"It has {rows.n_columns} columns, but the outputs have {n_columns}.")
-        return dense(rows.whole())
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-
-
-def _in_order(class_outputs: Any, classes: np.ndarray) -> Any:
-    if not isinstance(class_outputs, Mapping):
-        if len(class_outputs) != len(classes):
-            raise ValueError(f"class_outputs needs a row for each of the {len(classes)} classes.")
-        return class_outputs
-    if absent := [label for label in classes.tolist() if label not in class_outputs]:
-        raise ValueError(f"class_outputs has no output for the class {absent[0]!r}.")
-    return [class_outputs[label] for label in classes.tolist()]
+        return JointPlan(batch, is_auto, output_recipe(self), by_error)
 
 
 def _chosen(search: OutputSearch, table: np.ndarray, block: Array) -> np.ndarray:

@@ -25,13 +25,14 @@ from kernspace.rows.blocks import Rows
 from kernspace.supervised.metric import Metric
 from kernspace.supervised.metric_fit import GAMMA, MOST_MIXED_COLUMNS, fit_metric
 from kernspace.supervised.ramps import Ramps
-from kernspace.supervised.ridge_path import RidgeTrial
+from kernspace.supervised.ridge_trial import RidgeTrial
 from kernspace.supervised.sample import Targets, TrainingSample
 
 TRIAL_LANDMARKS = 192
 _MOST_TARGETS = 12  # more are projected onto this many random directions
 _LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.015  # shares of the error that a change must remove
 _WIDTH_STEPS = 3
+_CLASS_PRIOR_WIDTH = 0.6  # a label says less than a number does, so it may move the metric less
 _RAMP_VARIANCES = (10.0, 100.0)  # as multiples of the ridge
 _ROWS_FOR_THREADS = 300
 
@@ -51,12 +52,14 @@ class KernelSettings:
 
 class KernelChoice(NamedTuple):
     recipe: KernelRecipe
-    """The user's, which now says whether the columns are scaled one by one."""
+    """The user's settings, with `standardize` decided."""
     scaler: Scaler
-    kernel: Kernel
     ramps: Ramps | None
     ridge: float
     trial: RidgeTrial
+    """The winning trial, which holds the kernel."""
+    metric_change: float = 0.0
+    """How far the targets moved the metric, in prior deviations."""
 
 
 def choose_kernel(
@@ -69,17 +72,17 @@ def choose_kernel(
     """What `settings` leave open, and the ridge, for the weights that the rows have in the fit."""
     targets, recipe = _search_targets(sample, rng), settings.recipe
     n_jobs = n_jobs if sample.n_rows >= _ROWS_FOR_THREADS else 1
+    mean_weight = float(sample.weights.mean())
     if settings.learns_kernel:
         search = _GreedySearch(settings, sample, targets, rng, n_jobs)
         best, trial = search.run(with_ramps)
-        chosen, scaler, ramps = replace(recipe, standardize=best.by_column), best.scaler, best.ramps
-    else:
-        may_scale = settings.learns_scaling and not sparse.issparse(sample.rows)
-        options = [replace(recipe, standardize=x) for x in (True, False)] if may_scale else [recipe]
-        tried = [(x, *_given_trial(x, sample, targets)) for x in options]
-        (chosen, scaler, trial), ramps = min(tried, key=lambda x: x[2].loss), None
-    ridge = trial.ridge * float(sample.weights.mean())
-    return KernelChoice(chosen, scaler, trial.kernel, ramps, ridge, trial)
+        recipe, ridge = replace(recipe, standardize=best.by_column), trial.ridge * mean_weight
+        return KernelChoice(recipe, best.scaler, best.ramps, ridge, trial, search.metric_change)
+    may_scale = settings.learns_scaling and not sparse.issparse(sample.rows)
+    options = [replace(recipe, standardize=x) for x in (True, False)] if may_scale else [recipe]
+    tried = [(x, *_given_trial(x, sample, targets)) for x in options]
+    recipe, scaler, trial = min(tried, key=lambda x: x[2].loss)
+    return KernelChoice(recipe, scaler, None, trial.ridge * mean_weight, trial)
 
 
 @serial_blas
@@ -100,9 +103,9 @@ def _search_targets(sample: TrainingSample, rng: np.random.Generator) -> np.ndar
     if not n_classes:
         values = Scaler.standardizing(Spread.of(values))(values)
     count = n_classes or values.shape[1]
-    directions = np.eye(min(count, _MOST_TARGETS))
-    if count > _MOST_TARGETS:
-        directions = np.linalg.qr(rng.standard_normal((count, _MOST_TARGETS)))[0]
+    if count <= _MOST_TARGETS:
+        return sample.columns if n_classes else values
+    directions = np.linalg.qr(rng.standard_normal((count, _MOST_TARGETS)))[0]
     return directions[values] if n_classes else values @ directions
 
 
@@ -144,6 +147,7 @@ class _GreedySearch:
         n_jobs: int | None,
     ) -> None:
         self.sample, self.targets, self.rng, self.n_jobs = sample, targets, rng, n_jobs
+        self.metric_change = 0.0
         rows, recipe = sample.rows, settings.recipe
         is_scaled = (settings.learns_scaling or recipe.standardize) and not sparse.issparse(rows)
         fences = Fences.of(rows, by_column=is_scaled)
@@ -161,11 +165,12 @@ class _GreedySearch:
 
     def run(self, with_ramps: bool) -> tuple[_Candidate, RidgeTrial]:
         start, sample = self.best, self.sample
-        # Weights for many columns of one unit, such as pixels, fit the sample and no more.
+        # Weights for many columns of one unit, such as pixels, would overfit.
         is_narrow = self.tamed.shape[1] <= MOST_MIXED_COLUMNS
         if isinstance(start.scaler, Metric) and (start.by_column or is_narrow):
-            metric = fit_metric(
-                start.scaler, self.tamed, self.targets, sample.shares, self.rng, self.n_jobs
+            width = _CLASS_PRIOR_WIDTH if sample.targets.n_classes else 1.0
+            metric, self.metric_change = fit_metric(
+                start.scaler, self.tamed, self.targets, sample.shares, self.rng, self.n_jobs, width
             )
             self.best, self.trial = self._best_of([self._start(metric, start.by_column, GAMMA)])
         else:
@@ -192,8 +197,8 @@ class _GreedySearch:
         importances = unmixed(self.tamed).std(axis=0)
         rises = np.sqrt(self.trial.ridge * np.array(_RAMP_VARIANCES))
         if all(options := [Ramps.of(self.tamed, importances, rise) for rise in rises]):
-            # They stay unless they do harm: the sample cannot show what their trends gain beyond
-            # its range, nor the thresholds that only a long table reveals.
+            # Kept unless clearly worse: their gains beyond the sample's range, and on thresholds
+            # that only a long table resolves, do not show in the sample.
             self._improves([replace(self.best, ramps=x) for x in options], -_CLEAR_GAIN)
 
     def _start(self, scaler: Scaler, by_column: bool, gamma: float | None = None) -> _Candidate:

@@ -44,7 +44,7 @@ class _Theta(NamedTuple):
     mixing: np.ndarray
 
 
-_FIRST_STEPS = (1 / 6, 1 / 6, 0.5, 0.25, 0.25)
+_FIRST_STEPS = (1 / 6, 1 / 6, 0.5, 0.25, 0.25)  # for each field of _Theta
 
 
 def fit_metric(
@@ -54,13 +54,17 @@ def fit_metric(
     shares: np.ndarray,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> Metric:
-    """`rows` have no wild values, and count by their `shares`, which have a mean of 1.
+    prior_width: float = 1.0,
+) -> tuple[Metric, float]:
+    """The metric, and how far the targets have moved it from `start`: |theta| * `prior_width`.
 
+    `rows` have no wild values, and count by their `shares`, which have a mean of 1.
+    `prior_width` multiplies the prior deviations of the weights, the slopes and the mixing.
     The steps are Riedmiller's Rprop: each parameter has a step of its own, which grows while
     its gradient keeps its sign.
     """
-    objective = _Objective(start(rows), targets - shares @ targets / len(rows), shares, rng, n_jobs)
+    centred = targets - shares @ targets / len(rows)
+    objective = _Objective(start(rows), centred, shares, rng, n_jobs, prior_width)
     theta = objective.start()
     steps = [np.full(x.shape, size) for x, size in zip(theta, _FIRST_STEPS, strict=True)]
     previous = [np.zeros(x.shape) for x in theta]
@@ -71,7 +75,8 @@ def fit_metric(
             step *= np.where(agreement > 0, 1.2, np.where(agreement < 0, 0.5, 1.0))
             last[...] = np.where(agreement < 0, 0.0, slope)
             values -= np.clip(last, -step, step)  # the prior alone has a curvature of 1
-    return replace(start, bends=objective.bends(theta), mixing=objective.mixing(theta))
+    metric = replace(start, bends=objective.bends(theta), mixing=objective.mixing(theta))
+    return metric, prior_width * float(np.sqrt(sum(np.vdot(x, x) for x in theta)))
 
 
 class _Objective:
@@ -82,15 +87,19 @@ class _Objective:
         shares: np.ndarray,
         rng: np.random.Generator,
         n_jobs: int | None,
+        prior_width: float,
     ) -> None:
         self.targets, self.shares, self.n_jobs = targets, shares, n_jobs
         count, self.size = points.shape
         self.is_narrow = self.size <= MOST_MIXED_COLUMNS
+        self.weight_unit, self.slope_unit = prior_width * _WEIGHT, prior_width * _SLOPE
+        self.mixing_unit = prior_width * _MIXING / self.size**0.5
         self.groups = _neighbourhoods(points, np.arange(count), -(-count // _GROUP_ROWS), rng)
         self.unit = np.sqrt(0.75 / (points.var(axis=0).sum() or 1.0))
         self.knots = _knots(points) if self.is_narrow else np.empty((0, self.size))
         self.segments = Bends.segments(points, self.knots)
         self.evidence = 0.0
+        """Half the number of rows that inform the fit. The first gradient sets it."""
 
     def start(self) -> _Theta:
         mixed = self.size * self.is_narrow
@@ -98,15 +107,12 @@ class _Objective:
         return _Theta(*map(np.zeros, shapes))
 
     def bends(self, theta: _Theta) -> Bends:
-        logs = _SCALE * theta.scale + _WEIGHT * theta.weights + _SLOPE * theta.slopes
+        of_columns = _SCALE * theta.scale + self.weight_unit * theta.weights
+        logs = of_columns + self.slope_unit * theta.slopes
         return Bends(self.knots, self.unit * np.exp(logs))
 
     def mixing(self, theta: _Theta) -> np.ndarray | None:
-        return np.eye(self.size) + self._mixing_unit * theta.mixing if self.is_narrow else None
-
-    @property
-    def _mixing_unit(self) -> float:
-        return _MIXING / self.size**0.5
+        return np.eye(self.size) + self.mixing_unit * theta.mixing if self.is_narrow else None
 
     def gradient(self, theta: _Theta) -> _Theta:
         slopes, mixing = self.bends(theta).slopes, self.mixing(theta)
@@ -118,9 +124,9 @@ class _Objective:
         return _Theta(
             theta.noise + _NOISE * by_noise,
             theta.scale + _SCALE * by_slopes.sum(),
-            theta.weights + _WEIGHT * by_slopes.sum(axis=0),
-            theta.slopes + _SLOPE * self.is_narrow * by_slopes,
-            theta.mixing + (0 if mixing is None else self._mixing_unit * bent.T @ by_points),
+            theta.weights + self.weight_unit * by_slopes.sum(axis=0),
+            theta.slopes + self.slope_unit * self.is_narrow * by_slopes,
+            theta.mixing + (0 if mixing is None else self.mixing_unit * bent.T @ by_points),
         )
 
     def _by_points(self, points: np.ndarray, noise: float) -> tuple[np.ndarray, float]:

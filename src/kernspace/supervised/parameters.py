@@ -1,11 +1,14 @@
-"""Reading the kernel parameters of the estimators that can learn their kernel."""
+"""Reading the parameters of the estimators that can learn their kernel."""
 
 from types import SimpleNamespace
 from typing import Any
 
 from kernspace.base import checks
 from kernspace.core.recipe import KERNELS
+from kernspace.supervised.class_subspaces import Regularisation
 from kernspace.supervised.kernel_search import KernelSettings
+
+_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first is used until there are held-out rows
 
 
 def kernel_settings(estimator: Any, gamma_factor: float, center: Any = True) -> KernelSettings:
@@ -26,6 +29,19 @@ def kernel_settings(estimator: Any, gamma_factor: float, center: Any = True) -> 
         learns_kernel=kernel == "auto" and is_width_open,
         learns_scaling=is_scaling_auto and is_width_open,
     )
+
+
+def regularisation_options(
+    n_components: Any, ridge: Any, n_landmarks: int
+) -> tuple[Regularisation, ...]:
+    """What the subspace classifier compares on held-out rows. The first has the most components."""
+    ridges: tuple[float, ...] = _RIDGES if n_components == "auto" else (0.0,)
+    if ridge != "auto":
+        ridges = (checks.number('ridge, if not "auto",', ridge, may_be_low=True),)
+    if n_components != "auto":
+        return (Regularisation(checks.component_count(n_components), ridges[0]),)
+    counts = sorted({max(n_landmarks // 2 // 4**step, 1) for step in range(4)}, reverse=True)
+    return tuple(Regularisation(count, ridge) for count in counts for ridge in ridges)
 
 
 def number_or_auto(name: str, value: Any) -> float | None:

@@ -21,7 +21,7 @@ from kernspace.supervised.parameters import kernel_settings, number_or_auto
 from kernspace.supervised.ridge import RidgeModel, RidgePlan
 from kernspace.supervised.ridge_stream import RidgeLearner, half_widths
 from kernspace.supervised.schema import REGRESSOR
-from kernspace.supervised.targets import read_targets, without_placeholders
+from kernspace.supervised.targets import placeholder_rows, read_targets
 
 
 class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental):
@@ -144,7 +144,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         rows = self._rows(X, reset=True)
         values, self._is_flat = read_targets(y, rows.n_rows)
         weights = checks.sample_weights(sample_weight, rows.n_rows)
-        weights = without_placeholders(values, weights, range(rows.n_rows))
+        if (is_placeholder := placeholder_rows(values, range(rows.n_rows))).any():
+            weights = ~is_placeholder * (1.0 if weights is None else weights)
         self._stream = Stream(self._new_learner(rows, values).fitted(rows, values, weights))
         return self
 

@@ -37,6 +37,7 @@ _AUTO_LANDMARKS = (800, 2000)  # the cap for long tables, and for short ones
 _AFFORDABLE_PRODUCTS = 1e10  # rows x landmarks^2, for each class beyond two
 _HARMLESS_SHORTFALL = 0.025
 _POOL_PER_LANDMARK = 10
+_OPTIMISM = 11.0  # measured on the benchmark's tables, cut to between 40 and 750 rows
 _MOST_FENCED_COLUMNS = 256  # wider rows may be sparse, and are judged as a whole
 _ROUNDING = 1e-14
 
@@ -150,8 +151,8 @@ class RidgeModel:
         found = ArrayRows(sample.rows, n_jobs=n_jobs).map(measure, width=self.features.width)
         fits, leverages = found[:, :-1], sample.weights * found[:, -1]
         own = sample.left_out * (leverages + sample.weights / self.moments.weight)
-        truths = sample.columns
-        return truths - (truths - fits) / np.maximum(1 - own, 1e-9)[:, None], leverages
+        truths, factors = sample.columns, sample.optimism / np.maximum(1 - own, 1e-9)
+        return truths - (truths - fits) * factors[:, None], leverages
 
     def predict_from(self, values: Array) -> Array:
         """For rows with these features."""
@@ -163,11 +164,11 @@ class RidgeModel:
 class RidgePlan:
     settings: KernelSettings
     n_landmarks: int | None
-    """None is as many as the sample shows to be worth their time."""
+    """None chooses the number from the sample."""
     seed: int
 
     def note_wild_rows(self, rows: Rows) -> None:
-        """They do a learned kernel no harm, but the user should know of them."""
+        """Warn of them. For a given kernel, measuring its scale does that already."""
         if self.settings.learns_kernel:
             by_column = self.settings.learns_scaling or self.settings.recipe.standardize
             measure_spread(rows, by_column and rows.n_columns <= _MOST_FENCED_COLUMNS)
@@ -186,15 +187,26 @@ class RidgePlan:
             features = Features(basis.kernel, basis.landmarks, scaler)
         else:
             count = self.n_landmarks or _landmark_count(choice, sample, rows.n_rows)
-            landmarks = _hardest_rows(rows, targets, sample, choice, count, rng)
-            features = Features(choice.kernel, landmarks, choice.scaler, choice.ramps)
+            landmarks = _landmarks_by_error(rows, targets, sample, choice, count, rng)
+            features = Features(choice.trial.kernel, landmarks, choice.scaler, choice.ramps)
         if not sample.is_whole:  # the kernel flatters the rows that it was chosen on
             sample = TrainingSample.of(rows, targets, rng)
+        sample = replace(sample, optimism=_optimism(choice, sample, rows.n_rows))
         return RidgeModel(features, _moments(features, rows, targets), choice.ridge), sample
 
 
+def _optimism(choice: KernelChoice, sample: TrainingSample, n_rows: int) -> float:
+    """Leaving a row out does not undo its part in choosing the metric.
+
+    That part grows with how far the metric moved, and is less among more rows and more classes.
+    """
+    n_rows = sample.n_rows if sample.is_whole else n_rows
+    n_contrasts = max(sample.targets.n_classes - 1, 1)
+    return 1 + _OPTIMISM * choice.metric_change / (n_rows * n_contrasts**0.5)
+
+
 def _landmark_count(choice: KernelChoice, sample: TrainingSample, n_rows: int) -> int:
-    """More where the trial's landmarks miss much beside the noise, within a limit on the work."""
+    """It grows with the trial's `shortfall`, within a limit on the work."""
     growth = 1.0 if sample.is_whole else (n_rows / sample.n_rows) ** 0.25
     needed = TRIAL_LANDMARKS * growth * (choice.trial.shortfall / _HARMLESS_SHORTFALL) ** 0.75
     n_classes = sample.targets.n_classes
@@ -202,7 +214,7 @@ def _landmark_count(choice: KernelChoice, sample: TrainingSample, n_rows: int) -
     return int(np.clip(max(needed, 4 * n_classes), TRIAL_LANDMARKS, most))
 
 
-def _hardest_rows(
+def _landmarks_by_error(
     rows: Rows,
     targets: Targets,
     sample: TrainingSample,
@@ -217,7 +229,7 @@ def _hardest_rows(
         pool, values = rows.take(drawn), targets.values[drawn]
     if pool.shape[0] <= count:
         return choice.scaler(pool)
-    features = Features(choice.kernel, choice.trial.landmarks, choice.scaler, choice.ramps)
+    features = Features(choice.trial.kernel, choice.trial.landmarks, choice.scaler, choice.ramps)
     moments = _moments(features, ArrayRows(sample.rows, n_jobs=rows.n_jobs), sample.targets)
     model = RidgeModel(features, moments, choice.ridge)
     errors = ArrayRows(pool, n_jobs=rows.n_jobs).map(model.predict, width=features.width)

@@ -19,7 +19,7 @@ from kernspace.streaming.buffer import fading
 from kernspace.supervised.blend import MOST_PLANE_COLUMNS, Blend, Plane
 from kernspace.supervised.ridge import RidgeModel, RidgePlan, TargetMoments
 from kernspace.supervised.sample import Targets, TrainingSample
-from kernspace.supervised.targets import without_placeholders
+from kernspace.supervised.targets import placeholder_rows
 
 _KEPT_ROWS, _KEPT_VALUES = 1000, 2**21
 _KEPT_HALF_LIVES = 4
@@ -86,7 +86,7 @@ class RidgeLearner:
         errors = np.abs(model.leave_one_out(sample, rows.n_jobs)[0] - sample.columns)
         weights = np.ones(rows.n_rows) if weights is None else weights
         draws = self._rng().standard_exponential(rows.n_rows)
-        chosen = self._most_deserving(weights, draws)
+        chosen = self._positions_to_keep(weights, draws)
         return replace(
             self,
             errors=_evenly_weighted(errors, sample.shares, self._rng()),
@@ -102,8 +102,7 @@ class RidgeLearner:
         rows, values, weights = self._parts(block)
         model, errors, n_seen = self.model, self.errors, self.n_seen + len(block)
         earlier, positions = self._parts(self.kept)[1], range(self.n_seen, n_seen)
-        if (sound := without_placeholders(values, weights, positions, earlier)) is not None:
-            weights = sound
+        weights = weights * ~placeholder_rows(values, positions, earlier)
         is_counted, sums = weights > 0, self.blend_sums * decay ** (1 / _BLEND_HALF_LIVES)
         weights = weights if faded is None else weights * faded
         if model:
@@ -122,7 +121,7 @@ class RidgeLearner:
         records = np.concatenate([self.kept, block])
         records[:, -1] = np.concatenate([self.kept[:, -1] * decay, weights])
         draws = np.concatenate([self.draws, self._rng().standard_exponential(len(block))])
-        chosen = self._most_deserving(records[:, -1], draws)
+        chosen = self._positions_to_keep(records[:, -1], draws)
         learner = replace(
             self,
             errors=errors,
@@ -154,11 +153,12 @@ class RidgeLearner:
         return replace(model, ridge=self.ridge or model.ridge), sample
 
     def _parts(self, records: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, the targets and the weights."""
         first = -1 - self.errors.shape[1]
         return np.ascontiguousarray(records[:, :first]), records[:, first:-1], records[:, -1]
 
-    def _most_deserving(self, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """The positions of the records to keep, in order."""
+    def _positions_to_keep(self, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """A weighted sample of the records, in order."""
         most = int(np.clip(_KEPT_VALUES // self.kept.shape[1], 16, _KEPT_ROWS))
         most = int(min(most, max(_KEPT_HALF_LIVES * (self.half_life or np.inf), 16)))
         if np.count_nonzero(weights) <= most:
@@ -166,7 +166,8 @@ class RidgeLearner:
         return np.sort(np.argpartition(weights / draws, -most)[-most:])
 
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng([self.plan.seed, self.n_seen, 1])  # [seed, 0] is just seed
+        # Without the 1, the first generator would equal that of the plan's own seed.
+        return np.random.default_rng([self.plan.seed, self.n_seen, 1])
 
 
 def half_widths(errors: np.ndarray, coverage: float) -> np.ndarray:

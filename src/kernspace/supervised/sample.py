@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array
+from kernspace.core.arrays import Array, squared_norms
 from kernspace.rows.blocks import Rows
 
 _ROWS, _FEWEST_ROWS, _MOST_VALUES = 2500, 500, 2**22
@@ -36,7 +36,7 @@ class Targets:
             totals = np.maximum(np.bincount(self.values, shares), 1e-300)
             even = _RARE_CLASS_SHARE * totals.sum() / self.n_classes
             shares = shares * np.maximum(even / totals, 1.0)[self.values]
-        # Shuffled, since a simulated table may have been made of this seed's own numbers.
+        # Shuffled, since a simulated table may hold this very seed's numbers, in this order.
         priorities = shares / (1 - rng.permutation(rng.random(len(shares))))
         order = np.argpartition(priorities, -count - 1)
         drawn = np.sort(order[-count:])
@@ -61,6 +61,8 @@ class TrainingSample:
     """The part of each row's weight that leave-one-out takes away."""
     is_whole: bool
     """Whether it holds every row of the table."""
+    optimism: float = 1.0
+    """The factor by which errors on new rows exceed the leave-one-out errors on these."""
 
     @classmethod
     def of(cls, rows: Rows, targets: Targets, rng: np.random.Generator) -> "TrainingSample":
@@ -68,11 +70,17 @@ class TrainingSample:
         drawn, chances = targets.draw(count, rng)
         values, answers = rows.take(drawn), targets.values[drawn]
         weights = np.ones(len(drawn)) if targets.weights is None else targets.weights[drawn]
-        keys = _fingerprints(values, 0) + _fingerprints(answers.reshape(len(drawn), -1), 1)
-        _, firsts, merged, copies = np.unique(keys, True, True, True)
-        order = rng.permutation(len(firsts))
+        parts = _in_unit_range(values), _in_unit_range(answers.reshape(len(drawn), -1))
+        keys = _fingerprints(parts[0], seed=0) + _fingerprints(parts[1], seed=1)
+        _, firsts, merged, copies = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
+        )
+        # Sorted before the shuffle, so that neither the rows' order nor the columns' matters.
+        distances = _distances_from_mean(parts[0][firsts]) + _distances_from_mean(parts[1][firsts])
+        order = np.argsort(distances.round(9), kind="stable")[rng.permutation(len(firsts))]
         weights, shares = (np.bincount(merged, x)[order] for x in (weights, weights / chances))
-        # A few copies may be an accident, and would predict each other. Many will come again.
+        # A few copies are left out together, or they would predict each other. Of many, only one
+        # is, since new rows will repeat them too.
         left_out = np.where(copies > _MOST_COPIES_LEFT_OUT, 1 / copies, 1.0)[order]
         return cls(
             values[firsts[order]],
@@ -96,10 +104,21 @@ class TrainingSample:
         return target_columns(self.targets.values, self.targets.n_classes)
 
 
+def _in_unit_range(rows: Array) -> Array:
+    """With each column running from 0 to 1. Sparse rows stay as they are."""
+    if sparse.issparse(rows):
+        return rows
+    rows = rows - rows.min(axis=0)
+    return rows / np.maximum(rows.max(axis=0), 1e-300)
+
+
 def _fingerprints(rows: Array, seed: int) -> np.ndarray:
     """A number for each row, which only equal rows share."""
     mixture = np.random.default_rng(seed).random(rows.shape[1])
-    if sparse.issparse(rows):
-        return rows @ mixture
-    rows = rows - rows.min(axis=0)
-    return (rows * (mixture / np.maximum(rows.max(axis=0), 1e-300))).sum(axis=1)
+    # BLAS may round equal rows differently, by their place in the array.
+    return rows @ mixture if sparse.issparse(rows) else (rows * mixture).sum(axis=1)
+
+
+def _distances_from_mean(rows: Array) -> np.ndarray:
+    """From the origin, for sparse rows."""
+    return np.sqrt(squared_norms(rows if sparse.issparse(rows) else rows - rows.mean(axis=0)))

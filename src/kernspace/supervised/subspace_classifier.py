@@ -1,7 +1,6 @@
 """The kernel subspace classifier."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,24 +11,21 @@ from kernspace.base.calibration import probabilities
 from kernspace.base.classifier import Classifier, ClassScores, read_labels
 from kernspace.base.estimator import atomic
 from kernspace.base.incremental import Incremental
-from kernspace.core.arrays import Array, dense, namespace, stack, to_device_of, to_host
+from kernspace.core.arrays import Array, dense, stack, to_host
 from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.scaling import Scaler
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.solver import OnlinePlan
 from kernspace.supervised.class_batch import fit_class_subspaces
+from kernspace.supervised.class_numbers import after_rows, by_label, with_labels
 from kernspace.supervised.class_streams import Classes, ClassStreams
-from kernspace.supervised.class_subspaces import (
-    ROWS_FOR_THREADS,
-    Regularisation,
-)
+from kernspace.supervised.class_subspaces import ROWS_FOR_THREADS
 from kernspace.supervised.kernel_search import KernelSettings
-from kernspace.supervised.parameters import kernel_settings
+from kernspace.supervised.parameters import kernel_settings, regularisation_options
 from kernspace.supervised.schema import SUBSPACE_CLASSIFIER
 
 _GAMMA_FACTOR = 5.0
 _NEIGHBOURS = 1  # landmarks are single rows: local means would blur the class boundaries
-_RIDGES = (1e-5, 3e-3, 3e-2, 1.0)  # the first is used until there are held-out rows
 
 
 class KernelSubspaceClassifier(Classifier, Incremental):
@@ -112,8 +108,8 @@ class KernelSubspaceClassifier(Classifier, Incremental):
     _ADJUSTABLE = ("half_life", "class_weight", "n_jobs")
 
     _state: ClassStreams
-    # For each of classes_, its place in the order of arrival; -1 until it has had a row.
     _numbers: np.ndarray
+    """For each of `classes_`, its place in the order of arrival; -1 until it has had a row."""
 
     def __init__(
         self,
@@ -197,9 +193,10 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         if is_first:
             self._start(rows)
         elif self._params_were_adjusted():
-            self._apply_half_life()
+            self._state = self._state.with_half_life(checks.half_life(self.half_life))
         if classes is not None:
-            self._add_classes(read_labels(classes)[0])
+            labels = read_labels(classes)[0]
+            self.classes_, self._numbers = with_labels(self.classes_, self._numbers, labels)
         return self._stream(rows, *read_labels(y, rows.n_rows))
 
     def predict_proba(self, X: Any) -> Array:
@@ -231,7 +228,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
             Squared distances in feature space. A novel row is far from all classes.
         """
         rows, _, width = self._scoring(self._rows(X))
-        errors = partial(_by_label, self._state.subspaces.errors, self._numbers, np.inf)
+        errors = partial(by_label, self._state.subspaces.errors, self._numbers, np.inf)
         return rows.map(errors, width=width)
 
     @property
@@ -271,7 +268,7 @@ class KernelSubspaceClassifier(Classifier, Incremental):
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
         self._classes.solved(rows.n_jobs if self.n_samples_seen_ >= ROWS_FOR_THREADS else 1)
         subspaces = self._state.subspaces
-        scores = partial(_by_label, subspaces.scores, self._numbers, -np.inf)
+        scores = partial(by_label, subspaces.scores, self._numbers, -np.inf)
         return rows.scaled(self._classes.scaler), scores, subspaces.width
 
     def _start(self, rows: Rows) -> KernelSettings:
@@ -281,18 +278,13 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         settings = kernel_settings(self, _GAMMA_FACTOR, center).for_columns_of(rows)
         count = checks.whole("n_landmarks", self.n_landmarks)
         half_life, seed = checks.half_life(self.half_life), checks.seed(self.random_state)
-        # The solvers need track no components: those are worked out when they are read.
+        # The solvers track only one component. The others are worked out when they are read.
         plan = OnlinePlan(1, count, half_life, settings.recipe.center, seed, _NEIGHBOURS)
-        options = tuple(self._options())
+        options = regularisation_options(self.n_components, self.ridge, count)
         classes = Classes(Scaler(), Linear(), options[0])
         self._state = ClassStreams(settings.recipe, plan, classes, options, settings.learns_scaling)
         self.classes_, self._numbers = np.empty(0), np.empty(0, dtype=int)
         return settings
-
-    def _apply_half_life(self) -> None:
-        plan = replace(self._state.plan, half_life=checks.half_life(self.half_life))
-        if plan != self._state.plan:
-            self._state = self._state.replanned(plan)
 
     @property
     def _class_offsets(self) -> np.ndarray | None:  # type: ignore[override]
@@ -309,42 +301,10 @@ class KernelSubspaceClassifier(Classifier, Incremental):
         landmarks = [x.landmarks for x in self._state.subspaces.subspaces]
         return self._classes.scaler.undo(stack(*landmarks))
 
-    def _options(self) -> list[Regularisation]:
-        """The settings to compare on held-out rows. The first has the most components."""
-        ridges: tuple[float, ...] = _RIDGES if self.n_components == "auto" else (0.0,)
-        if self.ridge != "auto":
-            ridges = (checks.number('ridge, if not "auto",', self.ridge, may_be_low=True),)
-        if self.n_components != "auto":
-            return [Regularisation(checks.component_count(self.n_components), ridges[0])]
-        counts = sorted({max(self.n_landmarks // 2 // 4**step, 1) for step in range(4)})[::-1]
-        return [Regularisation(count, ridge) for count in counts for ridge in ridges]
-
     def _stream(self, rows: Rows, labels: np.ndarray, codes: np.ndarray) -> Self:
-        self._add_classes(labels)
-        places = np.searchsorted(self.classes_, labels)
-        arrivals = places[np.argsort(np.unique(codes, return_index=True)[1])]
-        new, self._numbers = arrivals[self._numbers[arrivals] < 0], self._numbers.copy()
-        self._numbers[new] = self._numbers.max() + 1 + np.arange(len(new))
-        for block, numbers in rows.blocks_with(self._numbers[places][codes]):
+        self.classes_, numbers = with_labels(self.classes_, self._numbers, labels)
+        places = np.searchsorted(self.classes_, labels)[codes]
+        self._numbers = after_rows(numbers, places)
+        for block, numbers in rows.blocks_with(self._numbers[places]):
             self._state = self._state.fed(self._filled(dense(to_host(block))), numbers)
         return self
-
-    def _add_classes(self, labels: np.ndarray) -> None:
-        known = self.classes_ if len(self.classes_) else labels[:0]
-        if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
-            raise ValueError(
-                f"Labels must be all text or all numbers, but the model knows {known[:1].tolist()} "
-                f"and y has {labels[:1].tolist()}."
-            )
-        classes = np.union1d(known, labels)
-        numbers = np.full(len(classes), -1)
-        numbers[np.searchsorted(classes, known)] = self._numbers
-        self.classes_, self._numbers = classes, numbers
-
-
-def _by_label(measure: ClassScores, numbers: np.ndarray, unseen: float, block: Array) -> Array:
-    """`measure` with its columns in the labels' order; `unseen` for a class that has had no row."""
-    values = namespace(block).take(
-        measure(block), to_device_of(np.maximum(numbers, 0), block), axis=1
-    )
-    return values + to_device_of(np.where(numbers < 0, unseen, 0.0), block)

@@ -30,25 +30,25 @@ def read_targets(y: Any, n_rows: int) -> tuple[np.ndarray, bool]:
     return values.reshape(n_rows, -1), values.ndim == 1
 
 
-def without_placeholders(
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    positions: np.ndarray | range,
-    earlier: np.ndarray | None = None,
-) -> np.ndarray | None:
-    """The weights, with 0 where a target holds one and the same wild value, such as -9999.
+def placeholder_rows(
+    values: np.ndarray, positions: np.ndarray | range, earlier: np.ndarray | None = None
+) -> np.ndarray:
+    """Whether each row's target is a placeholder, such as -9999. It warns of those by `positions`.
 
-    Wild values that differ may be a real tail, and stay. `earlier` are more of the targets.
+    A placeholder is a wild value that repeats, or the only one that does not. Several different
+    wild values may be a real tail, and stay. `earlier` are more of the targets.
     """
     sample = values[:: len(values) // _SAMPLE_ROWS | 1]
     sample = sample if earlier is None else np.concatenate([earlier, sample])
     is_wild = Fences.of(sample, by_column=True).is_wild(values)
-    if len(wild := np.unique(values[is_wild])) != 1:
-        return weights
-    rows = np.flatnonzero(is_wild.any(axis=1))
-    warn(
-        f"Left out {counted(len(rows), 'row')} whose target is {wild[0]:g}, which is far from all "
-        f"other targets. The first is row {positions[rows[0]]}.",
-        OutlierWarning,
-    )
-    return ~is_wild.any(axis=1) * (1.0 if weights is None else weights)
+    wild, counts = np.unique(values[is_wild], return_counts=True)
+    placeholders = wild if np.sum(counts == 1) == 1 else wild[counts > 1]
+    is_placeholder = (is_wild & np.isin(values, placeholders)).any(axis=1)
+    if len(rows := np.flatnonzero(is_placeholder)):
+        warn(
+            f"Left out {counted(len(rows), 'row')} whose target is "
+            f"{' or '.join(f'{x:g}' for x in placeholders[:3])}, which is far from all other "
+            f"targets. The first is row {positions[rows[0]]}.",
+            OutlierWarning,
+        )
+    return is_placeholder
