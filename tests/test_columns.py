@@ -153,3 +153,28 @@ def test_a_table_of_numbers_needs_no_encoder(frame):
     model = KernelPCA().fit(frame[["size", "is_new"]])
     assert model._encoder is None
     assert_array_equal(model.feature_names_in_, ["size", "is_new"])
+
+
+@LIBRARIES
+def test_letter_case_and_padding_make_no_new_level(convert, frame, rng):
+    spellings = rng.choice([str, str, str.upper, "{} ".format], len(frame))
+    typed = frame.assign(
+        colour=[spell(x) for spell, x in zip(spellings, frame.colour, strict=True)]
+    )
+    model, expected = KernelPCA(3).fit(convert(typed)), KernelPCA(3).fit_transform(frame)
+    assert_allclose(to_host(model.transform(convert(typed))), expected)
+    assert_allclose(to_host(model.transform(convert(frame))), expected)
+
+
+def test_declared_categories_keep_their_case(frame):
+    genes = frame.colour.map({"blue": "AA", "green": "Aa", "red": "aa"}).astype("category")
+    scores = KernelPCA(3).fit_transform(frame.assign(colour=genes))
+    assert_allclose(scores, KernelPCA(3).fit_transform(frame))
+
+
+def test_a_stream_takes_two_spellings_of_a_late_level_as_one(frame):
+    def scores(*late):
+        model = StreamingKernelPCA(3).fit(frame)
+        return model.partial_fit(frame.assign(colour=list(late) * 150)).transform(frame)
+
+    assert_allclose(scores("pink", "PINK"), scores("pink", "pink"))

@@ -93,3 +93,39 @@ def test_a_wild_value_is_named_by_its_place_in_the_file(run, frame, monkeypatch,
         (["whole.parquet"], "row 251"),
     ]:
         assert f"-9999 at {place}, column 'a'" in run("fit", *arguments, "-o", "m.ks").err
+
+
+@pytest.mark.parametrize(
+    ("learn", "apply"),
+    [
+        ("fit --missing fill -o m.ks", "transform m.ks"),
+        ("fit --missing drop -o m.ks", "stream --state m.ks"),
+        ("stream --state m.ks", "transform --missing drop m.ks"),
+        ("monitor fit -o m.ks", "monitor run m.ks"),
+        ("classify fit --label pump -o m.ks", "classify predict m.ks"),
+        ("regress fit --target a -o m.ks", "regress predict m.ks"),
+    ],
+)
+def test_a_model_keeps_the_marks_for_a_missing_value(run, frame, learn, apply):
+    frame.to_csv("marked.csv", index=False, na_rep="-2.5")
+    frame[5:9].to_csv("empty.csv", index=False)
+    frame[5:9].to_csv("new.csv", index=False, na_rep="-2.5")
+    assert run(*learn.split(), "marked.csv", "--na-values", "-2.5").status == 0
+    saved, found = Path("m.ks").read_bytes(), results(run(*apply.split(), "new.csv"))
+    assert "-2.5" in run("info", "m.ks").out
+    Path("m.ks").write_bytes(saved)
+    assert found.equals(results(run(*apply.split(), "empty.csv")))
+
+
+def test_a_model_with_a_fraction_of_the_variance_can_start_a_stream(run, frame):
+    run("fit", "plant.csv", "-o", "m.ks", "-n", "0.9", "--missing", "drop")
+    expected = results(run("transform", "m.ks", "plant.csv", "--missing", "drop"))
+    found = results(run("stream", "plant.csv", "--state", "m.ks"))
+    assert list(found) == [*expected, "error"]
+    assert_allclose(found.pc1[:5], expected.pc1[:5], atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["scores.ods", "scores.json", "scores.csv.zip"])
+def test_an_output_is_not_written_under_another_formats_name(run, frame, name):
+    assert "CSV, TSV or Parquet" in run("stream", "plant.csv", "-o", name).err
+    assert not Path(name).exists()

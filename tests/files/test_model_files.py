@@ -1,6 +1,9 @@
 import errno
 import io
 import json
+import os
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -12,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from truth import KERNELS, gram
 
 from kernspace import KernelPCA, load
+from kernspace.persistence.atomic import replacing
 
 
 @pytest.fixture
@@ -130,3 +134,25 @@ def test_a_file_that_is_replaced_while_it_is_read_still_loads(rng, tmp_path, mon
 
     monkeypatch.setattr(zipfile, "ZipFile", replace_and_open)
     assert load(path).n_samples_seen_ == 500
+
+
+def test_a_save_removes_what_a_killed_writer_left_and_spares_a_living_one(saved):
+    writer = (
+        "import os, pathlib, sys; from kernspace.persistence.atomic import replacing\n"
+        "with replacing(pathlib.Path(sys.argv[1])): os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", writer, saved], check=True)
+    (left,) = saved.parent.glob(".*")
+    model = load(saved)
+    with replacing(saved) as in_use:
+        model.save(saved)
+        assert list(saved.parent.glob(".*")) == [in_use] != [left]
+
+
+def test_a_temporary_of_another_machine_is_removed_only_when_it_is_old(saved):
+    old, new = (saved.with_name(f".00000000-{pid}-abcdef.{saved.name}") for pid in (1, 999_999_999))
+    new.touch()
+    old.touch()
+    os.utime(old, (0, 0))
+    load(saved).save(saved)
+    assert list(saved.parent.glob(".*")) == [new]

@@ -120,7 +120,7 @@ def test_a_large_binary_table_is_not_copied(X, tmp_path, small_memory):
     table = Table(tmp_path / "X.parquet", keep=["label"])
     rows, carried = gather(table, missing="drop", carry=["label"])
     assert isinstance(rows, disk.RereadRows)
-    assert table.n_incomplete == 2
+    assert table.findings.n_incomplete == 2
     np.testing.assert_array_equal(rows.whole(), X[carried["label"]])
     np.testing.assert_array_equal(rows.take(np.array([2997, 5, 5])), X[[2999, 6, 6]])
 

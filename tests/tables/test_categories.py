@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kernspace import KernelPCA
 from kernspace.tables.gather import gather
+from kernspace.tables.labels import column_labels
 from kernspace.tables.table import ReadOptions, Table
 
 
@@ -104,3 +105,30 @@ def test_a_line_that_does_not_fit_is_not_filled_in(read):
 def test_stamps_and_free_text_are_no_categories_even_by_name(read, frame, name):
     with pytest.raises(ValueError, match=f"in '{name}', which are neither numbers nor"):
         read(frame.to_csv(index=False), columns=["flow", name], categories="named")
+
+
+def test_letter_case_makes_no_new_level_and_is_noted(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,state\n" + "1.5,Good\n0.5,Poor\n2.5,good\n" * 9)
+    notes = []
+    table = Table(path, categories="recurring", notify=lambda *lines: notes.extend(lines))
+    assert cells(table, gather(table).rows.whole(), "state") == ["Good", "Poor", "Good"] * 9
+    assert notes == ["In 'state', read 'good' as 'Good'."]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [(["good", "Good", "Good", "Poor"], ["Good", "Poor"]), ("aAbBcCdDeEfF", "ABCDEFabcdef")],
+)
+def test_labels_are_one_in_any_case_unless_they_are_an_alphabet(tmp_path, written, expected):
+    (path := tmp_path / "t.csv").write_text("a,y\n" + "".join(f"1.5,{x}\n" for x in written) * 9)
+    table = Table(path, keep=["y"])
+    labels, _ = column_labels(gather(table, carry=["y"]).carried["y"], table)
+    assert labels.tolist() == list(expected)
+
+
+def test_carried_stamps_can_be_had_as_dates_and_hours(tmp_path):
+    lines = "13/03/2004;18.30.00;1,5\n01/04/2004;06.00.00;2,5\n"
+    (path := tmp_path / "t.csv").write_text("Date;Time;a\n" + lines)
+    days, hours = gather(table := Table(path), carry=["Date", "Time"]).carried
+    assert table.typed(days).dt.to_string("%F").to_list() == ["2004-03-13", "2004-04-01"]
+    assert table.typed(hours).to_list() == [18.5, 6]

@@ -146,3 +146,19 @@ def test_a_remark_is_not_kept_as_a_row_to_fill_in(tmp_path):
     path.write_text("a,b\n1.5,2\nsensor replaced\n3.1,4\n0.5,7\n")
     with pytest.raises(ValueError, match="line 3: 1 field, not 2"):
         gather(Table(path), "keep")
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_a_line_end_may_be_cut_in_two(read, monkeypatch, newline, size):
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", size)
+    text = "a,b\n1.5,2\n0.5,7\n2.5,?\n\nGeprüft\n".replace("\n", newline)
+    with pytest.raises(ValueError, match="line 4, column 'b'"):
+        read(text)
+    assert_array_equal(read(text, drop=True)[1], [[1.5, 2], [0.5, 7]])
+
+
+def test_a_late_decimal_mark_holds_for_all_lines_after_it(read, monkeypatch):
+    monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 2000)
+    text = "a\tb\n" + "7\t3\n5\t4\n" * 900 + "2,5\t3\n" + "1.250\t3\n5\t4\n" * 900
+    assert set(read(text)[1][:, 0]) == {7, 5, 2.5, 1250}

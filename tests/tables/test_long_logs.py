@@ -40,7 +40,7 @@ ORDERS = {
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_log_in_any_order_gives_the_wide_table(read, tmp_path, monkeypatch, wide, order, suffix):
     monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 8000)
-    monkeypatch.setattr("kernspace.tables.formats.readings._MARKED_READINGS", 10)
+    monkeypatch.setattr("kernspace.tables.formats.readings._SEGMENT_READINGS", 10)
     wide.iloc[[5, 77], 1] = np.nan
     log = ORDERS[order](as_log(wide)).assign(unit=lambda x: x.tag.str[0])
     getattr(log, f"to_{suffix}")(tmp_path / f"t.{suffix}", index=False)
@@ -122,7 +122,7 @@ def test_a_missing_reading_is_named_by_its_time_and_tag(read, line):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_shuffled_log_with_gaps_and_repeats_matches_a_pivot(tmp_path, monkeypatch, seed):
     monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 5000)
-    monkeypatch.setattr("kernspace.tables.formats.readings._MARKED_READINGS", 8)
+    monkeypatch.setattr("kernspace.tables.formats.readings._SEGMENT_READINGS", 8)
     monkeypatch.setattr("kernspace.tables.formats.long_log.CHUNK_VALUES", 60)
     monkeypatch.setattr("kernspace.tables.formats.long_log._DENSE_SHARE", 0)
     rng, times = np.random.default_rng(seed), pd.date_range("2025", periods=300, freq="s")

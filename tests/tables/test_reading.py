@@ -283,7 +283,7 @@ def test_a_bad_row_is_located_or_dropped(read, line, message, n_rows):
     with pytest.raises(ValueError, match=message):
         read(text)
     table, values = read(text, drop=True)
-    assert table.n_incomplete == 1
+    assert table.findings.n_incomplete == 1
     assert_array_equal(values, table_values(n_rows))
 
 

@@ -62,6 +62,8 @@ class Estimator(Saveable, BaseEstimator):
     n_features_in_: int
     feature_names_in_: np.ndarray
     _encoder: ColumnEncoder | None = None
+    _na_values: tuple[str, ...] | None = None
+    """What a command was told marks a missing value in the files of this model."""
 
     @property
     def _missing_cells(self) -> MissingCells | None:
@@ -171,6 +173,7 @@ class Estimator(Saveable, BaseEstimator):
             self.n_features_in_ = count
             self.__dict__.pop("feature_names_in_", None)
             self.__dict__.pop("_encoder", None)
+            self.__dict__.pop("_na_values", None)
             if names is not None:
                 self.feature_names_in_ = np.array(names, dtype=object)
         elif count != self.n_features_in_:

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +24,7 @@ from kernspace.cli import (
 )
 from kernspace.cli.console import note
 from kernspace.cli.signals import termination_signals
+from kernspace.exceptions import OutlierWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -54,12 +55,18 @@ def _root(
     """Kernel PCA and its uses, from a table or an endless stream, in fixed memory."""
 
 
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    note(f"Warning: {message}")
+    if category is OutlierWarning:
+        note("If such a value stands for no reading, name it with --na-values.")
+
+
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status. Errors become a line on standard error."""
     command = typer.main.get_command(app)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            warnings.showwarning = _show_warning
             with command.make_context("kernspace", arguments or ["--help"]) as context:
                 command.invoke(context)
     except typer.Exit as stop:

@@ -10,7 +10,7 @@ from typer import Option
 import kernspace
 from kernspace.cli import options, supervised
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, load_model, read_at
+from kernspace.cli.files import check_outputs, load_model, read_at, save_model
 from kernspace.cli.options import Missing, PlaceFlags, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 
@@ -106,7 +106,7 @@ def fit(
         tested = known[stratified(codes[known], count, rng, spared=1)]
         if len(tested):
             predicted = model.predict(supervised.fit_without(model, rows, y, known, tested))
-        supervised.fit_on(model, rows, y, known).save(output)
+        save_model(supervised.fit_on(model, rows, y, known), output, table)
     if len(tested):
         _note_accuracy(predicted == y[tested], codes[tested], labels, np.bincount(codes[known]))
     supervised.note_leading_columns(model)

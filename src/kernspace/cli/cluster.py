@@ -9,7 +9,7 @@ import kernspace
 from kernspace.cli import options
 from kernspace.cli.classify import units
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, picture, read_all
+from kernspace.cli.files import check_outputs, picture, read_all, save_model
 from kernspace.cli.options import KernelFlags, Missing, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 
@@ -68,7 +68,7 @@ def cluster(
         f"{counted(len(sizes), 'unit')}, of {listed([str(size) for size in sizes], 12)} rows."
     )
     if save:
-        model.save(save)
+        save_model(model, save, table)
         note(f"Saved {save}.")
     if plot:
         from kernspace.som.figures import clusters, unit_map

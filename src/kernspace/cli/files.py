@@ -69,6 +69,12 @@ def load_model(path: Path, needs: str, job: str) -> Any:
     return model
 
 
+def save_model(model: Any, path: Path, table: "Table") -> None:
+    """With the marks for a missing value under which its table was read."""
+    model._na_values = table.na_values
+    model.save(path)
+
+
 def read_all(table: "Table", missing: Missing, carry: Sequence[str] = ()) -> "Gathered":
     """The whole table, as rows that can be read more than once."""
     from kernspace.tables.gather import gather
@@ -121,11 +127,16 @@ def note_missing(table: "Table", missing: Missing) -> None:
     rows = counted(found.n_incomplete, "row")
     if missing is Missing.FILL:
         note(f"Kept {rows} with a missing or bad value. The first: {found.first_problem}.")
-        return
-    note(f"Dropped {rows} with a missing or bad value.")
-    if 4 * found.n_missing.max() > found.n_rows and found.n_missing.min() < found.n_missing.max():
-        name = table.features[found.n_missing.argmax()]
-        note(f"{found.n_missing.max():,} of them lack {name!r}, which --ignore would leave out.")
+    else:
+        note(f"Dropped {rows} with a missing or bad value.")
+    note_emptiest_column(table)
+
+
+def note_emptiest_column(table: "Table") -> None:
+    counts, n_rows = table.findings.n_missing, table.findings.n_rows
+    if counts.max() > max(n_rows / 10, 1) and counts.min() < counts.max():
+        name = table.features[counts.argmax()]
+        note(f"{counts.max():,} of {n_rows:,} rows lack {name!r}, which --ignore would leave out.")
 
 
 @contextmanager

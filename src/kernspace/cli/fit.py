@@ -1,7 +1,6 @@
 """kernspace fit"""
 
-from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -68,7 +67,12 @@ def fit(
         encoder = learn_encoder(rows, missing.for_model)
         result = plan.fit(encoded(rows.threaded(checks.n_jobs(n_jobs)), encoder))
         columns = {"n_columns": rows.n_columns, "column_names": np.array(rows.names, dtype=object)}
-        state = columns | {"encoder": encoder, "set_output": None, "fit": result}
+        state = columns | {
+            "encoder": encoder,
+            "na_values": table.na_values,
+            "set_output": None,
+            "fit": result,
+        }
         model_file.write(output, KERNEL_PCA, vars(parameters), state)
         if plot:
             count, rng = min(rows.n_rows, _PLOTTED_ROWS), np.random.default_rng(0)
@@ -87,26 +91,10 @@ def fit(
         return
     labels = None
     if carry:
-        labels = _typed(carried[carry[0]][places], table)
+        labels = table.typed(carried[carry[0]][places])
     elif color in table.features:
         note(f"{color} is also one of the features; --ignore {color} would leave it out.")
         labels = pl.Series(color, shown[:, (at := table.features.index(color))], nan_to_null=True)
         if levels := table.levels.get(at):
             labels = labels.cast(int).replace_strict(dict(enumerate(levels)), default=None)
     draw_components(plot, kernspace.load(output), table.rows(shown), labels)
-
-
-def _typed(column: Any, table: Any) -> Any:
-    """A carried column of text as numbers or as ISO dates, if all its cells are such."""
-    import polars as pl
-
-    if column.dtype != pl.String:
-        return column
-    text = column.str.strip_chars().replace("", None)
-    numbers = pl.Series(text.name, table.numbers(text), nan_to_null=True)
-    if numbers.null_count() == text.null_count():
-        return numbers
-    if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        with suppress(pl.exceptions.PolarsError):
-            return text.str.to_datetime()
-    return text

@@ -26,10 +26,12 @@ def info(
 
 
 def _facts(model: Any) -> dict[str, Any]:
-    facts = {"model": type(model).__name__}
+    facts: dict[str, Any] = {"model": type(model).__name__}
     for name in _FITTED:
         if (value := getattr(model, f"{name}_", None)) is not None:
             facts[name] = _plain(value)
+    if marks := getattr(model, "_na_values", None):
+        facts["na_values"] = list(marks)
     if hasattr(model, "landmarks_"):
         facts["n_landmarks"] = model.landmarks_.shape[0]
     if hasattr(model, "get_params"):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import is_open_as
+from kernspace.cli.files import is_open_as, note_emptiest_column
 from kernspace.cli.signals import deferred_signals
 from kernspace.core.wording import counted
 
@@ -115,6 +115,7 @@ class LiveRun:
                     n_incomplete += n_new
                     with self.step(model):
                         process(chunk)
+                    model._na_values = table.na_values
                     self._record = replace(self._record, input=mark)
                 checkpoint_if_due()
             if mark and not signals:
@@ -122,6 +123,7 @@ class LiveRun:
                 self._is_unsaved = True
         if n_incomplete:
             note(f"{counted(n_incomplete, 'row')} had a missing or bad value.")
+            note_emptiest_column(table)
         return signals[0] if signals else 0
 
     @contextmanager

@@ -9,7 +9,7 @@ from typer import Option, Typer
 import kernspace
 from kernspace.cli import options
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, load_model, read_all
+from kernspace.cli.files import check_outputs, load_model, read_all, save_model
 from kernspace.cli.live import LiveRun
 from kernspace.cli.options import STDIN, KernelFlags, Missing, TableFlags, with_flag_groups
 from kernspace.cli.signals import exit_if_signalled
@@ -67,10 +67,11 @@ def fit(
         n_jobs=n_jobs,
     )
     with progress_bars(), warnings.catch_warnings(record=True) as warned:
-        rows, times = timed = _read(table_flags.open(data, categories="recurring"), missing)
+        table = table_flags.open(data, categories="recurring")
+        rows, times = timed = _read(table, missing)
         model = kernspace.KernelMonitor(**parameters).fit(timed)
         tested = backtest(model, rows, times)
-    model.save(output)
+    save_model(model, output, table)
     note(f"Learned {counted(rows.n_rows, 'row')} of {counted(rows.n_columns, 'column')}.")
     _note_findings(model, warned)
     note(_verdict(tested, false_alarm_rate), f"{_settings(model)} Saved {output}.")
@@ -131,9 +132,10 @@ def accept(
     check_outputs(output, inputs=[data])
     model = _load(model_file)
     with progress_bars(), warnings.catch_warnings(record=True) as warned:
-        timed = _read(table_flags.open(data, model=model), missing)
+        table = table_flags.open(data, model=model)
+        timed = _read(table, missing)
         model.accept(timed)
-    model.save(output)
+    save_model(model, output, table)
     _note_findings(model, warned)
     note(f"Accepted {counted(timed.table.n_rows, 'row')} as normal. Saved {output}.")
 

@@ -8,7 +8,7 @@ from typer import Option
 import kernspace
 from kernspace.cli import options, supervised
 from kernspace.cli.console import note, progress_bars
-from kernspace.cli.files import check_outputs, load_model, read_at
+from kernspace.cli.files import check_outputs, load_model, read_at, save_model
 from kernspace.cli.options import Missing, PlaceFlags, TableFlags, with_flag_groups
 from kernspace.core.wording import counted, rounded
 
@@ -62,7 +62,7 @@ def fit(
             test_rows = supervised.fit_without(model, rows, y, known, tested)
             ranges = model.predict_interval(test_rows)
             predicted = model.predict(test_rows)
-        supervised.fit_on(model, rows, y, known).save(output)
+        save_model(supervised.fit_on(model, rows, y, known), output, table)
     if count:
         _note_errors(y[tested], predicted, ranges, y[order[:-count]].mean(), bool(half_life))
     supervised.note_leading_columns(model)

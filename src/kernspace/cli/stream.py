@@ -141,7 +141,7 @@ def stream(
                 "landmarks can give. Lower it, or raise --n-landmarks."
             )
         is_filling = model.missing == "fill" and missing is not MissingInFeed.DROP
-        table = table_flags.open(data, model=model if saved else None, categories="named")
+        table = table_flags.open(data, model=saved, categories="named")
         n_before = model.n_samples_seen_ if saved else 0
         stopped_by = run.follow(model, table, score_and_learn)
     n_seen = getattr(model, "n_samples_seen_", 0)
@@ -175,6 +175,7 @@ def _saved_model(state: Path | None, asked: SolverName | None) -> tuple[Any, Sol
 def _resumed_model(model: Any, state: Path, given: dict[str, Any]) -> Any:
     if isinstance(model, kernspace.KernelPCA):
         own = {name: given[name] for name in given.keys() & {"half_life", "n_landmarks"}}
+        model.set_params(n_components=model.n_components_)  # it may have been a fraction
         model = kernspace.StreamingKernelPCA.from_batch(model, **own)
     model.set_params(**{name: given[name] for name in given.keys() & {"learning_rate", "tau"}})
     for name, value in given.items():

@@ -69,8 +69,9 @@ def _load_transform(path: Path) -> _Transform:
         return _Transform(ModelColumns.of(model), model.transform, can_fill)
     _, state = saved.decoded(KERNEL_PCA, {})
     encoder = state["encoder"]
+    levels = encoder and encoder.levels
     return _Transform(
-        ModelColumns(state["n_columns"], state["column_names"], encoder and encoder.levels),
+        ModelColumns(state["n_columns"], state["column_names"], levels, state["na_values"]),
         lambda rows: state["fit"].scores(encoded(rows, encoder)),
         can_fill=encoder is not None and encoder.fills is not None,
     )

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from kernspace.core.arrays import Array, dense, namespace, to_device_of, to_host
+from kernspace.core.wording import name_key
 
 Level = str | int | float
 Levels = Mapping[int, tuple[Level, ...]]
@@ -103,10 +104,12 @@ class ColumnEncoder:
         levels = dict(self.levels)
         for column in levels.keys() & found.keys():
             known, room = levels[column], self._widths[column]
-            codes = level_codes(found[column], known)
-            new = [x for x, code in zip(found[column], codes, strict=True) if code == UNSEEN]
             is_text = any(isinstance(level, str) for level in known)
-            levels[column] = (*known, *(map(str, new) if is_text else new))[:room]
+            for at in np.flatnonzero(level_codes(found[column], known) == UNSEEN).tolist():
+                new = found[column][at]
+                if len(known) < room and level_codes([new], known)[0] == UNSEEN:
+                    known = (*known, str(new) if is_text else new)
+            levels[column] = known
         return self if levels == self.levels else replace(self, levels=levels)
 
     def _filled(self, block: Array) -> Array:
@@ -144,8 +147,11 @@ class ColumnEncoder:
 
 
 def level_codes(values: Sequence[object], levels: Sequence[Level]) -> np.ndarray:
-    """Each value's position in `levels`, or `UNSEEN`. The number 7 and the text "7" match."""
-    positions: dict[object, int] = {str(level): at for at, level in enumerate(levels)}
-    positions |= {level: at for at, level in enumerate(levels)}
-    codes = [positions.get(value, positions.get(str(value), UNSEEN)) for value in values]
+    """Each value's position in `levels`, or `UNSEEN`.
+
+    Failing an equal level, one that is spelled alike will do: 7 and "7", or "Good" and " good".
+    """
+    exact: dict[object, int] = {level: at for at, level in enumerate(levels)}
+    alike = {name_key(str(level)): at for level, at in reversed(exact.items())}
+    codes = [exact[x] if x in exact else alike.get(name_key(str(x)), UNSEEN) for x in values]
     return np.array(codes, dtype=np.float64)

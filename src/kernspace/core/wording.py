@@ -1,6 +1,7 @@
-"""Counts, lists and column names as messages show them."""
+"""Counts, lists and names, as messages show them and as users spell them."""
 
 from collections.abc import Sequence
+from unicodedata import normalize
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,6 +16,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 def column_label(column: int, names: Sequence[str] | None) -> str:
     """A column's quoted name, or its number if the table has no names."""
     return str(column) if names is None else repr(names[column])
+
+
+def name_key(name: str) -> str:
+    """The same for all spellings that differ only in case, padding or Unicode form."""
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def rounded(value: float) -> str:

@@ -66,18 +66,18 @@ def _set_rates(
 @_inlined
 def _learn(
     row: np.ndarray,
-    mean_square: float,
+    diagonal: float,
     neurons: NeuronArrays,
     rule: RuleValues,
     rates: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Learn and overwrite one row of orthonormal coordinates, whose k(x, x) is `mean_square`."""
+    """Learn and overwrite one row of orthonormal coordinates, whose k(x, x) is `diagonal`."""
     axes, mean, variances, totals = neurons
     _, _, forgetting, center = rule
     totals[WEIGHT] = forgetting * totals[WEIGHT] + 1
     share, square = 1 / totals[WEIGHT], 0.0
-    totals[MEAN_SQUARE] += share * (mean_square - totals[MEAN_SQUARE])
+    totals[MEAN_SQUARE] += share * (diagonal - totals[MEAN_SQUARE])
     for i in range(len(row)):
         mean[i] += share * (row[i] - mean[i])
         row[i] -= center * mean[i]
@@ -162,8 +162,8 @@ def subkha_pass(
         pivot = residual + ridge * (square or 1.0)
         if not pivot > 0:
             return -1
-        usual, variance = residual_moments[0], residual_moments[1]
-        limit = threshold if threshold >= 0 else usual + alpha * np.sqrt(variance)
+        average, variance = residual_moments[0], residual_moments[1]
+        limit = threshold if threshold >= 0 else average + alpha * np.sqrt(variance)
         is_full = count == budget
         if residual > limit or not is_full:
             leaving = _least_used(factor, axes, diagonal, members, weights) if is_full else 0
@@ -178,7 +178,7 @@ def subkha_pass(
         for i in range(size):
             row[i] = coordinates[i, t] if i < count else 0.0
         _learn(row, square, neurons, rule, rates, scores)
-        share, gap = 1 / totals[WEIGHT], residual - usual
+        share, gap = 1 / totals[WEIGHT], residual - average
         residual_moments[0] += share * gap
         residual_moments[1] = (1 - share) * (variance + share * gap * gap)
     return count

@@ -14,7 +14,7 @@ from kernspace.streaming.online import OnlineComponents
 def hebbian_rule(estimator: Any) -> HebbianRule:
     """The rule that an estimator's parameters describe."""
     rate, tau = estimator.learning_rate, estimator.tau
-    forgetting = getattr(estimator, "forgetting", 1)
+    forgetting = getattr(estimator, "forgetting", 1)  # KHA has none
     if isinstance(rate, str):
         checks.one_of("learning_rate, if not a number,", rate, ["auto"])
         if tau is not None:

@@ -1,14 +1,19 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
-import glob
 import os
+import platform
+import re
 import secrets
 import shutil
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_TOKEN_DIGITS = 8
+_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+_TEMPORARY = re.compile(r"\.(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{6}\.(?P<name>.+)")
+_ABANDONED_AFTER_SECONDS = 86_400
 
 
 def require_writable(path: Path, *, in_place: bool = False) -> None:
@@ -35,6 +40,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     target = path.resolve()
+    with suppress(OSError):  # another writer may be tidying up too
+        _remove_abandoned(target)
     temporary = temporary_beside(target)
     try:
         with errors_naming(path, instead_of=temporary):
@@ -51,16 +58,23 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def temporary_beside(path: Path) -> Path:
-    """An unused hidden name that ends in the name of `path`."""
-    return path.with_name(f".{secrets.token_hex(_TOKEN_DIGITS // 2)}.{path.name}")
+    """An unused hidden name that tells which process has it, and ends in the name of `path`."""
+    return path.with_name(f".{_HOST}-{os.getpid()}-{secrets.token_hex(3)}.{path.name}")
 
 
-def remove_temporaries(path: Path) -> None:
-    """Delete what killed writers left beside `path`. No other writer may be at work on it."""
-    target = path.resolve()
-    for leftover in target.parent.glob(f".{'[0-9a-f]' * _TOKEN_DIGITS}.{glob.escape(target.name)}"):
-        with suppress(OSError):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+def _remove_abandoned(path: Path) -> None:
+    """Delete the temporaries that killed writers of `path` have left.
+
+    A process on another machine cannot be asked, so a day without a change counts too.
+    """
+    for name in os.listdir(path.parent):  # noqa: PTH208 (a Path for each file would be slow)
+        if (match := _TEMPORARY.fullmatch(name)) and match["name"] == path.name:
+            import psutil  # slow to import, and seldom needed
+
+            leftover = path.with_name(name)
+            is_dead = match["host"] == _HOST and not psutil.pid_exists(int(match["pid"]))
+            if is_dead or time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
 
 @contextmanager

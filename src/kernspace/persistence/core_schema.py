@@ -68,10 +68,15 @@ class _EncoderCodec(Either):
         return encoder
 
 
+def _texts(labels: np.ndarray) -> tuple[str, ...]:
+    return tuple(map(str, labels))
+
+
 ESTIMATOR = {
     "n_columns": At("n_features_in_", Integer(1, length_of="input_columns")),
     "column_names": At("feature_names_in_", Labels("input_columns") | None),
     "encoder": At("_encoder", _EncoderCodec()),
+    "na_values": At("_na_values", Converted(Labels("marks"), np.array, _texts) | None),
     "set_output": At("_sklearn_output_config", Parameters() | None),
 }
 """The tags of every scikit-learn estimator."""

@@ -29,6 +29,7 @@ def upgraded(header: Data, read_array: ArrayReader) -> Data:
         "n_columns": attributes.get("n_features_in_"),
         "column_names": attributes.get("feature_names_in_"),
         "encoder": None,
+        "na_values": None,
         "set_output": attributes.get("_sklearn_output_config"),
         "params_in_use": params | (attributes.get("_replaced") or {}),
     }

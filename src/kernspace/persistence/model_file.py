@@ -17,10 +17,9 @@ from numpy.lib import format as npy
 
 import kernspace
 from kernspace.exceptions import MissingKernelError, ModelFileError
-from kernspace.persistence import format_1
 from kernspace.persistence.atomic import replacing
 from kernspace.persistence.codecs import Codec, Fields, Parameters, ReadContext
-from kernspace.persistence.plain_data import from_json, to_json
+from kernspace.persistence.plain_data import ArrayReader, from_json, to_json
 
 FORMAT_VERSION = 2
 
@@ -162,9 +161,7 @@ def read(path: Path) -> SavedModel:
             with zipfile.ZipFile(file) as archive:
                 # The open file's size: a live run may have replaced the one at `path` by now.
                 header = _read_header(archive, path, os.fstat(file.fileno()).st_size)
-                read_array = cache(partial(_read_array, archive))
-                is_old = header["format_version"] == 1
-                content = (format_1.upgraded if is_old else from_json)(header, read_array)
+                content = _content(header, cache(partial(_read_array, archive)))
         except zipfile.BadZipFile:
             file.seek(0)
             problem = "is cut short or damaged" if file.read(2) == b"PK" else "is not a model file"
@@ -175,6 +172,14 @@ def read(path: Path) -> SavedModel:
                 "It is damaged, or needs a newer kernspace."
             )
         return SavedModel(path, kind, content["version"], content["params"], content["state"])
+
+
+def _content(header: dict[str, Any], read_array: ArrayReader) -> dict[str, Any]:
+    if header["format_version"] != 1:
+        return from_json(header, read_array)
+    from kernspace.persistence import format_1
+
+    return format_1.upgraded(header, read_array)
 
 
 @contextmanager

@@ -137,7 +137,7 @@ def spooled(blocks: Iterable[np.ndarray]) -> np.ndarray:
     if first.dtype.hasobject:
         return np.concatenate([first, *blocks])
     # Pages of an empty array cost nothing until they are written.
-    row_bytes = first.itemsize * int(np.prod(shape))
+    row_bytes = first.itemsize * max(int(np.prod(shape)), 1)
     held = np.empty((MOST_BYTES_IN_MEMORY // row_bytes, *shape), first.dtype)
     for block in chain([first], blocks):
         if count + len(block) > len(held):

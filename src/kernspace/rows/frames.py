@@ -15,7 +15,7 @@ import numpy as np
 from kernspace.core.arrays import is_lazy
 from kernspace.core.encoder import Level, Levels, level_codes
 from kernspace.core.notices import warn
-from kernspace.core.wording import listed
+from kernspace.core.wording import listed, name_key
 from kernspace.exceptions import IgnoredColumnWarning
 
 _FEW_LEVELS = 16  # up to this many, a level counts even if it occurs once
@@ -44,7 +44,7 @@ def frame_levels(frame: Any) -> Levels:
     counts = {j: reduce(operator.add, (part[j] for part in parts)) for j in parts[0]}
     dtypes = list(frame.dtypes)
     levels = {
-        j: _kept_levels(found)
+        j: _kept_levels(found if _is_category_type(dtypes[j]) else _by_usual_spelling(found))
         for j, found in counts.items()
         if _is_category_type(dtypes[j]) or _is_time_type(dtypes[j]) or not _holds_numbers(found)
     }
@@ -158,6 +158,15 @@ def _level_counts(frame: Any) -> dict[int, Counter[Any]]:
     return counts
 
 
+def _by_usual_spelling(counts: Counter[Any]) -> Counter[Any]:
+    """With all spellings of a level, such as "Good" and "good", counted as the commonest one."""
+    usual: dict[str, Any] = {}
+    merged = Counter[Any]()
+    for value, count in counts.most_common():
+        merged[usual.setdefault(name_key(str(value)), value)] += count
+    return merged
+
+
 def _kept_levels(counts: Counter[Any]) -> tuple[Level, ...]:
     values = sorted(counts, key=lambda value: (-counts[value], str(value)))
     if len(values) > _FEW_LEVELS:
@@ -166,7 +175,7 @@ def _kept_levels(counts: Counter[Any]) -> tuple[Level, ...]:
         values = [value for value in values[:_MOST_LEVELS] if counts[value] > 1]
     if all(isinstance(value, Real) for value in values):
         return tuple(sorted(values))
-    return tuple(sorted({str(value) for value in values}))
+    return tuple(sorted(sorted({str(value) for value in values}), key=name_key))
 
 
 def _holds_numbers(counts: Counter[Any]) -> bool:

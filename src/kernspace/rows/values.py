@@ -31,6 +31,12 @@ def describe_bad_value(
     block: Array, positions: Any, names: Sequence[str] | None, skip_nan: bool = False
 ) -> str | None:
     """Name the first bad value of a block with its row and column, if there is one."""
+    if (
+        skip_nan
+        and isinstance(block, np.ndarray)
+        and not (np.abs(block) > np.float64(LARGEST_VALUE)).any()
+    ):
+        return None  # only gaps: listing the entries would be slow
     entries = sparse.coo_array(to_host(block))
     is_bad = bad_values(entries.data) & ~(skip_nan & np.isnan(entries.data))
     for at in np.flatnonzero(is_bad)[:1]:

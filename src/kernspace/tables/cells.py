@@ -65,6 +65,8 @@ def proven_decimal(cell: str) -> str | None:
     """The decimal mark, if the cell is a number under one of them only."""
     if "." not in cell and "," not in cell:
         return None
+    if _SIMPLE.fullmatch(cell):
+        return None if _GROUPED_OR_DECIMAL.fullmatch(cell) else "."
     marks = [mark for mark in ".," if number(cell, mark) is not None]
     return marks[0] if len(marks) == 1 else None
 

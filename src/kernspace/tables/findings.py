@@ -1,4 +1,4 @@
-"""What reading a table brings to light: levels, missing values, and lines that are no data."""
+"""What was found while reading a table: levels, missing values, and lines that are no data."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from kernspace.core.encoder import Levels
 from kernspace.core.wording import counted, listed
 from kernspace.tables.chunks import Chunk
-from kernspace.tables.columns.levels import MOST_LEVELS, KnownLevels, LevelCodes
+from kernspace.tables.columns.levels import MOST_LEVELS, KnownLevels, LevelCodes, respelling_notes
 from kernspace.tables.options import ReadOptions
 
 
@@ -57,6 +57,8 @@ class Findings:
             name, line = self._first_skipped[kind]
             place = f"line {line}" + f" of {name}" * with_file_names
             notes.append(f"Skipped {counted(count, kind)}, {'the first ' * (count > 1)}on {place}.")
+        for j, codes in self.codes.items():
+            notes += respelling_notes(self._features[j], codes.respelled)
         if full := [self._features[j] for j, codes in self.codes.items() if codes.is_full]:
             notes.append(f"Only the first {MOST_LEVELS} levels are told apart in {listed(full)}.")
         return notes

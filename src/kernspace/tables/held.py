@@ -1,12 +1,12 @@
 """A table set aside whole, to be written out again with its values changed."""
 
+import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import accumulate, pairwise
+from typing import IO
 
-import numpy as np
 import polars as pl
 
 from kernspace.tables.chunks import Chunk
@@ -14,32 +14,29 @@ from kernspace.tables.gather import spooled_values
 from kernspace.tables.table import Table
 
 
-@dataclass
 class HeldTable:
-    values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    """With NaN for each missing or bad value."""
-    parts: list[tuple[slice, Path]] = field(default_factory=list)
-    n_gaps: int = 0
-    first_gap: str | None = None
+    """The values of a table, with NaN for each missing or bad one, and its carried columns."""
+
+    def __init__(self, table: Table, file: IO[bytes]) -> None:
+        self._file, self._sizes = file, list[int]()
+        self.first_gap: str | None = None
+        self.values = spooled_values(table, "keep", self._set_aside)
+        self.n_gaps = int(table.findings.n_missing.sum())
 
     def carried(self) -> Iterator[tuple[slice, pl.DataFrame]]:
         """The columns that are not features, a stretch of rows at a time."""
-        for span, path in self.parts:
-            yield span, pl.read_ipc(path.read_bytes())
+        self._file.seek(0)
+        for start, stop in pairwise(accumulate(self._sizes, initial=0)):
+            yield slice(start, stop), pickle.load(self._file)
+
+    def _set_aside(self, chunk: Chunk) -> None:
+        pickle.dump(chunk.carried, self._file)
+        self._sizes.append(len(chunk.values))
+        self.first_gap = self.first_gap or chunk.problem
 
 
 @contextmanager
 def holding(table: Table) -> Iterator[HeldTable]:
     """Read all of a table. What would not stay small waits in temporary files."""
-    held = HeldTable()
-
-    def set_aside(chunk: Chunk) -> None:
-        start = held.parts[-1][0].stop if held.parts else 0
-        held.parts.append((slice(start, start + len(chunk.values)), Path(folder, f"{start}.arrow")))
-        chunk.carried.write_ipc(held.parts[-1][1])
-        held.n_gaps += int(np.isnan(chunk.values).sum())
-        held.first_gap = held.first_gap or chunk.problem
-
-    with tempfile.TemporaryDirectory() as folder:
-        held.values = spooled_values(table, "keep", set_aside)
-        yield held
+    with tempfile.TemporaryFile() as file:
+        yield HeldTable(table, file)

@@ -4,7 +4,11 @@ import numpy as np
 import polars as pl
 
 from kernspace.core.groups import are_measurements
+from kernspace.core.wording import name_key
+from kernspace.tables.columns.levels import respelling_notes
 from kernspace.tables.table import Table
+
+_FEW_LETTERS = 10
 
 
 def column_labels(
@@ -19,7 +23,7 @@ def column_labels(
         column = column.fill_nan(None)
     if not (column.dtype.is_integer() or column.dtype == pl.Boolean):
         column = column.cast(pl.String).str.strip_chars().replace("", None)
-    column = column.set(table.is_marked_missing(column), None)
+        column = _in_usual_spelling(column, table)
     labels, count = column.drop_nulls().unique().sort(), len(column) - column.null_count()
     if len(labels) < 2:
         raise ValueError(f"{source} needs at least two different labels in {column.name!r}.")
@@ -37,6 +41,18 @@ def column_labels(
             f"{to_regress} If they are classes, name a --method."
         )
     return labels.to_numpy(), codes
+
+
+def _in_usual_spelling(column: pl.Series, table: Table) -> pl.Series:
+    """With "good" as "Good" if that is commoner. The letters of an alphabet keep their case."""
+    counts = column.drop_nulls().rename("label").value_counts()
+    labels = counts.sort("count", "label", descending=[True, False])["label"].to_list()
+    if len(labels) > _FEW_LETTERS and all(len(label) == 1 for label in labels):
+        return column
+    usual = {name_key(label): label for label in reversed(labels)}
+    respelled = {x: usual[name_key(x)] for x in labels if x != usual[name_key(x)]}
+    table.notify(*respelling_notes(column.name, respelled))
+    return column.replace(respelled) if respelled else column
 
 
 def column_targets(column: pl.Series, table: Table) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from kernspace.core.wording import listed
-from kernspace.persistence.atomic import errors_naming, remove_temporaries, replacing
+from kernspace.persistence.atomic import errors_naming, replacing
 from kernspace.persistence.run_record import OutputMark
 from kernspace.tables import output
 
@@ -230,7 +230,6 @@ class LiveParquet(LiveFile):
         output.write_parquet([output.scan_parquet(self.path).slice(mark.length)], copy, self.path)
 
     def _cut(self, length: int) -> None:
-        remove_temporaries(self.path)
         if not length and self.path.exists():
             os.truncate(self.path, 0)
         elif length < self._length():

@@ -26,7 +26,7 @@ class ReadOptions:
     """The file's own marks for a missing value."""
     needs_numbers: bool = True
     """Whether a table with nothing but text is refused."""
-    is_patient: bool = False
+    waits_for_sample: bool = False
     """Whether a pipe may be held back until it has shown as many rows as a file would."""
 
     @cached_property

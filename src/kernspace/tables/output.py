@@ -13,12 +13,14 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from kernspace.persistence.atomic import replacing, temporary_beside
+from kernspace.tables.paths import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 
 Write = Callable[[pl.DataFrame, Mapping[str, Any]], None]
 _Append = Callable[[pl.DataFrame], None]
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER_OR_DASH = r"^\s*[+\-][\d.,]*([eE][+\-]?\d+)?\s*$"
+_UNWRITTEN_SUFFIXES = (*WORKBOOK_SUFFIXES, ".npy", ".mat", ".json", ".zip", ".bz2", ".xz", ".zst")
 _GZIP_LEVEL = 6  # as the gzip program; Python's 9 is slower and hardly smaller
 _MOST_BYTES_IN_MEMORY = 2**24
 _MOST_FRAMES_IN_MEMORY = 1000
@@ -54,9 +56,9 @@ def table_writer(path: Path | None) -> Iterator[Write]:
 
 def is_parquet(path: Path) -> bool:
     """Whether an output of this name is Parquet and not text. Other formats are refused."""
-    if path.suffix.lower() in (".npy", ".xls", ".xlsx", ".mat"):
+    if path.suffix.lower() in _UNWRITTEN_SUFFIXES:
         raise ValueError(f"Cannot write {path}: results are written as CSV, TSV or Parquet.")
-    return path.suffix.lower() in (".parquet", ".pq")
+    return path.suffix.lower() in PARQUET_SUFFIXES
 
 
 def is_gzip(path: Path) -> bool:
@@ -77,13 +79,13 @@ def joined(carried: pl.DataFrame, results: Mapping[str, Any]) -> pl.DataFrame:
     columns = [pl.Series(name, values, nan_to_null=True) for name, values in results.items()]
     taken = {*results, *carried.columns}
 
-    def apart(column: pl.Series) -> pl.Series:
+    def renamed(column: pl.Series) -> pl.Series:
         name = column.name
         while name in (results if name == column.name else taken):
             name += "_input"
         return column.alias(name)
 
-    return pl.DataFrame([*map(apart, carried), *columns])
+    return pl.DataFrame([*map(renamed, carried), *columns])
 
 
 def header_line(columns: list[str], separator: str) -> bytes:

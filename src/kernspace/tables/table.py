@@ -28,7 +28,7 @@ from kernspace.tables.options import ReadOptions as ReadOptions
 from kernspace.tables.paths import TableFile, TablePaths, named_errors, paths_of, table_files
 from kernspace.tables.pieces import Heading, Piece
 
-_NOTHING_SAID = ReadOptions()
+_DEFAULT_OPTIONS = ReadOptions()
 
 
 class Table:
@@ -43,15 +43,17 @@ class Table:
     def __init__(
         self,
         path: TablePaths,
-        options: ReadOptions = _NOTHING_SAID,
+        options: ReadOptions = _DEFAULT_OPTIONS,
         *,
         expected: ModelColumns | None = None,
         keep: Sequence[str] = (),
         categories: Categories = None,
-        notify: Callable[..., None] | None = None,
+        notify: Callable[..., None] = lambda *notes: None,
     ) -> None:
         self._options = _for_command(options, expected, categories)
-        self._notify = notify
+        self.na_values = tuple(self._options.na_values) or None
+        """For a model to keep, so that its later tables are read alike."""
+        self.notify = notify
         self.files = table_files(path)
         self.name = self.files[0].name if len(self.files) == 1 else _name(path)
         self._first, self._reader = self._open_first()
@@ -73,13 +75,15 @@ class Table:
             kept=self.kept,
             is_chosen=bool(options.columns) or expected is not None,
         )
-        self.findings = Findings(self.features, chosen.levels, options)
+        self.findings = Findings(self.features, chosen.levels, self._options)
 
     @property
     def notes(self) -> list[str]:
         """What was assumed about the files, for the user to check."""
         notes = [f"Reading {len(self.files):,} files as one table."] * (len(self.files) > 1)
         notes += self._reader.notes
+        if self._is_fitted and self.na_values:
+            notes.append(f"Read as missing: {listed(self.na_values)}.")
         if self.levels and not self._is_fitted:
             notes.append(f"Used as categories: {listed([self.features[j] for j in self.levels])}.")
         if carried := [self._described(column) for column in self._carried]:
@@ -90,11 +94,6 @@ class Table:
     def levels(self) -> Levels:
         """The levels so far of each category, by its position among the features."""
         return self.findings.levels
-
-    @property
-    def n_incomplete(self) -> int:
-        """The rows so far with a missing or bad value."""
-        return self.findings.n_incomplete
 
     @cached_property
     def clock(self) -> Clock | None:
@@ -122,11 +121,16 @@ class Table:
         decimal = self._carried[self.carried.index(carried.name)].decimal
         return self._options.without_marks(column_numbers(carried, decimal))
 
-    def is_marked_missing(self, carried: pl.Series) -> pl.Series:
-        """Which cells of a carried column hold one of the user's marks for a missing value."""
-        cells = carried.cast(pl.String)
-        distinct = cells.drop_nulls().unique().to_list() if self._options.na_values else []
-        return cells.is_in(list(filter(self._options.marks_missing, distinct))).fill_null(False)
+    def typed(self, carried: pl.Series) -> pl.Series:
+        """A carried column of text as numbers, dates or hours of the day, if it holds those."""
+        if carried.dtype != pl.String:
+            return carried
+        text = carried.str.strip_chars().replace("", None)
+        numbers = pl.Series(text.name, self.numbers(text), nan_to_null=True)
+        if numbers.null_count() == text.null_count():
+            return numbers
+        column = self._carried[self.carried.index(text.name)]
+        return Clock(column).typed(text) if column.role is Role.TIME and column.is_text else text
 
     def chunks(self) -> Iterator[Chunk]:
         types = None
@@ -140,8 +144,7 @@ class Table:
 
     def report(self) -> None:
         """Tell what was skipped."""
-        if self._notify:
-            self._notify(*self.findings.notes(with_file_names=len(self.files) > 1))
+        self.notify(*self.findings.notes(with_file_names=len(self.files) > 1))
 
     def pieces(self) -> list[Piece]:
         """Binary files in stretches of bounded size, and other files whole."""
@@ -206,11 +209,14 @@ def _for_command(
     """The options, with what follows from the kind of model."""
     if expected is None:
         takes_text = categories == "recurring" or bool(categories and options.columns)
-        return replace(options, needs_numbers=not takes_text, is_patient=categories == "recurring")
+        return replace(
+            options, needs_numbers=not takes_text, waits_for_sample=categories == "recurring"
+        )
     needs_numbers = len(expected.levels or ()) < expected.n_columns
     if options.long and expected.names is not None:  # a feed need not show all tags first
         options = replace(options, columns=list(expected.names))
-    return replace(options, needs_numbers=needs_numbers)
+    marks = list(dict.fromkeys([*(expected.na_values or ()), *options.na_values]))
+    return replace(options, needs_numbers=needs_numbers, na_values=marks)
 
 
 def _name(source: TablePaths) -> str:

@@ -37,7 +37,7 @@ def read_true_boxes(path: Path) -> dict[int, np.ndarray]:
 
 def _refuse_empty_rows(path: Path, n_rows: int) -> None:
     """Tables skip their empty rows, which here would give each later box to the wrong frame."""
-    lines = "".join(TextSource(path).runs()).rstrip(_BLANK).split("\n")
+    lines = b"".join(TextSource(path).runs()).decode().rstrip(_BLANK).split("\n")
     for number, line in list(enumerate(lines, 1))[-n_rows - 1 :]:
         if not line.strip(_BLANK):
             raise ValueError(

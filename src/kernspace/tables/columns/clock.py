@@ -53,6 +53,13 @@ class Clock:
             times[is_stamped] = self._seconds(stamps.drop_nulls())
         return times
 
+    def typed(self, stamps: pl.Series) -> pl.Series:
+        """Its stamps as dates with their times, or as hours if they have no dates."""
+        seconds = pl.Series(stamps.name, self.times(stamps.to_frame()), nan_to_null=True)
+        if not any(self._orders[:1]):
+            return seconds % DAY_SECONDS / 3600
+        return (1000 * seconds).cast(pl.Int64).cast(pl.Datetime("ms"))
+
     def _seconds(self, stamps: pl.Series) -> np.ndarray:
         """Whether 03/04 is in March is settled by the reading under which time runs smoothest.
 

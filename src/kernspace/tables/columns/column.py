@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kernspace.core.wording import listed
-from kernspace.tables.columns.roles import Role, name_key, number_role, numbers_runs, text_role
+from kernspace.core.wording import listed, name_key
+from kernspace.tables.columns.roles import Role, number_role, numbers_runs, text_role
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Column:
     def is_text(self) -> bool:
         return self.first_values is None and self.role not in (Role.BOOLEAN, Role.EMPTY)
 
-    def seen_further(self, longer: "Column") -> "Column":
+    def updated_from(self, longer: "Column") -> "Column":
         """This column as more of its rows show it. The first rows settle if it holds numbers."""
         if self.first_values is not None:
             return self if longer.first_values is None else longer

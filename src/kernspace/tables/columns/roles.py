@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 from itertools import groupby
-from unicodedata import normalize
 
 import numpy as np
 
+from kernspace.core.wording import name_key
 from kernspace.rows.values import bad_values
 from kernspace.tables.cells import TRUTH_VALUES, is_blank, is_failed_reading, is_missing
 from kernspace.tables.columns.stamps import is_stamp
@@ -80,6 +80,7 @@ def text_role(title: str | None, cells: Sequence[str]) -> Role:
         return Role.TIME
     if all(word.lower() in TRUTH_VALUES for word in words):
         return Role.BOOLEAN
+    counts = Counter(map(name_key, counts.elements()))
     del counts[""]
     n_single = sum(count == 1 for count in counts.values())
     if len(counts) > _MOST_LEVELS or 4 * n_single > counts.total():
@@ -116,11 +117,6 @@ def numbers_runs(values: np.ndarray, counter: np.ndarray) -> bool:
     if not restarts.any() or (changes != restarts).any() or bad_values(values).any():
         return False
     return len(np.unique(values[:count])) == restarts.sum() + 1
-
-
-def name_key(name: str) -> str:
-    """The same for all spellings that differ only in case, padding or Unicode form."""
-    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def _words(title: str | None) -> str:

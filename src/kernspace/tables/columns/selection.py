@@ -24,12 +24,14 @@ class ModelColumns(NamedTuple):
     n_columns: int
     names: Sequence[str] | None
     levels: Levels | None = None
+    na_values: Sequence[str] | None = None
 
     @classmethod
     def of(cls, model: Any) -> "ModelColumns":
         encoder = getattr(model, "_encoder", None)
         names = getattr(model, "feature_names_in_", None)
-        return cls(model.n_features_in_, names, encoder and encoder.levels)
+        marks = getattr(model, "_na_values", None)
+        return cls(model.n_features_in_, names, encoder and encoder.levels, marks)
 
     @property
     def known_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Parsing a run of plain lines at once, with polars, and finding the lines that are not plain."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,9 +17,16 @@ from kernspace.tables.delimited.records import LineRun
 from kernspace.tables.delimited.source import count_bytes
 from kernspace.tables.delimited.summaries import SUMMARY_LABEL
 
-_SMALLEST_RUN = 2**10  # characters; below this, starting the parser costs more than it saves
+_SMALLEST_RUN = 2**10  # bytes; below this, starting the parser costs more than it saves
 _WITH_POINT = r'(?m)(^|{0})[ "]*[-+]?\d*\.\d*([eE][-+]?\d+)?[ "]*($|{0})'  # a cell such as 1.5
-_TELLING_LABEL = rf"{SUMMARY_LABEL}|^\s*#"
+_GROUP = re.compile(rb"\d\.\d{3}(?!\d)")  # as in 1.234
+_SUMMARY_OR_COMMENT = rf"{SUMMARY_LABEL}|^\s*#"
+
+
+class BulkCells(NamedTuple):
+    frame: pl.DataFrame | None
+    decimals: set[str | None]
+    """The marks under which it was read."""
 
 
 class ParsedRows(NamedTuple):
@@ -40,10 +48,14 @@ class BulkParser:
     """The labels of the first rows of data."""
     needs_last_cell: bool
 
-    def parse(self, run: LineRun) -> ParsedRows | None:
+    def read(self, run: LineRun) -> BulkCells:
+        decimals = self._decimals()
+        return BulkCells(_frame(run, self.names, set(self.features), decimals), decimals)
+
+    def rows(self, run: LineRun, cells: BulkCells) -> ParsedRows | None:
         """A row for each line, or None if the run must be read one record at a time."""
-        decimals = {self.numbers.decimals[j] for j in self.features}
-        frame = _frame(run, self.names, set(self.features), decimals)
+        # The run before this one may have shown the decimal mark in the meantime.
+        frame = (cells if cells.decimals == self._decimals() else self.read(run)).frame
         if frame is None or frame.height != run.n_lines:
             return None
         values = np.empty((run.n_lines, 0))
@@ -59,16 +71,19 @@ class BulkParser:
                 is_doubtful |= is_unread.any(axis=1)
         return ParsedRows(values, carried, np.flatnonzero(is_doubtful).tolist())
 
+    def _decimals(self) -> set[str | None]:
+        return {self.numbers.decimals[j] for j in self.features}
+
     def _may_be_no_data(self, frame: pl.DataFrame, is_unread: np.ndarray | None) -> np.ndarray:
         """The rows that could be a summary, a comment, a heading or a remark."""
         first, found = frame[:, 0], np.zeros(frame.height, dtype=bool)
-        has_no_label = _where((_unpadded(first) if first.dtype == pl.String else first).is_null())
+        is_stamped = _are_stamps(first)
+        labels = first if first.dtype != pl.String or is_stamped.all() else _unpadded(first)
+        has_no_label = _where(labels.is_null())
         # A row's label stands in the second cell if the first is empty.
-        for labels, is_label in zip(
-            frame[:, :2], (~_are_stamps(first), has_no_label), strict=False
-        ):
+        for labels, is_label in zip(frame[:, :2], (~is_stamped, has_no_label), strict=False):
             if labels.dtype == pl.String and is_label.any():
-                found[is_label] |= _where(labels.filter(is_label).str.contains(_TELLING_LABEL))
+                found[is_label] |= _where(labels.filter(is_label).str.contains(_SUMMARY_OR_COMMENT))
         if first.dtype != pl.String:
             return found | has_no_label
         found |= _where(first.is_in([cell for cell in self.heading_starts if cell]))
@@ -88,7 +103,7 @@ class BulkParser:
         if not last.has_nulls() or (is_unread is None and not self.needs_last_cell):
             return False
         n_delimiters = frame.height * (frame.width - 1)
-        if '"' not in run.text and count_bytes(run.data, run.delimiter) == n_delimiters:
+        if b'"' not in run.data and count_bytes(run.data, run.delimiter) == n_delimiters:
             return False
         if is_unread is None or self.needs_last_cell:
             return _where(last.is_null())
@@ -97,8 +112,8 @@ class BulkParser:
     def _read_formatted(self, run: LineRun, values: np.ndarray, is_unread: np.ndarray) -> bool:
         """Put the cells that are no plain numbers, such as $1,200, into `values`, if it can."""
         rows = np.flatnonzero(is_unread.any(axis=1))
-        text = "".join(run.lines[row] + "\n" for row in rows.tolist())
-        cells = _frame(LineRun(text, run.delimiter), self.names, (), ())
+        data = b"".join(run.lines[row] + b"\n" for row in rows.tolist())
+        cells = _frame(LineRun(data, run.delimiter), self.names, (), ())
         if cells is None or cells.height != len(rows):
             return False
         for at in np.flatnonzero(is_unread.any(axis=0)).tolist():
@@ -115,14 +130,16 @@ def _frame(
 
     `decimals` are the marks of the numeric columns. Gives None for a run that it could misread.
     """
-    if len(run.text) < _SMALLEST_RUN or len(decimals) > 1:
+    if len(run.data) < _SMALLEST_RUN or len(decimals) > 1:
         return None
     may_group = "," in decimals or (None in decimals and run.delimiter == ";")
     if may_group and _has_points(run):
         return None  # it would read the 1.234 of a thousand as a fraction
+    if None in decimals and run.delimiter != "," and b"," in run.data and _GROUP.search(run.data):
+        return None  # likewise, if a comma in this run proves to be the decimal mark
     if run.delimiter == " ":
-        spaced = pl.Series([run.text]).str.replace_all(r"[ \t]{2,}|\t", " ")
-        run = LineRun(spaced.str.replace_all(r"(?m)^ | $", "").item(), " ")
+        spaced = pl.Series([run.data.decode()]).str.replace_all(r"[ \t]{2,}|\t", " ")
+        run = LineRun(spaced.str.replace_all(r"(?m)^ | $", "").item().encode(), " ")
     if (quotes := _quotes(run)) == "irregular":
         return None
     try:
@@ -141,7 +158,7 @@ def _frame(
 
 def _quotes(run: LineRun) -> Literal["around fields", "as text", "irregular"]:
     """What its quotes are for. If none opens a field, they are inch marks."""
-    if '"' not in run.text:
+    if b'"' not in run.data:
         return "as text"
     data, edges = np.frombuffer(run.data, np.uint8), np.zeros(256, dtype=bool)
     edges[[ord(run.delimiter), ord("\n"), ord('"')]] = True  # "" stands for a quote within quotes
@@ -155,7 +172,7 @@ def _quotes(run: LineRun) -> Literal["around fields", "as text", "irregular"]:
 
 def _has_points(run: LineRun) -> bool:
     pattern = _WITH_POINT.format(rf"\x{ord(run.delimiter):02x}")
-    return "." in run.text and bool(pl.Series([run.text]).str.contains(pattern).item())
+    return b"." in run.data and bool(pl.Series([run.data.decode()]).str.contains(pattern).item())
 
 
 def _are_stamps(column: pl.Series) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from kernspace.tables.cells import any_number, could_be_grouped, is_numeric, number, proven_decimal
 from kernspace.tables.delimited.header import UndecidedError
-from kernspace.tables.delimited.lines import is_names, text_rows, typical_rows
+from kernspace.tables.delimited.line_kinds import is_names, text_rows, typical_rows
 from kernspace.tables.delimited.records import TextRecord, cells_of, records
 
 _DELIMITERS = ("\t", ";", ",", "|")
@@ -15,7 +15,7 @@ _DELIMITERS = ("\t", ";", ",", "|")
 def find_delimiter(lines: list[str], needs_numbers: bool) -> str:
     """The delimiter that gives the columns names, and puts the most characters into numbers."""
 
-    def merit(delimiter: str) -> tuple[bool, int]:
+    def score(delimiter: str) -> tuple[bool, int]:
         if not any(delimiter in line for line in lines):
             return False, 0
         rows = [TextRecord(row.line, row.cells[:200]) for row in records(lines, delimiter)]
@@ -27,15 +27,15 @@ def find_delimiter(lines: list[str], needs_numbers: bool) -> str:
         cells = (cell for row in table for cell in row.cells)
         return is_named, sum(len(cell.strip()) for cell in cells if any_number(cell) is not None)
 
-    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
-    best = max(merits, key=merits.__getitem__)
-    if merits[best][1]:
+    scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best][1]:
         return best
     for delimiter in () if needs_numbers else _DELIMITERS:
         if any(map(is_names, text_rows(list(records(lines, delimiter)))[:1])):
             return delimiter
     # Spaces also occur beside the other delimiters, so they are the last resort.
-    return " " if merit(" ")[1] else ";"
+    return " " if score(" ")[1] else ";"
 
 
 def _are_commas_decimal(rows: list[TextRecord], table: list[TextRecord]) -> bool:

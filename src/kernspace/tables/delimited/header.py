@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernspace.tables.cells import any_number, is_blank, is_numeric, is_word
-from kernspace.tables.delimited.lines import (
+from kernspace.tables.delimited.line_kinds import (
     LONG_SCALE,
     RowShape,
     is_in_order,
@@ -22,8 +22,8 @@ class UndecidedError(ValueError):
 
 
 @dataclass(frozen=True)
-class Head:
-    """The first rows of a table."""
+class HeaderSearch:
+    """Finds the header among the first rows of a table."""
 
     rows: list[TextRecord]
     shape: RowShape
@@ -41,7 +41,7 @@ class Head:
         named = [at for at in above if shape.n_words(rows[at]) > shape.n_readings(rows[at])]
         if named and has_header is not False:
             # Settings end above the names.
-            settings = [at for at in above if at not in named and shape.is_set_apart(rows[at])]
+            settings = [at for at in above if at not in named and shape.has_stray_label(rows[at])]
             below = [at for at in named if at > max(settings, default=-1)]
             return self._with_header(self._likeliest_names(below or named))
 
@@ -90,7 +90,7 @@ class Head:
     def _likeliest_names(self, candidates: list[int]) -> int:
         """Titles stand apart or are sparser, and units below the names are no fuller."""
 
-        def merit(at: int) -> tuple[bool, int, bool, int]:
+        def score(at: int) -> tuple[bool, int, bool, int]:
             row = self.rows[at]
             names = {cell.strip() for cell in row.cells[: self.shape.width] if _has_letter(cell)}
             below = self.rows[at + 1 : at + 2]
@@ -103,7 +103,7 @@ class Head:
                 at if is_apart or row.has_comment_mark else -at,
             )
 
-        return max(candidates, key=merit)
+        return max(candidates, key=score)
 
     def _are_numbers_names(self, at: int) -> bool:
         """Whether a row of numbers is a header: 0, 1, 2, ..., years, or wavelengths."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from kernspace.core.wording import counted
 from kernspace.tables.cells import is_failed_reading, is_numeric, is_word
 from kernspace.tables.delimited.dialect import find_decimals, find_delimiter
-from kernspace.tables.delimited.header import Head, UndecidedError, column_names
-from kernspace.tables.delimited.lines import (
+from kernspace.tables.delimited.header import HeaderSearch, UndecidedError, column_names
+from kernspace.tables.delimited.line_kinds import (
     RowShape,
     count_numbers,
     is_scale,
@@ -45,7 +45,7 @@ class Layout:
         first, last = self.body[0], self.body[-1]
         if self.header:
             named = (cells_of(self.body, j) for j, name in enumerate(self.header) if name)
-            return is_units(last) or any(map(_says_nothing, named))
+            return is_units(last) or any(map(_is_still_blank, named))
         could_be_names = not first.cells[0] or len("".join(first.cells)) > len("123")
         if len(self.body) == 1 and could_be_names and is_scale(first):
             return True
@@ -70,7 +70,7 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
         raise UndecidedError(f"has no row of numbers up to line {len(lines)}.")
     shape = RowShape.of(typical)
 
-    header, start = Head(rows, shape).split(options.header)
+    header, start = HeaderSearch(rows, shape).split(options.header)
     if not (body := [row for row in rows[start:] if not shape.is_comment(row)]):
         raise UndecidedError("has a header but no rows.")
     names = column_names(header, lines[header.line - 1], typical, delimiter) if header else None
@@ -78,7 +78,7 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     decimals = (
         [options.decimal] * width if options.decimal else find_decimals(body, width, delimiter)
     )
-    notes = _notes(rows[:start], header, body[0], is_told=options.header is not None)
+    notes = _notes(rows[:start], header, body[0], is_stated=options.header is not None)
     return Layout(delimiter, decimals, shape, names, rows[:start], body, notes)
 
 
@@ -92,20 +92,20 @@ def masked(rows: Iterable[TextRecord], options: ReadOptions) -> list[TextRecord]
     ]
 
 
-def _says_nothing(cells: list[str]) -> bool:
+def _is_still_blank(cells: list[str]) -> bool:
     """Whether a column has shown neither a number nor any text."""
     has_text = any(is_word(cell) and not is_failed_reading(cell) for cell in cells)
     return not has_text and not is_numeric(cells)
 
 
 def _notes(
-    above: list[TextRecord], header: TextRecord | None, first: TextRecord, is_told: bool
+    above: list[TextRecord], header: TextRecord | None, first: TextRecord, is_stated: bool
 ) -> list[str]:
     notes = []
-    if header is None and not is_told:
+    if header is None and not is_stated:
         fields = f"{len(first.cells):,} fields of " * (len(first.cells) > 1)
         notes.append(f"Line {first.line} is read as {fields}data; pass --header if it holds names.")
-    if header and not is_told and 2 * count_numbers(header) >= len(header.cells):
+    if header and not is_stated and 2 * count_numbers(header) >= len(header.cells):
         notes.append(f"Line {header.line} is read as names; pass --no-header if it is data.")
     if skipped := [row.line for row in above if row is not header]:
         place = f"{'the first ' * (len(skipped) > 1)}on line {skipped[0]}"

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Protocol
+from itertools import chain, starmap
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from kernspace.tables.columns.roles import (
     may_be_identifier,
     may_become_clock,
 )
-from kernspace.tables.delimited.asides import Asides
 from kernspace.tables.delimited.header import UndecidedError
 from kernspace.tables.delimited.layout import Layout, find_layout, masked
+from kernspace.tables.delimited.non_data import NonDataLines
 from kernspace.tables.delimited.records import TextRecord, cells_of, records
 from kernspace.tables.delimited.runs import RunParser
 from kernspace.tables.delimited.summaries import without_likely_summaries
@@ -29,7 +29,7 @@ from kernspace.tables.options import ReadOptions
 _HEAD_CHARACTERS = 2**18
 _SAMPLE_CHARACTERS = 2**19
 _MOST_SETTINGS = 2000  # lines above the header
-_PATIENCE_LINES = 30  # how long a live feed may leave its layout open
+_MOST_AWAITED_LINES = 30  # how long a live feed may leave its layout open
 _OPENING_COMMENTS = re.compile(r"(?:# .*\n|#?\n)*")
 
 
@@ -37,8 +37,8 @@ class LineSource(Protocol):
     is_live: bool
     share_read: float
 
-    def runs(self) -> Iterator[str]:
-        """Whole lines, as many at a time as there are at hand."""
+    def runs(self) -> Iterator[bytes]:
+        """Whole lines in UTF-8, as many at a time as there are at hand."""
 
 
 class DelimitedReader:
@@ -54,14 +54,12 @@ class DelimitedReader:
         return self._source.share_read
 
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
-        chunks = self._chunks(features, carried)
-        # A thread that waits on a silent pipe could not be stopped.
-        return chunks if self.is_live else read_ahead(chunks)
-
-    def _chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
         parser = RunParser(self._layout, self.columns, features, carried)
-        for run in chain([self._body(self._layout)], self._runs):
-            yield parser.parse(run, may_be_last=self.is_live or self.share_read >= 1)
+        runs = chain([self._body(self._layout).encode()], self._runs)
+        with_ends = ((data, self.is_live or self.share_read >= 1) for data in runs)
+        # Each step has its own thread, but one that waits on a silent pipe could not be stopped.
+        ahead: Any = iter if self.is_live else read_ahead
+        return ahead(map(parser.chunk, ahead(starmap(parser.start, ahead(with_ends)))))
 
     def _body(self, layout: Layout) -> str:
         """What has been read so far, from the first row of data on."""
@@ -70,14 +68,14 @@ class DelimitedReader:
     def _settle(self) -> tuple[Layout, list[Column]]:
         """Read no further than it takes: a live feed's first row is answered at once."""
         while True:
-            run = next(self._runs, "")
+            run = next(self._runs, b"").decode()
             self._head += run
             n_lines = self._head.count("\n", 0, _SAMPLE_CHARACTERS)
             has_room = bool(run) and len(self._head) < _SAMPLE_CHARACTERS
-            if has_room and self._options.is_patient and n_lines < SAMPLE_ROWS:
+            if has_room and self._options.waits_for_sample and n_lines < SAMPLE_ROWS:
                 continue
             comments, lines = _first_lines(self._head, FIRST_ROWS)
-            can_wait = bool(run) and len(lines) < _PATIENCE_LINES
+            can_wait = bool(run) and len(lines) < _MOST_AWAITED_LINES
             try:
                 layout = find_layout(comments + lines, self._options)
                 if layout.may_be_settings and n_lines > len(comments + lines):
@@ -92,7 +90,7 @@ class DelimitedReader:
                 return layout, columns
 
     def _columns(self, layout: Layout) -> list[Column]:
-        """Plain measurements are known from the first rows. Other columns get a longer look."""
+        """Plain measurements are known from the first rows. Other columns are judged on more."""
         titles: Sequence[str | None] = layout.header or (None,) * layout.width
         names = unique_names(titles)
 
@@ -101,19 +99,19 @@ class DelimitedReader:
 
         first_rows = without_likely_summaries(layout.body)
         columns = [column(j, first_rows) for j in range(layout.width)]
-        if not any(map(_needs_longer_look, columns)):
+        if not any(map(_needs_more_rows, columns)):
             return columns
         sample = without_likely_summaries(self._sample(layout))
         return [
-            x.seen_further(column(j, sample)) if _needs_longer_look(x) or x.is_text else x
+            x.updated_from(column(j, sample)) if _needs_more_rows(x) or x.is_text else x
             for j, x in enumerate(columns)
         ]
 
     def _sample(self, layout: Layout) -> list[TextRecord]:
         lines = self._body(layout)[:_SAMPLE_CHARACTERS].split("\n", SAMPLE_ROWS)[:-1]
-        rows, asides = records(lines, layout.delimiter, layout.body[0].line), Asides(layout)
+        rows, non_data = records(lines, layout.delimiter, layout.body[0].line), NonDataLines(layout)
         # Only a line that starts with a word can be a heading or a comment.
-        data = (x for x in rows if x.cells[0][:1].isdigit() or not asides.kind(x))
+        data = (x for x in rows if x.cells[0][:1].isdigit() or not non_data.kind(x))
         return max(masked(data, self._options), layout.body, key=len)
 
 
@@ -133,7 +131,7 @@ def _may_start_with_clock(layout: Layout, first: Column) -> bool:
     return any(layout.decimals) and may_become_clock(first.first_values)
 
 
-def _needs_longer_look(column: Column) -> bool:
+def _needs_more_rows(column: Column) -> bool:
     if column.first_values is None:
         return column.role is not Role.TIME
     return column.role is not Role.MEASUREMENT or may_be_identifier(column.first_values)

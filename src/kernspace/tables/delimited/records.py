@@ -44,22 +44,18 @@ class TextRecord(NamedTuple):
 class LineRun:
     """Whole lines that arrived together. Each is a row, unless `split` finds otherwise."""
 
-    text: str
+    data: bytes
     delimiter: str
     first_line: int = 1
     _records: list[TextRecord] | None = None
-
-    @cached_property
-    def data(self) -> bytes:
-        return self.text.encode()
 
     @cached_property
     def n_lines(self) -> int:
         return count_bytes(self.data, "\n")
 
     @cached_property
-    def lines(self) -> list[str]:
-        return self.text.split("\n")[:-1]
+    def lines(self) -> list[bytes]:
+        return self.data.split(b"\n")[:-1]
 
     @property
     def line_numbers(self) -> np.ndarray:
@@ -70,13 +66,14 @@ class LineRun:
 
     def split(self) -> list[TextRecord]:
         """All rows as records, of which one may span several lines."""
-        self._records = list(records(self.lines, self.delimiter, self.first_line, with_blanks=True))
+        lines = self.data.decode().split("\n")[:-1]
+        self._records = list(records(lines, self.delimiter, self.first_line, with_blanks=True))
         return self._records
 
     def record(self, row: int) -> TextRecord:
         if self._records is not None:
             return self._records[row]
-        lines = self.lines[row : row + 1]
+        lines = [self.lines[row].decode()]
         return next(records(lines, self.delimiter, self.first_line + row, with_blanks=True))
 
 

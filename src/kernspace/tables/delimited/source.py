@@ -1,4 +1,4 @@
-"""Bytes from a file or a pipe, as runs of whole lines."""
+"""A file or a pipe, as runs of whole lines in UTF-8."""
 
 import codecs
 import gzip
@@ -36,25 +36,25 @@ class TextSource:
         self._encoding = encoding
         self.share_read = 0.0  # a plain number, since another thread may be reading the file
 
-    def runs(self) -> Iterator[str]:
-        """Text as it arrives. Each run ends with a newline, and outside quotes."""
-        held, newlines = "", io.IncrementalNewlineDecoder(None, translate=True)
-        for piece in self._decoded():
-            text = held + newlines.decode(piece)
-            # Files that were joined keep their byte-order marks and end-of-file characters.
-            for mark in "\ufeff\x1a":
-                text = text.replace(mark, "") if mark in text else text  # `in` is far quicker
-            end = text.rfind("\n") + 1
-            if len(text) - end > LONGEST_LINE:
-                raise ValueError(f"has a line of over {LONGEST_LINE:,} characters.")
+    def runs(self) -> Iterator[bytes]:
+        """Lines as they arrive. Each run ends with a newline, and outside quotes."""
+        held = b""
+        for piece in _with_plain_newlines(self._as_utf8()):
+            # Files that were joined keep their end-of-file characters.
+            piece = piece.replace(b"\x1a", b"") if b"\x1a" in piece else piece
+            end = piece.rfind(b"\n") + 1
+            run = b"".join([held, memoryview(piece)[:end]]) if end else b""
+            held = piece[end:] if end else held + piece
+            if len(held) > LONGEST_LINE:
+                raise ValueError(f"has a line of over {LONGEST_LINE:,} bytes.")
             # A feed that has paused is not kept waiting for a closing quote that may not come.
-            if not self.is_live or end < len(text) or len(piece) >= _FULL_PIPE:
-                end = _before_open_quote(text, end)
-            held = text[end:]
-            if end:
-                yield text[:end]
+            if not self.is_live or held or len(piece) >= _FULL_PIPE:
+                end = _before_open_quote(run)
+                run, held = run[:end], run[end:] + held
+            if run:
+                yield run
         if held:
-            yield held.removesuffix("\n") + "\n"
+            yield held.removesuffix(b"\n") + b"\n"
 
     def _read(self) -> bytes:
         block = self._reader.read(_READ_BYTES)
@@ -62,7 +62,7 @@ class TextSource:
             self.share_read = self._file.tell() / (self._status.st_size or 1)
         return block
 
-    def _decoded(self) -> Iterator[str]:
+    def _as_utf8(self) -> Iterator[bytes]:
         with self._file:
             try:
                 blocks = iter(self._read, b"")
@@ -71,12 +71,13 @@ class TextSource:
                     head += block
                     # ASCII reads the same in each encoding, so it gives no clue yet.
                     if head.isascii() and b"\0" not in head and not self._encoding:
-                        yield head.decode()
+                        yield head
                         head = b""
                     elif head[-1] < 128 or len(head) > 8 * _READ_BYTES:
                         break  # not within a character, which would mislead
                 encoding = self._encoding or _detect(head)
-                yield from codecs.iterdecode(chain([head], blocks), encoding)
+                for text in codecs.iterdecode(chain([head], blocks), encoding):
+                    yield text.replace("\ufeff", "").encode()
             except UnicodeError:
                 raise ValueError(
                     f"is not all {encoding} text: name its encoding with --encoding."
@@ -101,17 +102,32 @@ def _detect(head: bytes) -> str:
     return match.encoding
 
 
-def _before_open_quote(text: str, end: int) -> int:
-    """`end`, or the start of the record that still has a quote open there."""
-    if '"' not in text:
-        return end
-    cut, quotes = end, count_bytes(text[:end].encode(), '"')
-    while quotes % 2 and end - cut < _LONGEST_QUOTED_FIELD:
-        start = text.rfind("\n", 0, cut - 1) + 1
-        cut, quotes = start, quotes - text.count('"', start, cut)
-    return end if quotes % 2 else cut
+def _with_plain_newlines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """CR LF, and CR alone, as LF. A piece may end between the two."""
+    ends_in_return = False
+    for piece in filter(None, pieces):
+        if ends_in_return:
+            piece = piece.removeprefix(b"\n")
+        ends_in_return = piece.endswith(b"\r")
+        if b"\r" in piece:
+            data = np.frombuffer(piece + b"\0", np.uint8)
+            if (data[np.flatnonzero(data == ord("\r")) + 1] == ord("\n")).all():
+                piece = piece.replace(b"\r", b"")  # several times as fast as the line below
+            else:
+                piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield piece
+
+
+def _before_open_quote(run: bytes) -> int:
+    """The length of the run, less a last record that still has a quote open."""
+    cut, quotes = len(run), count_bytes(run, '"') if b'"' in run else 0
+    while quotes % 2 and len(run) - cut < _LONGEST_QUOTED_FIELD:
+        start = run.rfind(b"\n", 0, cut - 1) + 1
+        cut, quotes = start, quotes - run.count(b'"', start, cut)
+    return len(run) if quotes % 2 else cut
 
 
 def count_bytes(data: bytes, character: str) -> int:
-    """Several times as fast as `data.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    """Several times as fast as `data.count`, in parts that stay in cache."""
+    parts = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
+    return sum(int(np.count_nonzero(part == ord(character))) for part in parts)

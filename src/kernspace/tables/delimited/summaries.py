@@ -10,7 +10,7 @@ import numpy as np
 from kernspace.tables.delimited.records import TextRecord
 
 LAST_ROWS = 10
-"""Any of a table's last rows may sum it up. Before them, only one with a telling label can."""
+"""Any of a table's last rows may sum it up. Before them, only one labelled as a summary can."""
 
 _TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt"
 _LABELS = {
@@ -25,7 +25,7 @@ SUMMARY_LABEL = rf"(?i)\b({_TOTAL})\b|^\s*({'|'.join(_LABELS.values())}) ?(\(.*\
 
 _NUMBERED = re.compile(r"[-+.]?\d")
 _SAMPLE_VALUES = 2**16
-_UNLIKELY = 1e-5  # the chance of a match below which a row needs no telling label
+_UNLIKELY = 1e-5  # the chance of a match below which a row needs no label such as Total
 
 
 class Summaries:
@@ -69,8 +69,8 @@ class Summaries:
         """
         for statistic, chance in self._matches(row):
             is_sum = statistic == "sum"
-            is_told = re.search(SUMMARY_LABEL, label) if is_sum else _named(label) == statistic
-            if is_told or (chance < _UNLIKELY and (is_sum or not _NUMBERED.match(label))):
+            is_labelled = re.search(SUMMARY_LABEL, label) if is_sum else _named(label) == statistic
+            if is_labelled or (chance < _UNLIKELY and (is_sum or not _NUMBERED.match(label))):
                 self._sums[1] = self._counts[1] = 0
                 return True
         return False

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from kernspace.core import progress
+from kernspace.core.wording import name_key
 from kernspace.tables.cells import mapped
 from kernspace.tables.chunks import Chunk, Reader, Refusal
 from kernspace.tables.columns.clock import find_clock
 from kernspace.tables.columns.column import find, split_names
-from kernspace.tables.columns.roles import name_key
 from kernspace.tables.formats.readings import Readings
 from kernspace.tables.options import ReadOptions
 
@@ -23,7 +23,8 @@ class Tags:
 
     def __init__(self, chosen: Sequence[str]) -> None:
         self.names: list[str] = []
-        self.is_closed = self._is_chosen = False
+        self._is_chosen = False
+        self.is_closed = False
         """Whether the table's columns are settled."""
         self._codes: dict[str, int] = {}
         self._spellings, self._spelling_codes = pl.Enum([]), [_NO_TAG]
@@ -58,13 +59,13 @@ class LogLines:
     def __init__(self, log: Reader, options: ReadOptions) -> None:
         self._log, self._options, columns = log, options, log.columns
         tag, value = find(columns, options.long or ())
-        others = {j: x for j, x in enumerate(columns) if j not in (tag, value)}
-        if not (beside := list(others.values())):
+        by_place = {j: x for j, x in enumerate(columns) if j not in (tag, value)}
+        if not (others := list(by_place.values())):
             raise ValueError(
                 "has no column that says which readings belong together, such as times."
             )
-        self._clock, self._tag_name = find_clock(beside), columns[tag].name
-        self.keys = self._clock.columns if self._clock else [beside[0].name]
+        self._clock, self._tag_name = find_clock(others), columns[tag].name
+        self.keys = self._clock.columns if self._clock else [others[0].name]
         """The columns that say which readings belong together."""
         self.key_name = " and ".join(self.keys)
         self.tags = Tags(split_names(options.columns) if log.is_live else ())
@@ -74,14 +75,17 @@ class LogLines:
         self._refusal: Refusal | None = None
         self._skipped: list[tuple[int, str]] = []
         self.left_out: list[str] = []
+        """The columns that differ within a row."""
 
-        parts = filter(None, map(self._readings, log.chunks([value], [tag, *others])))
+        parts = filter(None, map(self._readings, log.chunks([value], [tag, *by_place])))
         if (first := next(parts, None)) is None:
             raise ValueError("has no reading with both a tag and a time.")
-        self.beside = [x for x in beside if x.name in self.keys or _is_of_row(first, x.name)]
+        self.others = [
+            x for x in others if x.name in self.keys or _is_same_within_rows(first, x.name)
+        ]
         """The columns that are the same for all readings of a row."""
-        self.left_out = [x.name for x in beside if x not in self.beside]
-        self._parts = chain([first._replace(beside=first.beside.drop(self.left_out))], parts)
+        self.left_out = [x.name for x in others if x not in self.others]
+        self._parts = chain([first._replace(others=first.others.drop(self.left_out))], parts)
 
     def __iter__(self) -> Iterator[Readings]:
         done = 0.0
@@ -98,21 +102,21 @@ class LogLines:
             waiting = [readings := Readings.joined([*waiting, arrived])]
             if not self.tags.is_closed and len(readings.tags) == len(self.tags.names):
                 continue  # no tag has come twice, so there may be more
-            turns = _turns(readings)
-            is_latest = turns.times == turns.times[-1]
+            numbered = _in_arrival_order(readings)
+            is_latest = numbered.times == numbered.times[-1]
             if self.tags.is_closed and readings.counts[is_latest].sum() == len(self.tags.names):
                 waiting = []
-                yield turns
+                yield numbered
             elif not is_latest.all():
                 waiting = [readings.take(np.flatnonzero(is_latest))]
-                yield turns.take(np.flatnonzero(~is_latest))
-        yield from map(_turns, waiting)
+                yield numbered.take(np.flatnonzero(~is_latest))
+        yield from map(_in_arrival_order, waiting)
 
-    def take_remarks(self) -> tuple[Refusal | None, Sequence[tuple[int, str]]]:
+    def pop_findings(self) -> tuple[Refusal | None, Sequence[tuple[int, str]]]:
         """The first line that did not fit, and those skipped, since the last call."""
-        remarks = self._refusal, self._skipped
+        found = self._refusal, self._skipped
         self._refusal, self._skipped = None, []
-        return remarks
+        return found
 
     def _readings(self, chunk: Chunk) -> Readings | None:
         self._refusal = self._refusal or chunk.refusal
@@ -120,11 +124,11 @@ class LogLines:
         if not len(values := self._options.without_marks(chunk.values[:, 0])):
             return None
         names = chunk.carried[self._tag_name].cast(pl.String)
-        beside, tags = chunk.carried.drop(self._tag_name, *self.left_out), self.tags.codes(names)
-        changes = beside.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
+        others, tags = chunk.carried.drop(self._tag_name, *self.left_out), self.tags.codes(names)
+        changes = others.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
         starts = np.append(0, changes.to_series()[1:].arg_true().to_numpy() + 1).astype(int)
-        beside = beside[starts] if len(starts) < len(beside) else beside
-        times, counts = self._times(beside), np.diff(starts, append=len(values))
+        others = others[starts] if len(starts) < len(others) else others
+        times, counts = self._times(others), np.diff(starts, append=len(values))
 
         is_timed, has_value = np.repeat(~np.isnan(times), counts), ~np.isnan(values)
         for row in np.flatnonzero(has_value & ~(is_timed & (tags != _NO_TAG)))[:1].tolist():
@@ -135,25 +139,25 @@ class LogLines:
         is_used = is_timed & (tags >= 0)
         self.numeric.update(np.flatnonzero(np.bincount(tags[is_used & has_value])).tolist())
         if is_used.all():
-            return Readings(beside, times, counts, tags, values)
+            return Readings(others, times, counts, tags, values)
         counts = np.add.reduceat(is_used, starts, dtype=int)
-        used = Readings(beside, times, counts, tags[is_used], values[is_used])
+        used = Readings(others, times, counts, tags[is_used], values[is_used])
         return used.take(np.flatnonzero(counts)) if counts.any() else None
 
-    def _times(self, beside: pl.DataFrame) -> np.ndarray:
+    def _times(self, others: pl.DataFrame) -> np.ndarray:
         """Without a clock, the keys are numbered as they first occur."""
         if self._clock:
-            return self._clock.times(beside)
-        keys = beside[self.keys[0]].cast(pl.String)
+            return self._clock.times(others)
+        keys = others[self.keys[0]].cast(pl.String)
         return mapped(keys, lambda key: self._positions.setdefault(key, len(self._positions)))
 
 
-def _turns(readings: Readings) -> Readings:
+def _in_arrival_order(readings: Readings) -> Readings:
     """With times that count up at each change, so that a feed's rows keep their order."""
     return readings._replace(times=np.cumsum(np.diff(readings.times, prepend=np.nan) != 0))
 
 
-def _is_of_row(readings: Readings, name: str) -> bool:
+def _is_same_within_rows(readings: Readings, name: str) -> bool:
     rows, firsts = readings.rows()
-    column = readings.beside[name]
+    column = readings.others[name]
     return column[readings.groups].equals(column[firsts[rows]])

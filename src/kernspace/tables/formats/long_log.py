@@ -36,41 +36,41 @@ class LongLogReader:
         self._tags = [j for j in range(len(tags)) if log.is_live or j in lines.numeric]
         self._pivot = _Pivot(len(tags))
         rows = self._pivot(chain([first], blocks if log.is_live else read_ahead(blocks)))
-        values, beside = next(rows)
-        self._rows = chain([(values, beside)], rows)
-        names = unique_names([x.name for x in lines.beside] + [tags[j] for j in self._tags])
-        self.columns = [_as_carried(column) for column in lines.beside] + [
+        values, others = next(rows)
+        self._rows = chain([(values, others)], rows)
+        names = unique_names([x.name for x in lines.others] + [tags[j] for j in self._tags])
+        self.columns = [_as_carried(column) for column in lines.others] + [
             Column(name, name, values[: sample_rows(len(names)), j].copy())
-            for name, j in zip(names[len(lines.beside) :], self._tags, strict=True)
+            for name, j in zip(names[len(lines.others) :], self._tags, strict=True)
         ]
         self.notes = [*log.notes, *self._notes()]
 
     def chunks(self, features: Sequence[int], carried: Sequence[int]) -> Iterator[Chunk]:
-        n_beside, n_rows = len(self._lines.beside), 0
-        if min(features, default=n_beside) < n_beside:
+        n_others, n_rows = len(self._lines.others), 0
+        if min(features, default=n_others) < n_others:
             raise ValueError(f"has no tag {self.columns[min(features)].name!r}.")
-        tags = [self._tags[j - n_beside] for j in features]
-        for values, beside in self._rows:
+        tags = [self._tags[j - n_others] for j in features]
+        for values, others in self._rows:
             rest = [
-                beside[self.columns[j].name]
-                if j < n_beside
-                else pl.Series(self.columns[j].name, values[:, self._tags[j - n_beside]])
+                others[self.columns[j].name]
+                if j < n_others
+                else pl.Series(self.columns[j].name, values[:, self._tags[j - n_others]])
                 for j in carried
             ]
             values, numbers = values.take(tags, axis=1), n_rows + 1 + np.arange(len(values))
-            refusal, skipped = self._lines.take_remarks()
-            problem = refusal.cause if refusal else self._first_gap(values, beside, features)
+            refusal, skipped = self._lines.pop_findings()
+            problem = refusal.cause if refusal else self._first_gap(values, others, features)
             yield Chunk(values, pl.DataFrame(rest), numbers, "row", problem, refusal, skipped)
             n_rows += len(values)
 
     def _first_gap(
-        self, values: np.ndarray, beside: pl.DataFrame, features: Sequence[int]
+        self, values: np.ndarray, others: pl.DataFrame, features: Sequence[int]
     ) -> str | None:
         """A missing reading has no line, so its time tells where it is."""
         if are_usable(values) or not (is_missing := np.isnan(values)).any():
             return None
         row, at = divmod(int(is_missing.argmax()), len(features))
-        time = " ".join(str(beside[name][row]) for name in self._lines.keys)
+        time = " ".join(str(others[name][row]) for name in self._lines.keys)
         tag = self.columns[features[at]].name
         return f"{self._lines.key_name} {time}: {tag!r} has no usable reading"
 
@@ -79,8 +79,8 @@ class LongLogReader:
         yield f"Spread {len(used):,} tags into columns, with a row for each {lines.key_name}."
         if lines.left_out:
             yield f"Left out, since they differ from tag to tag: {listed(lines.left_out)}."
-        if wordy := [tag for j, tag in enumerate(lines.tags.names) if j not in used]:
-            yield f"Left out, since they have no numbers: {listed(wordy)}."
+        if unused := [tag for j, tag in enumerate(lines.tags.names) if j not in used]:
+            yield f"Left out, since they have no numbers: {listed(unused)}."
         held = [lines.tags.names[j] for j in np.flatnonzero(pivot.is_held) if j in used]
         if held and pivot.n_rows > 1:
             yield f"These tags keep their last value until their next reading: {listed(held)}."
@@ -117,7 +117,7 @@ class _Pivot:
             for at, (start, end) in enumerate(pairwise([0, *ends])):
                 own, span = firsts[at * size : (at + 1) * size], slice(start, end)
                 values = self._rows(rows[span] - at * size, tags[span], readings[span], len(own))
-                yield values, block.beside[own]
+                yield values, block.others[own]
 
     def _rows(
         self, rows: np.ndarray, tags: np.ndarray, readings: np.ndarray, count: int

@@ -1,4 +1,4 @@
-"""The reader for a file, chosen by its suffix. A format's library loads only when it is used."""
+"""The reader for a file, chosen by its suffix. A format's code loads only when it is used."""
 
 import re
 from itertools import islice
@@ -8,8 +8,6 @@ from kernspace.tables.delimited.header import UndecidedError
 from kernspace.tables.delimited.reader import DelimitedReader
 from kernspace.tables.delimited.source import TextSource
 from kernspace.tables.formats.binary import BinaryReader, open_npy
-from kernspace.tables.formats.frames import ParquetReader
-from kernspace.tables.formats.long_log import LongLogReader
 from kernspace.tables.options import ReadOptions
 from kernspace.tables.paths import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, TableFile
 
@@ -18,7 +16,11 @@ _NUMBER_CELL = re.compile(r'(^|[,;|\s"])[-+.]?\d')
 
 def open_file(file: TableFile, options: ReadOptions) -> Reader:
     reader = _open_as_stored(file, options)
-    return LongLogReader(reader, options) if options.long else reader
+    if not options.long:
+        return reader
+    from kernspace.tables.formats.long_log import LongLogReader
+
+    return LongLogReader(reader, options)
 
 
 def _open_as_stored(file: TableFile, options: ReadOptions) -> Reader:
@@ -34,6 +36,8 @@ def _open_as_stored(file: TableFile, options: ReadOptions) -> Reader:
     if suffix == ".npy":
         return open_npy(file.path)
     if suffix in PARQUET_SUFFIXES:
+        from kernspace.tables.formats.frames import ParquetReader
+
         return ParquetReader(file.path)
     return DelimitedReader(TextSource(file.path, options.encoding), options)
 
@@ -51,5 +55,5 @@ def open_unless_empty(file: TableFile, options: ReadOptions) -> Reader | None:
 
 
 def _has_names_at_most(file: TableFile, options: ReadOptions) -> bool:
-    text = "".join(islice(TextSource(file.path, options.encoding).runs(), 2)).strip()
+    text = b"".join(islice(TextSource(file.path, options.encoding).runs(), 2)).decode().strip()
     return "\n" not in text and not _NUMBER_CELL.search(text)

@@ -1,25 +1,22 @@
 """The readings of a log, each with a time, a tag and a value, and how they are put into rows."""
 
+import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from pathlib import Path
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from kernspace.tables.output import parquet_errors, scan_parquet
-
-_MARKED_READINGS = 2**14
-_BLOCK_MARKS = 32  # a block has about this many times as many readings
-_ARRAYS = ("times", "starts", "tags", "values")
+_SEGMENT_READINGS = 2**14
+_BLOCK_SEGMENTS = 32
 
 
 class Readings(NamedTuple):
     """In groups that share a time and all other columns, which are stored once for each group."""
 
-    beside: pl.DataFrame
+    others: pl.DataFrame
     """The other columns, with a row for each group."""
     times: np.ndarray
     counts: np.ndarray
@@ -43,8 +40,25 @@ class Readings(NamedTuple):
         counts = self.counts[groups]
         shifts = np.cumsum(self.counts)[groups] - np.cumsum(counts)
         own = np.repeat(shifts, counts) + np.arange(counts.sum())
-        beside, times = self.beside[groups], self.times[groups]
-        return Readings(beside, times, counts, self.tags[own], self.values[own])
+        others, times = self.others[groups], self.times[groups]
+        return Readings(others, times, counts, self.tags[own], self.values[own])
+
+    def between(self, start: int, stop: int) -> "Readings":
+        """The groups from `start` up to `stop`."""
+        counts, before = self.counts[start:stop], self.counts[:start].sum()
+        own = slice(before, before + counts.sum())
+        others, times = self.others[int(start) : int(stop)], self.times[start:stop]
+        return Readings(others, times, counts, self.tags[own], self.values[own])
+
+    def in_time_order(self) -> "Readings":
+        is_sorted = (np.diff(self.times) >= 0).all()
+        return self if is_sorted else self.take(np.argsort(self.times, kind="stable"))
+
+    def segments(self) -> Iterator["Readings"]:
+        """Whole groups, with about `_SEGMENT_READINGS` readings at a time."""
+        marks = np.arange(0, len(self.tags), _SEGMENT_READINGS)
+        starts = np.unique(np.searchsorted(np.cumsum(self.counts), marks, side="right"))
+        return starmap(self.between, pairwise([*starts, len(self.counts)]))
 
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The row of each reading, and the first group of each row.
@@ -63,43 +77,17 @@ class Readings(NamedTuple):
 
 
 def by_spans_of_time(parts: Iterable[Readings]) -> Iterator[Readings]:
-    """All readings, by way of temporary files, in blocks that follow one another in time."""
-    with tempfile.TemporaryDirectory() as folder:
-        stored = [_StoredReadings(x, Path(folder, str(at))) for at, x in enumerate(parts)]
-        marks = sorted(mark for part in stored for mark in part.marks)
-        for start, stop in pairwise(sorted({*marks[::_BLOCK_MARKS], np.inf})):
-            found = [x for x in stored if x.marks[0] < stop and x.last_time >= start]
-            yield Readings.joined([part.between(start, stop) for part in found])
-
-
-class _StoredReadings:
-    """In time order, in a folder of their own."""
-
-    def __init__(self, readings: Readings, folder: Path) -> None:
-        if (np.diff(readings.times) < 0).any():
-            readings = readings.take(np.argsort(readings.times, kind="stable"))
-        beside, times, counts, tags, values = readings
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        marked = np.searchsorted(starts, np.arange(0, len(tags), _MARKED_READINGS), side="right")
-        self.marks: list[float] = times[marked - 1].tolist()
-        """The times of the first reading, and of others at even intervals."""
-        self.last_time, self._folder = times[-1], folder
-        folder.mkdir()
-        for name, array in zip(_ARRAYS, (times, starts, tags, values), strict=True):
-            np.save(folder / name, array)
-        with parquet_errors(folder):
-            beside.write_parquet(
-                folder / "beside",
-                compression="uncompressed",
-                statistics=False,
-                row_group_size=_MARKED_READINGS,
-            )
-
-    def between(self, start: float, stop: float) -> Readings:
-        times, starts, tags, values = (
-            np.load(self._folder / f"{name}.npy", mmap_mode="r") for name in _ARRAYS
-        )
-        first, end = np.searchsorted(times, [start, stop]).tolist()
-        beside = scan_parquet(self._folder / "beside").slice(first, end - first).collect()
-        own, counts = slice(starts[first], starts[end]), np.diff(starts[first : end + 1])
-        return Readings(beside, times[first:end], counts, tags[own], values[own])
+    """All readings, by way of a temporary file, in blocks that follow one another in time."""
+    with tempfile.TemporaryFile() as file:
+        stored = []
+        for segment in (x for part in parts for x in part.in_time_order().segments()):
+            stored.append((segment.times[0], segment.times[-1], file.tell()))
+            pickle.dump(segment, file, pickle.HIGHEST_PROTOCOL)
+        firsts, lasts, offsets = map(np.array, zip(*stored, strict=True))
+        for start, stop in pairwise([*np.unique(np.sort(firsts)[::_BLOCK_SEGMENTS]), np.inf]):
+            found = []
+            for offset in offsets[(firsts < stop) & (lasts >= start)].tolist():
+                file.seek(offset)
+                segment = pickle.load(file)
+                found.append(segment.between(*np.searchsorted(segment.times, [start, stop])))
+            yield Readings.joined(found)

@@ -10,9 +10,9 @@ import fastexcel
 import polars as pl
 
 from kernspace.core.splits import even_spans
-from kernspace.core.wording import listed
+from kernspace.core.wording import listed, name_key
 from kernspace.tables.chunks import CHUNK_VALUES
-from kernspace.tables.columns.roles import Role, name_key
+from kernspace.tables.columns.roles import Role
 from kernspace.tables.delimited.header import UndecidedError
 from kernspace.tables.delimited.reader import DelimitedReader
 from kernspace.tables.options import ReadOptions
@@ -66,14 +66,14 @@ class _SheetLines:
             self._texts, self.is_visible = load("string")
             self._numbers = numbers.result()[0]
 
-    def runs(self) -> Iterator[str]:
+    def runs(self) -> Iterator[bytes]:
         n_rows, width = self._texts.shape
         if not n_rows:
             return
         cells = pl.DataFrame(list(map(_cells, self._texts, self._numbers)))
         for span in even_spans(n_rows, CHUNK_VALUES // width + 1):
             self.share_read = span.stop / n_rows
-            yield cells[span].write_csv(separator="\t", include_header=False)
+            yield cells[span].write_csv(separator="\t", include_header=False).encode()
 
 
 def _cells(texts: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -9,26 +9,28 @@ from kernspace.tables.delimited.records import TextRecord, records
 _LONGEST_FOOTER = 2**12
 
 
-class Asides:
+class NonDataLines:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._is_in_footer = layout, False
         # A heading of numbers alone could not be told from data if it came again.
         self._above = {_stripped(row) for row in layout.above if any(map(is_word, row.cells))}
         self._header = layout.header if layout.header and any(map(is_word, layout.header)) else []
-        self._settings = {row.label for row in layout.above if layout.shape.is_set_apart(row)}
+        self._settings = {row.label for row in layout.above if layout.shape.has_stray_label(row)}
         self.first_cells = [cells[0] for cells in self._above] + self._header[:1]
         """What the lines of a heading start with."""
 
-    def split_footer(self, run: str) -> tuple[str, str]:
+    def split_footer(self, run: bytes) -> tuple[bytes, str]:
         """The next run of lines, and any remarks that end it below an empty line."""
         delimiter, before = self._layout.delimiter, "\n\n" if self._is_in_footer else "\n"
-        ending = (before + run[-_LONGEST_FOOTER:])[-_LONGEST_FOOTER:]
+        # The cut may fall within a character, but a footer starts after a newline.
+        ending = (before + run[-_LONGEST_FOOTER:].decode(errors="ignore"))[-_LONGEST_FOOTER:]
         for gap in re.finditer(rf"\n(?=[ {re.escape(delimiter)}]*\n)", ending):
             footer = ending[gap.end() :]
             remarks = records(footer.split("\n"), delimiter)
             if all(map(self._is_remark, remarks)) and not footer.count('"') % 2:
                 self._is_in_footer = True
-                return run[: -len(footer)], run[-len(footer) :]
+                end = len(run) - min(len(footer.encode()), len(run))
+                return run[:end], run[end:].decode()
         self._is_in_footer = False
         return run, ""
 

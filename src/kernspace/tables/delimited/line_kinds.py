@@ -41,9 +41,9 @@ class RowShape:
     def is_clean(self, row: TextRecord) -> bool:
         """Whether it is surely data: it has readings, and nothing that a heading has."""
         has_readings = self.n_readings(row) > 0 and not self.n_words(row)
-        return has_readings and not (row.has_comment_mark or self.is_set_apart(row))
+        return has_readings and not (row.has_comment_mark or self.has_stray_label(row))
 
-    def is_set_apart(self, row: TextRecord) -> bool:
+    def has_stray_label(self, row: TextRecord) -> bool:
         """Whether it starts with a word, though the rows of data do not."""
         return not self.has_text_first and starts_with_word(row)
 
