@@ -110,3 +110,10 @@ def _shifted_product(matrix: Array, unit: float) -> Callable[[np.ndarray], np.nd
         return lambda x: to_host(matrix @ to_device_of(x, matrix)) / unit + x
     fortran = np.asfortranarray(matrix.T)
     return lambda x: blas.dsymv(1 / unit, fortran, x, 1.0, x)
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """Q of the QR decomposition. For thin matrices, NumPy's wrapper costs more than the work."""
+    factorise, expand = linalg.get_lapack_funcs(("geqrf", "orgqr"), (columns,))
+    reflectors, factors, _, _ = factorise(columns)
+    return expand(reflectors[:, : len(factors)], factors, overwrite_a=True)[0]

@@ -8,7 +8,13 @@ import numpy as np
 from kernspace.batch.solver import BatchFit
 from kernspace.core.arrays import dense, squared_norms
 from kernspace.core.basis import Basis, require_finite
-from kernspace.core.eigen import ComponentCount, above_rounding, leading_eigenpairs, principal_axes
+from kernspace.core.eigen import (
+    ComponentCount,
+    above_rounding,
+    leading_eigenpairs,
+    orthonormal,
+    principal_axes,
+)
 from kernspace.core.kernels import Kernel, Linear, LocalKernel
 from kernspace.core.kmeans import draw_by_weight, neighbourhood_means
 from kernspace.core.landmarks import choose_basis
@@ -23,6 +29,7 @@ _NOVELTY = 1e-6  # the share of k(x, x) that a new landmark must add
 _SPARE_AXES = 4  # tracked beyond those wanted, so that a rising component is ready in time
 _LARGEST_BLOCK = 1024
 _YOUNG_BLOCKS = 32
+_MUCH_MISSED = 0.2  # of the total variance
 _FEWEST_FLOAT32_ROWS, _LEAST_FLOAT32_MISSED = 256, 1e-4
 
 
@@ -187,8 +194,12 @@ class OnlineSolver:
         is_sure = self.n_blocks > _YOUNG_BLOCKS and len(block) >= _LARGEST_BLOCK // 4
         excess = max(total - (0.98 if is_sure else 0.9) * usual * weight, 0.0)
         turnover = (total / 8 + 4 * excess) / (total + past.weight * usual)
-        if rng.random() < turnover * budget / batch:
+        # While the basis misses little, better landmarks would change the components little.
+        gain = total / max(total, is_sure * _MUCH_MISSED * weight * past.total_variance())
+        if (chance := rng.random()) < gain * turnover * budget / batch:
             count = max(count, batch)
+        elif chance > gain and count < batch:
+            return block[:0]
         drawn = block[draw_by_weight(missed, count, rng)]
         neighbours = min(self.plan.n_neighbours, len(block) // 4)
         if not (len(drawn) and neighbours > 1 and self.basis.kernel.takes_any_point):
@@ -224,7 +235,7 @@ class OnlineSolver:
             if self.axes.shape[1] < count or self.basis.rank < 3 * count:
                 variances, axes = leading_eigenpairs(moments.covariance(center), count)
             else:
-                space, _ = np.linalg.qr(moments.times_covariance(self.axes.T, center).T)
+                space = orthonormal(moments.times_covariance(self.axes.T, center).T)
                 variances, turn = np.linalg.eigh(moments.times_covariance(space.T, center) @ space)
                 variances, axes = variances[::-1].copy(), space @ turn[:, ::-1]
         axes *= np.where(_agreement(axes, self.axes) < 0, -1.0, 1.0)
