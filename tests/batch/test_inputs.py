@@ -19,6 +19,7 @@ SOLVERS = {"exact": {"solver": "exact"}, "subset": {"landmarks": np.arange(30)}}
 
 def test_many_rows_fit_in_bounded_memory_and_exact_refuses(rng):
     X = rng.normal(size=(400_000, 10))
+    KernelPCA(5, n_landmarks=100).fit(X[:80_000])  # loads the compiled loops
     peaks = []
     for rows in (X[:80_000], X):
         tracemalloc.start()

@@ -76,11 +76,12 @@ def exact_variance(model, rows, counts):
 
 
 @pytest.mark.filterwarnings("ignore::kernspace.exceptions.RankWarning")
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("kernel", "times"), [*((name, 1) for name in KERNELS), ("rbf", 2)])
 @pytest.mark.parametrize("make", TABLES)
 @pytest.mark.parametrize(("rank", "standardize"), [(2, True), (4, False), (10, True)])
-def test_the_default_fit_captures_99_percent(rank, standardize, make, kernel):
+def test_the_default_fit_captures_99_percent(rank, standardize, make, kernel, times):
     rows, counts, X = repeated(make, np.random.default_rng(rank))
+    X = np.tile(X, (times, 1))  # twice the rows are enough for the compiled loops
     model = KernelPCA(rank, kernel=kernel, standardize=standardize).fit(X)
     scores = model.transform(rows)
     captured = np.trace(np.cov(scores.T, fweights=counts, ddof=0))

@@ -1,6 +1,6 @@
 """Finding landmarks on samples, checking them on every row, and repairing them if need be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from kernspace.batch.sketch import Sketch
 from kernspace.batch.sketch_pass import refined_with_distant_rows
 from kernspace.batch.span import LandmarkSpan, PrecisionError
 from kernspace.core.arrays import Array, stack
+from kernspace.core.bulk import in_bulk, is_bulk
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import RBF, Kernel
 from kernspace.core.kmeans import draw_by_weight
@@ -48,6 +49,8 @@ class LandmarkRequest:
 
 def sketch_rows(rows: Rows, request: LandmarkRequest) -> tuple[Sketch, float]:
     """The sketch of all rows, and the share of the exact variance that its components capture."""
+    if is_bulk(rows.n_rows, rows.n_columns):
+        request = replace(request, kernel=in_bulk(request.kernel))
     with np.errstate(over="ignore", invalid="ignore"):
         if request.kernel.takes_float32 and request.kernel.is_definite:
             try:
@@ -75,20 +78,20 @@ class _LandmarkSearch:
                 self.samples.enlarge_for(sketch)
                 sketch = self._on_sample(self._chosen(request.most), sketch)
             return self._on_all_rows(sketch), 1.0
-        for _ in range(_MOST_REPAIRS + 1):
-            sketch, share = self._grown(sketch)
+        for n_repairs in range(_MOST_REPAIRS + 1):
+            sketch, share = self._grown(sketch, is_thorough=n_repairs > 0)
             if share < PROMISED_SHARE and request.gives_up_early:
                 break
             sketch = self._on_all_rows(sketch)
-            share = self.samples.validation.share(sketch, _ACCEPTED, is_final=True)
+            share = self.samples.validation.share(sketch, _ACCEPTED)
             if share >= _ACCEPTED or self._is_full(sketch):
                 break
         return sketch, share
 
-    def _grown(self, sketch: Sketch) -> tuple[Sketch, float]:
+    def _grown(self, sketch: Sketch, is_thorough: bool) -> tuple[Sketch, float]:
         """With more landmarks, until the samples show that there are enough."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            share = self.samples.validation.share(sketch, _WORTH_A_PASS)
+            share = self.samples.validation.share(sketch, _WORTH_A_PASS, is_thorough)
             if share >= _WORTH_A_PASS or self._is_full(sketch) or not rounds_left:
                 break
             landmarks = self._more_landmarks(sketch, 1 - share)

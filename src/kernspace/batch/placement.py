@@ -6,6 +6,7 @@ steps uphill on that sum nearly halve what k-means centres miss.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,13 +14,13 @@ from scipy.linalg import get_lapack_funcs
 
 from kernspace.batch.samples import WeightedSample
 from kernspace.batch.sketch import Sketch
-from kernspace.core.arrays import squared_norms
 from kernspace.core.distances import typical_row
-from kernspace.core.kernels import RBF
+from kernspace.core.kernels import RBF, weighted_offsets
+from kernspace.core.precision import similarities_in
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import parallel_map
 
-_RIDGE, _LOWEST_EXPONENT = 1e-5, -40.0
+_RIDGE = 1e-5
 _THREADED_COST = 2**19  # kernel values, or fewer of wide rows
 
 
@@ -35,52 +36,39 @@ def moved_landmarks(
     # In these units the kernel is exp(-|x - y|^2), and the rows lie about the origin.
     origin, unit = typical_row(landmarks), kernel.gamma**-0.5
     rows, start = (((x - origin) / unit).astype(dtype) for x in (sample.rows, landmarks))
-    objective = partial(_captured, _extended(rows), targets.astype(dtype), n_jobs)
+    kernel = replace(kernel, gamma=1.0)
+    objective = partial(_captured, kernel, rows, targets.astype(dtype), n_jobs)
     return origin + unit * _ascended(objective, start, n_steps).astype(np.float64)
 
 
-def _extended(points: np.ndarray) -> np.ndarray:
-    """[x, 1, |x|^2], whose product with [2y, -|y|^2, -1] is -|x - y|^2."""
-    norms = squared_norms(points)
-    return np.column_stack([points, np.ones_like(norms), norms])
-
-
 def _captured(
-    rows: np.ndarray, targets: np.ndarray, n_jobs: int | None, landmarks: np.ndarray
+    kernel: RBF, rows: np.ndarray, targets: np.ndarray, n_jobs: int | None, landmarks: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The objective, its gradient, and the components as sums of the landmarks.
 
-    `rows` are extended, and `targets` holds each one's scores times its share of the weight.
+    `targets` holds each row's scores times its share of the weight.
     """
-    own = _extended(landmarks)
-    factors = np.column_stack([2 * landmarks, -own[:, -1], -own[:, -2]])
+    similarities = similarities_in(rows.dtype.type, kernel, landmarks)
     cost = len(rows) * len(landmarks) * (1 + landmarks.shape[1] // 64)
     tiles = even_spans(len(rows), -(-len(rows) // max(2 * (cost // _THREADED_COST), 1)))
     each = partial(parallel_map, n_jobs=n_jobs) if len(tiles) > 1 else map
 
-    def similarities(points: np.ndarray) -> np.ndarray:
-        exponents = factors @ points.T
-        np.maximum(exponents, np.full(len(points), _LOWEST_EXPONENT, own.dtype), out=exponents)
-        return np.exp(exponents, out=exponents)
-
     def forward(tile: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = similarities(rows[tile])
-        return rows[tile], targets[tile], values
+        return rows[tile], targets[tile], similarities(rows[tile]).T
 
     def pull(block: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
         points, weights, values = block
         values *= coefficients @ weights.T
-        return values @ points
+        return weighted_offsets(values, landmarks, points)
 
-    blocks, gram = list(each(forward, tiles)), similarities(own)
+    blocks, gram = list(each(forward, tiles)), similarities(landmarks).T
     products = np.sum([values @ weights for _, weights, values in blocks], axis=0)
     solve = get_lapack_funcs("posv", (gram,))
     np.fill_diagonal(gram, 1 + _RIDGE)
     _, coefficients, failed = solve(gram, products)
     if failed:
         return -np.inf, np.zeros_like(landmarks), products
-    sums = sum(each(pull, blocks)) - pull((own, coefficients, gram))
-    gradient = 4 * (sums[:, :-2] - sums[:, -2, None] * landmarks)
+    gradient = 4 * (sum(each(pull, blocks)) - pull((landmarks, coefficients, gram)))
     return float(np.vdot(products, coefficients)), gradient, coefficients
 
 

@@ -16,6 +16,7 @@ from kernspace.batch.sketch import Sketch
 from kernspace.batch.span import LandmarkSpan, require_finite_in
 from kernspace.core.arrays import squared_norms
 from kernspace.core.basis import ROUNDING
+from kernspace.core.eigen import orthonormal
 from kernspace.core.kernels import Kernel
 from kernspace.core.precision import Precision, similarities_in
 from kernspace.core.splits import even_spans
@@ -62,10 +63,10 @@ class ValidationSample:
         require_finite_in(self.dtype, float(missed.sum()))
         return missed
 
-    def share(self, sketch: Sketch, enough: float, is_final: bool = False) -> float:
+    def share(self, sketch: Sketch, enough: float, is_thorough: bool = True) -> float:
         """What the sketch captures of the exact variance. Below `enough`, it may be even less.
 
-        Unless `is_final`, directions outside the span are sought only if much is missed.
+        Unless `is_thorough`, directions that lie wholly outside the span are not sought.
         """
         total, wanted, count = sketch.total_variance, sketch.wanted, sketch.n_components
         if total <= ROUNDING * sketch.moments.mean_square:
@@ -78,7 +79,7 @@ class ValidationSample:
         exact = self._leaning_variances(sketch)
         missed, weakest = (1 - spanned) * total, exact[-count] if len(exact) >= count else 0.0
         margin = sketch.captured / enough - exact[-count:].sum()
-        if 0 <= margin < missed - weakest * (1 if is_final else 4):
+        if is_thorough and 0 <= margin < missed - weakest:
             outside = _SAMPLING_MARGIN * self._outside_variances(sketch.span, sketch.center)
             exact = np.sort(np.append(exact, outside))
         return float(sketch.captured / max(exact[-count:].clip(0).sum(), sketch.captured, 1e-300))
@@ -112,7 +113,7 @@ class ValidationSample:
         size = len(shares), min(count, *coordinates.shape)
         axes = outside_sums(np.random.default_rng(0).standard_normal(size).astype(self.dtype))
         axes -= known @ (known.T @ axes)  # what rounding left
-        probes = np.linalg.qr(roots * (coordinates.T @ axes))[0]
+        probes = orthonormal(roots * (coordinates.T @ axes))
         axes = outside_sums(probes).astype(np.float64)
         lengths = (squared_norms(coordinates.T) - squared_norms(inside.T)).clip(0)
         surplus = (shares - sample.own_shares[rows]) * lengths  # as in `_residual_operator`
@@ -139,7 +140,7 @@ class ValidationSample:
         latest = start * (roots * self.missed(span))[:, None]
         space, images = roots[:, None][:, : int(center)], []
         for _ in range(_KRYLOV_STEPS):
-            added = np.linalg.qr(np.hstack([space, latest]))[0][:, space.shape[1] :]
+            added = orthonormal(np.hstack([space, latest]))[:, space.shape[1] :]
             space = np.hstack([space, added])
             images.append(latest := times_residual(added))
         return np.linalg.eigvalsh(space[:, int(center) :].T @ np.hstack(images))

@@ -8,7 +8,7 @@ import numpy as np
 from kernspace.batch.span import LandmarkSpan, PrecisionError
 from kernspace.core.arrays import Array
 from kernspace.core.basis import Basis
-from kernspace.core.eigen import ComponentCount
+from kernspace.core.eigen import ComponentCount, orthonormal
 from kernspace.core.moments import Moments
 from kernspace.core.precision import float32_error
 
@@ -109,14 +109,14 @@ class Sketch:
     def squared_distances(self, rows: Array) -> np.ndarray:
         """From the mean, in feature space."""
         mean = self.moments.mean
-        with_mean = self.span.products(rows, self.basis.whitening @ mean)
+        with_mean = self.span.products(rows, self.basis.whitening @ mean[:, None])[:, 0]
         return self.span.kernel.diagonal(rows) - 2 * with_mean + mean @ mean
 
     def leading(self) -> "Sketch":
         """With no more than `n_axes` axes."""
         if (size := self.directions.shape[1]) <= self.n_axes + 1:
             return self
-        turn = np.linalg.qr(np.column_stack([np.eye(size, self.n_axes), self.moments.mean]))[0]
+        turn = orthonormal(np.column_stack([np.eye(size, self.n_axes), self.moments.mean]))
         return replace(self, directions=self.directions @ turn, moments=self.moments.mapped(turn))
 
     def with_directions(self, others: np.ndarray) -> "Sketch":

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from kernspace.batch.samples import DistantRows, DistantRule, Stratum
 from kernspace.batch.sketch import Sketch
-from kernspace.batch.span import require_finite_in
+from kernspace.batch.span import PrecisionError, require_finite_in
 from kernspace.core.arrays import (
     Array,
     is_accelerated,
@@ -26,10 +26,13 @@ from kernspace.core.arrays import (
     to_host,
 )
 from kernspace.core.basis import Basis
+from kernspace.core.bulk import fused_form
+from kernspace.core.eigen import orthonormal
 from kernspace.core.moments import Moments
 from kernspace.core.precision import Precision, similarities_in
 from kernspace.core.splits import even_spans
 from kernspace.rows.blocks import Rows
+from kernspace.rows.values import all_usable
 
 _TILE_VALUES, _DEVICE_TILE_VALUES = 2**18, 2**26  # on the host, a tile stays in the cache
 _FEWEST_TILE_ROWS = 192
@@ -85,33 +88,45 @@ class _BlockSummer(Basis):
     rule: DistantRule | None
 
     def sums(self, block: Array, weights: np.ndarray | None, positions: range) -> _SketchSums:
-        count, xp = block.shape[0], namespace(block)
+        count = block.shape[0]
         weight = float(count if weights is None else weights.sum())
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            summed = self._fused_sums if on_host(block) and self._fused_sums else self._tiled_sums
+            products, offsets, with_origin = summed(block, shares)
+            diagonal = to_host(self.kernel.diagonal(block))
+            mean_square, distant = float(shares @ diagonal), None
+            require_finite_in(self.origin.dtype.type, mean_square + float(products.sum()))
+            if self.rule:
+                length = float(self.origin[:-1] @ self.origin[:-1])
+                distances = diagonal + length - 2 * with_origin
+                distant = DistantRows.of(block, weights, positions, distances, self.rule)
+            return _SketchSums(weight, products, offsets, mean_square, distant)
+
+    def _tiled_sums(self, block: Array, shares: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The products, the offsets, and each row's z'z0."""
+        if self.origin.dtype == np.float32 and not all_usable(block):
+            raise PrecisionError
+        xp = namespace(block)
         local = self if on_host(block) else to_device_of(self._in_float64, block)
         similarities = self._host_similarities if on_host(block) else local.similarities
         factors = to_device_and_precision_of(shares, local.origin)
         budget = _DEVICE_TILE_VALUES if is_accelerated(block) else _TILE_VALUES
         products, offsets, with_origin = 0.0, 0.0, []
-        with np.errstate(over="ignore", invalid="ignore"):
-            for tile in even_spans(count, max(budget // self.n_landmarks, _FEWEST_TILE_ROWS)):
-                values = similarities(slice_rows(block, tile)).T
-                coordinates = local.whitening.T @ values
-                with_origin.append(local.origin @ coordinates)
-                coordinates -= local.origin[:, None]
-                offsets += xp.astype(coordinates @ factors[tile], xp.float64)
-                if weights is not None:
-                    coordinates *= factors[tile]
-                products += xp.astype(values @ coordinates.T, xp.float64)
-            diagonal = to_host(self.kernel.diagonal(block))
-            distant = None
-            if self.rule:
-                length = float(self.origin[:-1] @ self.origin[:-1])
-                distances = diagonal + length - 2 * to_host(xp.concat(with_origin))
-                distant = DistantRows.of(block, weights, positions, distances, self.rule)
-            mean_square = float(shares @ diagonal)
-        products = to_host(products) / (count if weights is None else 1)
-        return _SketchSums(weight, products, to_host(offsets), mean_square, distant)
+        for tile in even_spans(len(shares), max(budget // self.n_landmarks, _FEWEST_TILE_ROWS)):
+            values = similarities(slice_rows(block, tile)).T
+            coordinates = local.whitening.T @ values
+            with_origin.append(local.origin @ coordinates)
+            coordinates -= local.origin[:, None]
+            offsets += xp.astype(coordinates @ factors[tile], xp.float64)
+            coordinates *= factors[tile]
+            products += xp.astype(values @ coordinates.T, xp.float64)
+        return to_host(products), to_host(offsets), to_host(xp.concat(with_origin))
+
+    @cached_property
+    def _fused_sums(self) -> Callable[[Array, np.ndarray], tuple[np.ndarray, ...]] | None:
+        fused = fused_form(self.kernel, self.landmarks, self.origin.dtype.type)
+        return None if fused is None else fused.sums(self.whitening, self.origin)
 
     @cached_property
     def _host_similarities(self) -> Callable[[Array], Array]:
@@ -131,12 +146,11 @@ def _summed(start: Sketch, rows: Rows, rule: DistantRule | None) -> _SketchSums:
     origin = np.append(start.moments.mean, -1).astype(span.dtype)
     summer = _BlockSummer(span.kernel, span.landmarks, whitening, origin, rule)
     if span.dtype == np.float32:
-        rows = rows.keeping_float32()
+        # A bad value spoils the sums, and the search in float64 that follows then reports it.
+        rows = rows.keeping_float32().unchecked()
         if sparse.issparse(span.landmarks):  # these kernels never make sparse rows dense
             rows = rows.in_larger_blocks(8)
-    sums = rows.reduce(summer.sums, range(rows.n_rows), width=span.n_landmarks // 8)
-    require_finite_in(span.dtype, sums.mean_square + float(sums.products.sum()))
-    return sums
+    return rows.reduce(summer.sums, range(rows.n_rows), width=span.n_landmarks // 8)
 
 
 def _sketch_of(sums: _SketchSums, start: Sketch) -> Sketch:
@@ -149,7 +163,7 @@ def _sketch_of(sums: _SketchSums, start: Sketch) -> Sketch:
     is_real = before > _WEAKEST[span.dtype] * before.max(initial=0.0)
     root = images @ (turn[:, is_real] / np.sqrt(before[is_real]))  # root root' approximates C
     leading = np.linalg.eigh(root.T @ root)[1][:, ::-1]
-    directions = np.linalg.qr(np.column_stack([root @ leading, mean]))[0]
+    directions = orthonormal(np.column_stack([root @ leading, mean]))
     root = directions.T @ root
     moments = Moments(sums.weight, mean @ directions, sums.weight * root @ root.T, sums.mean_square)
     return Sketch(start.wanted, start.center, span, directions, moments, before[::-1]).leading()

@@ -133,7 +133,7 @@ class BatchPlan:
                 "would. Set n_landmarks higher, or use a smaller gamma.",
                 ApproximationWarning,
             )
-        return self._finished(rows, sketch)
+        return self._finished(rows, kernel, sketch)
 
     def _on_fixed_count(
         self, rows: Rows, kernel: kernels.Kernel, count: int
@@ -145,7 +145,8 @@ class BatchPlan:
         require_room(
             count, 3 if isinstance(self.n_components, int) else 10, "landmarks", "Use fewer."
         )
-        return self._finished(rows, sketch_rows(rows, self._request(kernel, count, True))[0])
+        sketch, _ = sketch_rows(rows, self._request(kernel, count, True))
+        return self._finished(rows, kernel, sketch)
 
     def _request(
         self, kernel: kernels.Kernel, most: int, is_fixed: bool, gives_up_early: bool = False
@@ -155,12 +156,14 @@ class BatchPlan:
             kernel, wanted, center, method, most, is_fixed, gives_up_early, self.seed
         )
 
-    def _finished(self, rows: Rows, sketch: Sketch) -> tuple[Basis, Moments]:
+    def _finished(
+        self, rows: Rows, kernel: kernels.Kernel, sketch: Sketch
+    ) -> tuple[Basis, Moments]:
         span = sketch.span
         is_small = rows.n_rows <= _SMALL_TABLE_ROWS and span.n_landmarks <= _SMALL_BASIS
         if is_small or not isinstance(self.n_components, int):
-            return _on_basis(rows, Basis.of(span.kernel, span.landmarks).pruned())
-        return sketch.basis, sketch.moments
+            return _on_basis(rows, Basis.of(kernel, span.landmarks).pruned())
+        return replace(sketch.basis, kernel=kernel), sketch.moments
 
     def _negative_variance(self, rows: Rows, kernel: kernels.Kernel) -> float:
         """The variance in an indefinite kernel's negative eigenvalues, which is dropped."""

@@ -1,6 +1,6 @@
 """Orthonormal coordinates on many landmarks, at the cost of one triangular matrix."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
@@ -8,7 +8,7 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from kernspace.core.arrays import Array
 from kernspace.core.basis import Basis, require_finite
 from kernspace.core.kernels import Kernel
-from kernspace.core.precision import Precision, similarities_in
+from kernspace.core.precision import Precision, combined_in, similarities_in
 from kernspace.core.splits import even_spans
 
 _RIDGES: dict[Precision, tuple[float, ...]] = {
@@ -16,6 +16,7 @@ _RIDGES: dict[Precision, tuple[float, ...]] = {
     np.float64: (1e-11, 1e-9, 1e-7, 1e-5),
 }
 _TILE_VALUES = 2**21
+_SOLVED_AT_ONCE = 160
 
 
 class PrecisionError(ArithmeticError):
@@ -50,7 +51,8 @@ class LandmarkSpan:
     def products(self, rows: Array, coefficients: np.ndarray) -> np.ndarray:
         """k(rows, landmarks) @ coefficients, a few rows at a time."""
         tiles = even_spans(rows.shape[0], _TILE_VALUES // self.n_landmarks)
-        return np.concatenate([self.similarities(rows[tile]) @ coefficients for tile in tiles])
+        combined = combined_in(self.dtype, self.kernel, self.landmarks, coefficients)
+        return np.concatenate([combined(rows[tile]) for tile in tiles]).astype(coefficients.dtype)
 
     def coordinates(self, values: np.ndarray) -> np.ndarray:
         """W' values, for kernel values of shape (landmarks, points)."""
@@ -61,11 +63,17 @@ class LandmarkSpan:
         return self._solved(coordinates, transposed=True)
 
     def _solved(self, columns: np.ndarray, transposed: bool) -> np.ndarray:
-        # Solved from the right, so that row-major columns need no transposed copy.
-        rows = np.asarray(columns, self.dtype).T
-        solve = get_blas_funcs("trsm", dtype=self.dtype)
-        solved = solve(1.0, self._factor, rows, side=1, lower=True, trans_a=not transposed)
-        return solved.T.astype(columns.dtype, copy=False)
+        solved, factor = np.array(columns, self.dtype, order="C"), self._factor
+        solve = partial(get_blas_funcs("trsm", dtype=self.dtype), side=1, lower=True)
+        # SciPy's solver keeps other threads waiting, so most of the work goes to NumPy's products.
+        spans = even_spans(self.n_landmarks, _SOLVED_AT_ONCE)
+        for span in reversed(spans) if transposed else spans:
+            if transposed and span.stop < self.n_landmarks:
+                solved[span] -= factor[span.stop :, span].T @ solved[span.stop :]
+            elif not transposed and span.start:
+                solved[span] -= factor[span, : span.start] @ solved[: span.start]
+            solved[span] = solve(1.0, factor[span, span], solved[span].T, trans_a=not transposed).T
+        return solved.astype(columns.dtype, copy=False)
 
     @cached_property
     def _factor(self) -> np.ndarray:

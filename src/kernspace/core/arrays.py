@@ -229,6 +229,11 @@ def exp_in_place(array: Array) -> Array:
     return np.exp(array, out=array) if on_host(array) else namespace(array).exp(array)
 
 
+def lowest_exponent(array: Array) -> float:
+    """Below this, exp and the products of its results reach denormals, which are far slower."""
+    return -40.0 if array.dtype == namespace(array).float32 else -300.0
+
+
 def root_in_place(array: Array) -> Array:
     """The square root, with 0 for values that rounding has made negative."""
     if on_host(array):

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from kernspace.core.arrays import Array, squared_norms, stack, to_device_of
 from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.moments import Moments
-from kernspace.core.precision import combined_in_float32
+from kernspace.core.precision import combined_in
 
 ROUNDING = 1e-12
 """A landmark with less than this share of k(y, y) outside the others' span adds nothing."""
@@ -64,7 +64,7 @@ class Basis(Expansion):
     def in_float32(self) -> tuple[float, Callable[[Array], Array]]:
         """The length of the error that float32 makes in a row's coordinates, and the function."""
         error = 3 * np.finfo(np.float32).eps * np.sqrt(np.vdot(self.whitening, self.whitening))
-        return float(error), combined_in_float32(self.kernel, self.landmarks, self.whitening)
+        return float(error), combined_in(np.float32, self.kernel, self.landmarks, self.whitening)
 
     def moments(self, rows: Array, weights: np.ndarray | None = None) -> Moments:
         basis = to_device_of(self, rows)

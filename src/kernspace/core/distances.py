@@ -131,10 +131,9 @@ class NegatedDistances:
         if is_bulk and isinstance(rows, np.ndarray) and isinstance(landmarks, np.ndarray):
             # Copying the rows to give them two more columns is quicker than two subtractions.
             extended = np.empty((width + 2, count), rows.dtype)
-            extended[:width], extended[width] = rows.T, 1
-            norms = np.einsum("ij,ij->j", extended[:width], extended[:width], out=extended[-1])
-            norms *= self.gamma
-            return (self._extended_landmarks @ extended).T, norms
+            extended[:width], extended[-1] = rows.T, 1
+            np.einsum("ij,ij->j", extended[:width], extended[:width], out=extended[width])
+            return (self.extended_landmarks @ extended).T, self.gamma * extended[width]
         norms = self.gamma * squared_norms(rows)
         result = self.products(rows)
         result -= self.norms
@@ -142,5 +141,7 @@ class NegatedDistances:
         return result, norms
 
     @cached_property
-    def _extended_landmarks(self) -> np.ndarray:
-        return np.column_stack([self.products.landmarks, -self.norms, -np.ones_like(self.norms)])
+    def extended_landmarks(self) -> np.ndarray:
+        """gamma [2y, -1, -|y|^2], whose product with [x, |x|^2, 1] is -gamma |x - y|^2."""
+        gammas = np.full_like(self.norms, self.gamma)
+        return np.column_stack([self.products.landmarks, -gammas, -self.norms])

@@ -16,6 +16,7 @@ from kernspace.core.arrays import (
     at_least,
     dense,
     exp_in_place,
+    lowest_exponent,
     namespace,
     on_host,
     products,
@@ -30,11 +31,6 @@ _PAIRWISE_ADVICE = (
     "A callable kernel takes two blocks of rows and returns every pair's value. For a function f "
     "of two rows, pass lambda A, B: sklearn.metrics.pairwise_kernels(A, B, metric=f)."
 )
-
-
-def _lowest_exponent(array: Array) -> float:
-    """Below this, exp and the products of its results reach denormals, which are far slower."""
-    return -40.0 if array.dtype == namespace(array).float32 else -300.0
 
 
 class Kernel(ABC):
@@ -105,16 +101,16 @@ class RBF(LocalKernel):
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         terms = self(rows, landmarks) * weights
-        return (2 * self.gamma) * _weighted_offsets(terms, rows, landmarks)
+        return (2 * self.gamma) * weighted_offsets(terms, rows, landmarks)
 
 
-def _weighted_offsets(weights: Array, rows: Array, landmarks: Array) -> Array:
+def weighted_offsets(weights: Array, rows: Array, landmarks: Array) -> Array:
     """sum_i weights[n, i] (y_i - x_n) for each row x_n."""
     return weights @ landmarks - namespace(rows).sum(weights, axis=1, keepdims=True) * rows
 
 
 def _exponentiated(exponents: NegatedDistances, rows: Array) -> Array:
-    return exp_in_place(exponents(rows, _lowest_exponent(rows)))
+    return exp_in_place(exponents(rows, lowest_exponent(rows)))
 
 
 @dataclass(frozen=True)
@@ -147,7 +143,7 @@ class Matern(LocalKernel):
             terms /= xp.where(radii > 0, radii, xp.full_like(radii, xp.inf))
         elif self.nu == 2.5:
             terms *= (1 + radii) / 3
-        return self._sharpness * _weighted_offsets(terms, rows, landmarks)
+        return self._sharpness * weighted_offsets(terms, rows, landmarks)
 
     @property
     def _sharpness(self) -> float:
@@ -155,7 +151,7 @@ class Matern(LocalKernel):
         return 4 * self.nu * self.gamma
 
     def _radii(self, negated_squares: NegatedDistances, rows: Array) -> Array:
-        squares = negated_squares(rows, -(_lowest_exponent(rows) ** 2))
+        squares = negated_squares(rows, -(lowest_exponent(rows) ** 2))
         squares *= -1
         if self.nu == 0.5:  # the root of a rounding error would put k(x, x) 1e-8 below 1
             squares -= 1e-12
@@ -180,7 +176,7 @@ class Laplacian(LocalKernel):
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         exponents = summed_differences(rows, landmarks, 1)
         exponents *= -self.gamma
-        if namespace(exponents).min(exponents) < (lowest := _lowest_exponent(exponents)):
+        if namespace(exponents).min(exponents) < (lowest := lowest_exponent(exponents)):
             exponents = at_least(exponents, lowest)
         return exp_in_place(exponents)
 

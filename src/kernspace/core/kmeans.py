@@ -3,18 +3,25 @@
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array, shifted, squared_norms, stack
+from kernspace.core.arrays import Array, shifted, slice_rows, squared_norms, stack
 from kernspace.core.distances import Products, typical_row
+from kernspace.core.splits import even_spans
+from kernspace.core.threads import parallel_map
 
 _SEEDING_ROUNDS = 5
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES = 2**17
 
 
 def kmeans(
-    sample: Array, count: int, rng: np.random.Generator, start: Array | None = None, steps: int = 2
+    sample: Array,
+    count: int,
+    rng: np.random.Generator,
+    start: Array | None = None,
+    steps: int = 2,
+    n_jobs: int | None = 1,
 ) -> Array:
     """Up to `count` centres, of which the first continue from `start`."""
-    finder = _NearestFinder(sample)
+    finder = _NearestFinder(sample, n_jobs)
     centres = sample[rng.integers(sample.shape[0], size=1)] if start is None else start
     n_kept = 0 if start is None else start.shape[0]
     nearest, distances = finder(centres)
@@ -87,7 +94,8 @@ def neighbourhood_means(rows: np.ndarray, centres: np.ndarray, size: int) -> np.
 class _NearestFinder:
     """centres -> each sample row's nearest centre and squared distance, in single precision."""
 
-    def __init__(self, sample: Array) -> None:
+    def __init__(self, sample: Array, n_jobs: int | None) -> None:
+        self.n_jobs = n_jobs
         self.origin = typical_row(sample) if sparse.issparse(sample) else sample[len(sample) // 2]
         centred = shifted(sample, self.origin)
         norms = squared_norms(centred)
@@ -101,15 +109,18 @@ class _NearestFinder:
     def __call__(self, centres: Array) -> tuple[np.ndarray, np.ndarray]:
         centres = self._single(shifted(centres, self.origin))
         halves = squared_norms(centres) / 2
-        size = max(1, _BLOCK_VALUES // centres.shape[0])
         # Row by row in memory, which is the order that argmax reads.
         with_centres = Products(centres) if sparse.issparse(centres) else lambda x: x @ centres.T
-        nearest, closeness = [], []
-        for at in range(0, self.rows.shape[0], size):
-            block = with_centres(self.rows[at : at + size])
+
+        def nearest_to(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            block = with_centres(slice_rows(self.rows, span))
             block -= halves
-            nearest.append(block.argmax(axis=1))
-            closeness.append(block[np.arange(len(block)), nearest[-1]])
-        distances = self.norms - 2 * np.concatenate(closeness)
+            nearest = block.argmax(axis=1)
+            return nearest, block[np.arange(len(block)), nearest]
+
+        spans = even_spans(len(self.norms), max(1, _BLOCK_VALUES // centres.shape[0]))
+        found = parallel_map(nearest_to, spans, self.n_jobs if len(spans) > 1 else 1)
+        nearest, closeness = map(np.concatenate, zip(*found, strict=True))
+        distances = self.norms - 2 * closeness
         distances[distances < 1e-6 * self.norms] = 0  # rounding, which would seed a centre twice
-        return np.concatenate(nearest), distances
+        return nearest, distances

@@ -50,7 +50,8 @@ def choose_landmarks(
         if follows_density:
             n_new = count - (0 if start is None else start.shape[0])
             start = evenly_drawn_seeds(sample, n_new - n_new // 5, rng, start)
-        return kmeans(sample, count, rng, start, steps=2 + (follows_density and wanted < cheap))
+        steps = 2 + (follows_density and wanted < cheap)
+        return kmeans(sample, count, rng, start, steps, rows.n_jobs)
     # The rest hold a sample x landmarks or sample x sample matrix.
     sample = sample[rng.permutation(sample.shape[0])[: max(3 * count, 2000)]]
     if method == "forward":

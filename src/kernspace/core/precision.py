@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from kernspace.core.arrays import Array, as_dtype, shifted
+from kernspace.core.bulk import fused_form
 from kernspace.core.distances import origin_among
 from kernspace.core.kernels import Kernel, LocalKernel
 
@@ -14,17 +15,21 @@ Precision = type[np.floating]
 
 def similarities_in(dtype: Precision, kernel: Kernel, landmarks: Array) -> Callable[[Array], Array]:
     """rows -> k(rows, landmarks) in this precision, for rows in host memory of any precision."""
-    origin = _origin(kernel, landmarks) if dtype == np.float32 else None
+    if fused := fused_form(kernel, landmarks, dtype):
+        return fused
+    origin = _origin(dtype, kernel, landmarks)
     return partial(_values, kernel.against(_rounded(landmarks, origin, dtype)), origin, dtype)
 
 
-def combined_in_float32(
-    kernel: Kernel, landmarks: Array, coefficients: np.ndarray
+def combined_in(
+    dtype: Precision, kernel: Kernel, landmarks: Array, coefficients: np.ndarray
 ) -> Callable[[Array], Array]:
-    """rows -> k(rows, landmarks) @ coefficients"""
-    origin = _origin(kernel, landmarks)
-    rounded = _rounded(landmarks, origin, np.float32), coefficients.astype(np.float32)
-    return partial(_values, kernel.combined(*rounded), origin, np.float32)
+    """rows -> k(rows, landmarks) @ coefficients, likewise."""
+    if fused := fused_form(kernel, landmarks, dtype):
+        return fused.combined(coefficients)
+    origin = _origin(dtype, kernel, landmarks)
+    rounded = _rounded(landmarks, origin, dtype), coefficients.astype(dtype, copy=False)
+    return partial(_values, kernel.combined(*rounded), origin, dtype)
 
 
 def float32_error(kernel: Kernel, landmarks: Array, coefficients: np.ndarray) -> float:
@@ -34,14 +39,16 @@ def float32_error(kernel: Kernel, landmarks: Array, coefficients: np.ndarray) ->
     """
     rows = landmarks[:: 1 + landmarks.shape[0] // 32]
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = combined_in_float32(kernel, landmarks, coefficients)(rows)
+        rounded = combined_in(np.float32, kernel, landmarks, coefficients)(rows)
         errors = rounded - kernel(rows, landmarks) @ coefficients
         return float(np.sqrt(np.mean(errors**2)))
 
 
-def _origin(kernel: Kernel, landmarks: Array) -> np.ndarray | None:
+def _origin(dtype: Precision, kernel: Kernel, landmarks: Array) -> np.ndarray | None:
     """Only differences matter to a local kernel, and an offset would use up the few digits."""
-    return origin_among(landmarks, kernel.gamma) if isinstance(kernel, LocalKernel) else None
+    if dtype == np.float32 and isinstance(kernel, LocalKernel):
+        return origin_among(landmarks, kernel.gamma)
+    return None
 
 
 def _values(

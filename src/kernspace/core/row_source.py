@@ -16,6 +16,7 @@ class RowSource(Protocol):
     categories: tuple[tuple[int, int], ...]
     names: Sequence[str] | None
     weights: np.ndarray | None
+    n_jobs: int | None
 
     def row_label(self, position: int) -> str: ...
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kernspace.core.arrays import Array, dense, to_device_of, to_host
+from kernspace.core.arrays import Array, dense, on_host, to_device_of, to_host
 from kernspace.core.moments import pooled
 
 
@@ -23,13 +23,13 @@ class Spread:
         count = rows.shape[0]
         weight = float(count if weights is None else weights.sum())
         shares = np.full(count, 1 / count) if weights is None else weights / (weight or 1.0)
-        if sparse.issparse(rows):
-            return cls(weight, *_sparse_moments(rows, shares))
-        if weights is None and isinstance(rows, np.ndarray):
+        if weights is None and on_host(rows):
             # Raw sums need no copy of the rows, and keep their digits unless a mean is large.
-            mean, squares = shares @ rows, np.einsum("ij,ij->j", rows, rows) / count
+            mean, squares = shares @ rows, _column_squares(rows) / count
             if (squares * (1 - 1e-3) >= mean**2).all() and np.isfinite(squares).all():
                 return cls(weight, mean, squares - mean**2)
+        if sparse.issparse(rows):
+            return cls(weight, *_sparse_moments(rows, shares))
         # Measured from one of the rows, offsets cannot cancel and a constant column gives 0.
         origin = rows[int(shares.argmax()), :]
         shares = to_device_of(shares, rows)
@@ -54,6 +54,13 @@ class Spread:
         """Standard deviations, with 0 for columns that vary only by rounding."""
         deviation = np.sqrt(self.variance)
         return np.where(deviation > 1e-15 * np.abs(self.mean), deviation, 0.0)
+
+
+def _column_squares(rows: Array) -> np.ndarray:
+    if not sparse.issparse(rows):
+        return np.einsum("ij,ij->j", rows, rows)
+    rows = rows.tocsr()
+    return np.bincount(rows.indices, np.square(rows.data), rows.shape[1])
 
 
 def _sparse_moments(rows: Array, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from kernspace.core.arrays import (
     squared_norms,
 )
 from kernspace.core.basis import Basis, Expansion
+from kernspace.core.bulk import in_bulk
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.moments import Moments
-from kernspace.core.precision import combined_in_float32, float32_error
+from kernspace.core.precision import combined_in, float32_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +85,28 @@ class Subspace(Expansion):
         return self.kernel.combined(self.landmarks, self.coefficients)
 
     @cached_property
-    def float32_scores(self) -> Callable[[Array], Array] | None:
-        """`scores` in float32 arithmetic, if that gives every component to four digits."""
-        kernel, landmarks, coefficients = self.kernel, self.landmarks, self.coefficients
-        if not (kernel.takes_float32 and self.variances.all()):
-            return None
-        if not float32_error(kernel, landmarks, coefficients) < 1e-4 * self.variances.min() ** 0.5:
-            return None
-        return partial(_rounded_scores, self, combined_in_float32(kernel, landmarks, coefficients))
+    def in_bulk(self) -> "Subspace":
+        """The same subspace, for the dense blocks of a large table."""
+        return replace(self, kernel=in_bulk(self.kernel))
+
+    @cached_property
+    def allows_float32(self) -> bool:
+        """Whether float32 arithmetic gives every component to four digits."""
+        if not (self.kernel.takes_float32 and self.variances.all()):
+            return False
+        error = float32_error(self.kernel, self.landmarks, self.coefficients)
+        return bool(error < 1e-4 * self.variances.min() ** 0.5)
+
+    def rounded_scores(self, rows: Array) -> Array:
+        """`scores` in float32 arithmetic, unless these rows are beyond its range."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = minus_row(self._rounded_products(rows), self.mean_scores.astype(np.float32))
+            is_in_range = np.isfinite(np.vdot(scores, scores))
+        return scores if is_in_range else self.scores(rows.astype(np.float64))
+
+    @cached_property
+    def _rounded_products(self) -> Callable[[Array], Array]:
+        return combined_in(np.float32, self.kernel, self.landmarks, self.coefficients)
 
     def scores_and_errors(self, rows: Array) -> tuple[Array, Array]:
         """Scores, and each row's squared distance from the subspace."""
@@ -138,13 +153,6 @@ class Subspace(Expansion):
         return replace(
             self, coefficients=self.coefficients * signs, mean_scores=self.mean_scores * signs
         )
-
-
-def _rounded_scores(subspace: Subspace, products: Callable[[Array], Array], rows: Array) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores = minus_row(products(rows), subspace.mean_scores.astype(np.float32))
-        is_in_range = np.isfinite(np.vdot(scores, scores))
-    return scores if is_in_range else subspace.scores(rows.astype(np.float64))
 
 
 def largest_entries(scores: np.ndarray) -> np.ndarray:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from scipy import sparse
 
 from kernspace.core.arrays import Array, to_device_of, to_host
+from kernspace.core.bulk import is_bulk
 from kernspace.core.diffusion import Diffusion
 from kernspace.core.kernels import Cosine, Linear
 from kernspace.core.subspace import Subspace
 from kernspace.rows.blocks import Rows
 
-_BULK_ROWS = 4096
+_FEWEST_FLOAT32_ROWS = 4096
 
 
 def map_subspace(
@@ -21,11 +23,17 @@ def map_subspace(
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
     width = subspace.n_landmarks
-    if rows.n_rows >= _BULK_ROWS and method is Subspace.scores:
+
+    def suited_to(block: Array) -> Subspace:
+        if is_bulk(rows.n_rows, rows.n_columns) and isinstance(block, np.ndarray):
+            return subspace.in_bulk
+        return to_device_of(subspace, block)
+
+    if rows.n_rows >= _FEWEST_FLOAT32_ROWS and method is Subspace.scores:
         if isinstance(subspace.kernel, Linear | Cosine):  # their landmarks are summed beforehand
             width = subspace.n_components
             if sparse.issparse(subspace.landmarks):  # then sparse rows are never made dense
                 rows = rows.in_larger_blocks(8)
-        if rows.is_host_float32 and subspace.float32_scores:
-            return rows.keeping_float32().map(subspace.float32_scores, width=width)
-    return rows.map(lambda x: method(to_device_of(subspace, x), x), width=width)
+        if rows.is_host_float32 and subspace.allows_float32:
+            rows, method = rows.keeping_float32(), Subspace.rounded_scores
+    return rows.map(lambda x: method(suited_to(x), x), width=width)

@@ -1,0 +1,81 @@
+"""Arrays to and from the RBF kernel's compiled loops. Import this only where they are run."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from kernspace.core import rbf_loops
+from kernspace.core.arrays import Array, dense, lowest_exponent
+from kernspace.core.distances import NegatedDistances
+from kernspace.core.simd import VECTOR_BYTES, padded
+
+_TO_BASE_TWO = 1 / np.log(2)
+
+
+class FusedRBF:
+    """K = k(rows, landmarks) and its products in one precision, for host rows in any."""
+
+    def __init__(self, landmarks: np.ndarray, gamma: float, dtype: type[np.floating]) -> None:
+        landmarks = landmarks.astype(np.float64, copy=False)
+        distances = NegatedDistances(landmarks, gamma)
+        factors = padded(_TO_BASE_TWO * distances.extended_landmarks, dtype)
+        self._dtype, self._count, self._padded_count = dtype, len(landmarks), len(factors)
+        self._width = VECTOR_BYTES // factors.itemsize
+        self._landmarks = rbf_loops.Landmarks(
+            np.zeros(landmarks.shape[1]) if distances.centre is None else distances.centre,
+            float(_TO_BASE_TWO * gamma),
+            factors,
+            np.full((1, self._width), _TO_BASE_TWO * lowest_exponent(factors), dtype),
+            distances.far,
+            np.ascontiguousarray(landmarks[distances.far]),
+        )
+
+    def __call__(self, rows: Array) -> np.ndarray:
+        return self._projected(np.empty((0, 0), self._dtype), 0, self._count, rows)[1]
+
+    def combined(self, coefficients: np.ndarray) -> Callable[[Array], np.ndarray]:
+        """rows -> K @ coefficients"""
+        return partial(self._combined, self._transposed(coefficients), coefficients.shape[1])
+
+    def sums(
+        self, whitening: np.ndarray, origin: np.ndarray
+    ) -> Callable[[Array, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """(rows, shares) -> K'SZ, Z'S1 and (Z + origin) @ origin
+
+        Z is K @ whitening - origin, and S has the shares on its diagonal.
+        """
+        shifts = padded(origin[:, None], self._dtype).ravel()
+        return partial(self._sums, self._transposed(whitening), shifts, len(origin))
+
+    def _combined(self, coefficients: np.ndarray, n_columns: int, rows: Array) -> np.ndarray:
+        return self._projected(coefficients, n_columns, 0, rows)[0]
+
+    def _projected(
+        self, coefficients: np.ndarray, n_combined: int, n_values: int, rows: Array
+    ) -> list[np.ndarray]:
+        """So many columns of K @ coefficients.T, and of K."""
+        count, width = rows.shape[0], self._width
+        n_vectors = -(-count // width)
+        results = [np.empty((n, n_vectors, width), self._dtype) for n in (n_combined, n_values)]
+        rbf_loops.project(self._plain(rows), self._landmarks, coefficients, *results)
+        return [x.reshape(len(x), n_vectors * width)[:, :count].T for x in results]
+
+    def _sums(
+        self, whitening: np.ndarray, origin: np.ndarray, rank: int, rows: Array, shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        products, offsets = np.zeros((self._padded_count, len(origin))), np.zeros(len(origin))
+        with_origin, shares = np.zeros(len(shares), self._dtype), shares.astype(self._dtype)
+        rows, sums = self._plain(rows), (products, offsets, with_origin)
+        rbf_loops.sum_products(rows, shares, self._landmarks, whitening, origin, *sums)
+        return products[: self._count, :rank], offsets[:rank], with_origin
+
+    def _transposed(self, coefficients: np.ndarray) -> np.ndarray:
+        return padded(coefficients.T, self._dtype, self._padded_count)
+
+    def _plain(self, rows: Array) -> np.ndarray:
+        """In one form, since each other layout or flag would compile the loops again."""
+        rows = dense(rows)
+        plain = np.ascontiguousarray(rows, None if rows.dtype == self._dtype else np.float64).view()
+        plain.flags.writeable = False
+        return plain

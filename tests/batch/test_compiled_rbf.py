@@ -1,0 +1,100 @@
+"""The RBF kernel's compiled loops against the literal formula, and large tables that use them."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from kernspace import KernelPCA, load
+from kernspace.core.fused_rbf import FusedRBF
+
+N_ROWS = 40_000
+TOLERANCE = {np.float32: 2e-5, np.float64: 1e-13}
+
+
+def literal(rows, landmarks, gamma):
+    return np.exp(-gamma * ((rows[:, None] - landmarks) ** 2).sum(axis=2))
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("seed", range(12))
+def test_values_and_products_of_any_shape(seed, dtype):
+    rng = np.random.default_rng(seed)
+    n_rows = [0, 1, 15, 17, 400, 401, 1000][seed % 7]
+    n_columns, n_landmarks, rank = rng.integers(1, [40, 70, 20])
+    offset, gamma, close = 1e6 * (seed % 2), 1 / n_columns, {"atol": TOLERANCE[dtype], "rtol": 0}
+    rows, landmarks = (offset + rng.normal(size=(n, n_columns)) for n in (n_rows, n_landmarks))
+    whitening, origin = rng.normal(size=(n_landmarks, rank)) / 8, rng.normal(size=rank) / 4
+    shares = rng.random(n_rows) / (n_rows + 1)
+
+    fused, values = FusedRBF(landmarks, gamma, dtype), literal(rows, landmarks, gamma)
+    assert fused(rows).dtype == dtype
+    np.testing.assert_allclose(fused(rows), values, **close)
+    np.testing.assert_allclose(fused.combined(whitening)(rows), values @ whitening, **close)
+    products, offsets, with_origin = fused.sums(whitening, origin)(rows, shares)
+    coordinates = values @ whitening - origin
+    np.testing.assert_allclose(products, (values.T * shares) @ coordinates, **close)
+    np.testing.assert_allclose(offsets, shares @ coordinates, **close)
+    np.testing.assert_allclose(with_origin, values @ whitening @ origin, **close)
+
+
+@pytest.mark.parametrize(("dtype", "lowest"), [(np.float32, 40), (np.float64, 300)])
+def test_the_exponential_is_exact_to_rounding_and_stops_at_its_floor(dtype, lowest):
+    squares = np.linspace(0, 2 * lowest, 10_001)
+    values = FusedRBF(np.zeros((1, 1)), 1.0, dtype)(np.sqrt(squares)[:, None])[:, 0]
+    exponents = np.minimum(squares, lowest)
+    errors = np.abs(values * np.exp(exponents) - 1)
+    assert np.all(errors < 3 * np.finfo(dtype).eps * (1 + exponents))
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_a_far_cluster_keeps_its_digits(rng, dtype):
+    rows = rng.normal(size=(101, 3))
+    rows[::10] += 1e7
+    values = FusedRBF(rows[:33], 0.2, dtype)(rows)
+    np.testing.assert_allclose(values, literal(rows, rows[:33], 0.2), atol=TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_a_large_table_gets_what_its_parts_get(rng, form):
+    X = rng.normal(size=(N_ROWS, 5)) + 50
+    model = KernelPCA(3).fit(form(X))
+    for method in (model.transform, model.reconstruction_error):
+        np.testing.assert_allclose(method(form(X))[:500], method(X[:500]), atol=1e-11)
+    rounded = model.transform(form(X.astype(np.float32)))
+    assert rounded.dtype == np.float32
+    np.testing.assert_allclose(rounded, model.transform(X), atol=1e-4)
+
+
+def test_a_large_fit_repeats_and_is_saved_like_any_other(rng, tmp_path):
+    X = rng.normal(size=(N_ROWS, 5))
+    model = KernelPCA(3).fit(X)
+    scores = model.transform(X)
+    model.save(tmp_path / "model.ks")
+    for other in (
+        KernelPCA(3).fit(X),
+        load(tmp_path / "model.ks"),
+        pickle.loads(pickle.dumps(model)),
+    ):
+        np.testing.assert_array_equal(other.transform(X), scores)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "matern", "poly", "cosine"])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e200])
+def test_a_bad_value_that_only_the_pass_meets_is_named(rng, kernel, value):
+    X = rng.normal(size=(N_ROWS, 120 if kernel == "cosine" else 1))
+    X[31_234, 0] = value
+    with pytest.raises(ValueError, match="row 31234, column 0"):
+        KernelPCA(2, kernel=kernel, gamma=0.5).fit(X)
+
+
+def test_a_small_table_does_not_load_numba():
+    code = (
+        "import sys, numpy as np; from kernspace import KernelPCA;"
+        "KernelPCA().fit_transform(np.random.default_rng(0).normal(size=(20_000, 8)));"
+        "print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
