@@ -79,11 +79,13 @@ def historian(data: Path):
 
 
 @cache
-def air(data: Path):
+def air(data: Path, has_analysers=False):
     """The first 1,350 rows and the rest. Those in which the sensor array is dead are faulty."""
     table = pd.read_csv(data / "air" / "air.csv.gz", sep=";", decimal=",", usecols=range(2, 15))
-    table = table.dropna().filter(regex=r"^(?!.*\(GT\))")
-    return Record(table[:1350], table[1350:], (table[1350:] == -200).all(axis=1).to_numpy())
+    table = table.dropna()
+    array = table.filter(regex=r"^(?!.*\(GT\))")
+    rows = table if has_analysers else array
+    return Record(rows[:1350], rows[1350:], (array[1350:] == -200).all(axis=1).to_numpy())
 
 
 @cache

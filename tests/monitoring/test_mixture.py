@@ -40,6 +40,21 @@ def test_a_window_is_matched_by_the_entries_that_it_has(n_windows, modes, rng):
         )
 
 
+@pytest.mark.parametrize("n_entries", [5, 6])
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_single_precision_never_changes_a_mode(n_entries, offset, modes, rng):
+    weights, means, covariances = modes
+    means = means[:, :n_entries] + [[0], [offset], [offset]]
+    covariances = covariances[:, :n_entries, :n_entries]
+    windows = offset + 3 * rng.normal(size=(3000, n_entries))
+    chances = [
+        np.log(weight) + stats.multivariate_normal(mean, covariance).logpdf(windows)
+        for weight, mean, covariance in zip(weights, means, covariances, strict=True)
+    ]
+    match = ModeMixture.of(weights, means, covariances).match(windows)
+    np.testing.assert_array_equal(match.modes, np.argmax(chances, axis=0))
+
+
 def test_leaving_a_sensor_out_gives_its_mean_given_the_others(modes, rng):
     windows, sensors = 4 * rng.normal(size=(30, 6)), np.array([[0, 3], [1, 4], [2, 5]])
     windows[:10, 1] = windows[12, 0] = windows[13, [2, 4]] = np.nan

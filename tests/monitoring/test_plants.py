@@ -63,8 +63,9 @@ def test_a_historian_with_status_text_and_a_flat_tag_that_moves(data):
     assert pd.Timedelta(0) <= delays[0] <= pd.Timedelta(minutes=15)
 
 
-def test_the_dead_rows_of_a_gas_sensor_array_alarm(data):
-    record = plants.air(data)
+@pytest.mark.parametrize("has_analysers", [False, True])
+def test_the_dead_rows_of_a_gas_sensor_array_alarm(has_analysers, data):
+    record = plants.air(data, has_analysers)
     assert KernelMonitor().fit(record.training).statistics(record.run).alarm[record.is_faulty].all()
 
 

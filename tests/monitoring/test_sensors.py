@@ -1,5 +1,8 @@
 """Sensors as they really are: gaps, placeholders, rounding, set-points and text."""
 
+from itertools import groupby
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +11,7 @@ import pytest
 from benchmarks.processes import process
 from kernspace import KernelMonitor
 from kernspace.exceptions import DriftWarning, IgnoredColumnWarning, OutlierWarning
+from kernspace.monitoring.habits import Habits
 
 FAULT = np.array([1.0, 0, 0, 0, 0, 0])
 
@@ -173,9 +177,10 @@ def test_a_reading_that_only_looks_like_a_placeholder_is_kept(rng):
     assert alarm_rate(KernelMonitor().fit(X), X) < 0.03
 
 
-def test_rows_of_placeholders_are_not_learned_and_alarm_later(draw):
+@pytest.mark.parametrize("n_failed", [4, 6])
+def test_rows_of_placeholders_are_not_learned_and_alarm_later(n_failed, draw):
     X, run = 20 + draw(1000), 20 + draw(300)
-    X[300:320] = run[100:140] = -200
+    X[300:320, :n_failed] = run[100:140, :n_failed] = -200
     with pytest.warns(OutlierWarning, match="Took -200 for a missing reading"):
         monitor = KernelMonitor().fit(X)
     assert monitor.statistics(run).alarm[100:140].all()
@@ -213,14 +218,44 @@ def test_a_counter_is_not_watched(draw, rng):
     assert alarm_rate(monitor, X[1000:]) < 0.03
 
 
-def test_training_on_a_random_walk_warns_that_the_rate_will_not_hold(rng):
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("n_columns", [1, 5])
+def test_training_on_a_random_walk_warns_that_the_rate_will_not_hold(n_columns, seed):
+    walk = np.random.default_rng(seed).normal(size=(1000, n_columns)).cumsum(axis=0)
     with pytest.warns(DriftWarning, match="will not hold once they leave the range"):
-        KernelMonitor().fit(rng.normal(size=(1000, 5)).cumsum(axis=0))
+        KernelMonitor(n_landmarks=20).fit(walk)
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_cycle_is_no_drift(draw):
-    KernelMonitor().fit(draw(1440) + 5 * np.sin(np.arange(1440) / 23)[:, None])
+@pytest.mark.parametrize("shape", [np.sin, lambda x: np.sin(x / 4), lambda x: x // 21 % 2])
+def test_a_cycle_or_a_change_of_mode_is_no_drift(shape, draw):
+    KernelMonitor().fit(draw(1440) + 5 * shape(np.arange(1440) / 23)[:, None])
+
+
+@pytest.mark.parametrize(
+    ("index", "label"),
+    [
+        (range(1000, 1400), "row 1077"),
+        (pd.date_range("2025-03-01", periods=400, freq="min"), "2025-03-01 01:17:00"),
+    ],
+)
+def test_findings_name_rows_as_their_table_does(index, label, draw):
+    X = pd.DataFrame(draw(400), index)
+    X.iloc[77, 1] = -9999
+    with pytest.warns(OutlierWarning, match=f"such as {label}, column 1"):
+        KernelMonitor().fit(X)
+
+
+@pytest.mark.parametrize("block_rows", [1, 7, 500])
+def test_silences_and_rests_are_measured_across_blocks(block_rows, rng):
+    X = with_gaps(rng.integers(2, size=(500, 3)), 0.4, rng)
+    blocks = np.split(X, range(block_rows, 500, block_rows))
+    habits = Habits.of(SimpleNamespace(n_columns=3, blocks=lambda: blocks), np.empty((0, 3)))
+    is_resting = pd.DataFrame(X).ffill().diff().to_numpy() == 0
+    for tally, flags in [(habits.silences, np.isnan(X)), (habits.rests, is_resting)]:
+        streaks = [[len(list(x)) for flag, x in groupby(column) if flag] for column in flags.T]
+        assert tally.count.tolist() == list(map(len, streaks))
+        assert tally.longest.tolist() == list(map(max, streaks))
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -11,7 +11,7 @@ from benchmarks.monitor_peers import PEERS, Peer
 from benchmarks.processes import process, with_bias, with_detachment
 from kernspace import KernelMonitor
 from kernspace.core.splits import contiguous_folds
-from kernspace.monitoring.limits import limit_for
+from kernspace.monitoring.limits import cautious_rate, limit_for
 
 
 def alarm_rate(monitor, X):
@@ -97,6 +97,13 @@ def test_a_limit_is_passed_at_its_rate_whatever_the_law(rate, rng):
     assert stats.pareto(3).sf(limits).mean() == pytest.approx(rate, rel=0.25)
 
 
+def test_the_rate_is_lowered_only_if_stretches_disagree(rng):
+    values = rng.chisquare(5, 10_000)
+    assert cautious_rate(values, 0.01, 1) == 0.01
+    values[2000:3000] *= 2
+    assert 0.002 < cautious_rate(values, 0.01, 1) < 0.006
+
+
 def test_folds_hold_every_row_out_once_and_keep_the_gap():
     folds = list(contiguous_folds(103, 4, gap=2, blocks_per_fold=3))
     assert sorted(np.concatenate([held_out for _, held_out in folds])) == list(range(103))
@@ -121,7 +128,13 @@ def test_unrelated_columns_hide_few_faults(rng):
         np.hstack([rows, rng.normal(size=(len(rows), 60))])
         for rows in (draw(2000), with_bias(draw(500), rng))
     )
-    assert alarm_rate(KernelMonitor().fit(X), faulty) > 0.8
+    assert alarm_rate(KernelMonitor().fit(X), faulty) > 0.9
+
+
+def test_a_fault_in_one_of_many_unrelated_columns_is_found_too(rng):
+    X = np.hstack([process("curved", 8, rng)(2500), rng.normal(size=(2500, 60))])
+    X[2000:, 30] += 10
+    assert alarm_rate(KernelMonitor().fit(X[:2000]), X[2000:]) > 0.95
 
 
 def test_relations_are_trusted_less_in_a_plant_with_slow_unmeasured_causes(rng):
@@ -160,6 +173,13 @@ def test_a_sensor_that_stays_in_range_but_breaks_a_relation_is_blamed(rng):
     X[1000:, 5] += 0.3 * X[:, 5].std()
     parts = KernelMonitor(lags=1).fit(X[:1000]).contributions(X[1000:])
     assert np.mean(parts.argmax(axis=1) == 5) > 0.9
+
+
+def test_a_sensor_that_is_known_for_spikes_is_less_of_a_suspect(rng):
+    X = rng.normal(size=(6000, 1)) + 0.1 * rng.normal(size=(6000, 6))
+    X[500::1000, 0] += 5
+    fault = X[:200] + np.array([1.5, 1, 0, 0, 0, 0])
+    assert np.mean(KernelMonitor().fit(X).contributions(fault).argmax(axis=1) == 1) > 0.9
 
 
 def test_a_sensor_that_leaves_a_curve_is_blamed(rng):

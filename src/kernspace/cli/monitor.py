@@ -141,11 +141,18 @@ def accept(
 
 
 def _read(table: "Table", missing: Missing) -> "Timed":
+    from kernspace.cli.monitor_feed import time_labels
     from kernspace.monitoring.clock import Timed
 
     clock = table.clock if table.clock and table.clock.is_ordered else None
     rows, carried = read_all(table, missing, clock.columns if clock else ())
-    return Timed(rows, clock.times(carried) if clock else None)
+    if clock is None:
+        return Timed(rows, None)
+
+    def label(position: int) -> str:
+        return f"{rows.row_label(position)} ({time_labels(clock, carried[position])[0]})"
+
+    return Timed(rows.labelled(label), clock.times(carried))
 
 
 def _load(path: Path) -> Any:

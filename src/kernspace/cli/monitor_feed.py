@@ -16,6 +16,7 @@ from kernspace.monitoring.run import Verdicts, Wanted
 from kernspace.monitoring.statistics import Statistics
 from kernspace.persistence.atomic import replacing
 from kernspace.tables.chunks import Chunk
+from kernspace.tables.columns.clock import Clock
 from kernspace.tables.table import Table
 
 _N_LEADING = 3
@@ -51,14 +52,14 @@ class MonitorFeed:
             return
         model, clock, first_row = self.model, self.clock, self.model._run.n_rows
         rows = Timed(self.table.rows(chunk.values), clock.times(chunk.carried) if clock else None)
-        wanted = Wanted(contributions=True, expected=self.report is not None)
+        wanted = Wanted(contributions=True, expected=self.report is not None, events=True)
         verdicts = model._judge_live(rows, wanted)
         self._write_rows(chunk, verdicts)
         self._write_events(chunk, verdicts.changes, first_row)
         self._note_dead_sensors(verdicts.changes)
         if self.report:
             readings, expected = map(model._decoded, (verdicts.readings, verdicts.expected))
-            times = _time_labels(clock.text(chunk.carried)) if clock else None
+            times = time_labels(clock, chunk.carried) if clock else None
             verdicts = verdicts._replace(readings=readings, expected=expected)
             self.report.history.add(verdicts, times, model._run.events.open_events)
 
@@ -121,6 +122,7 @@ class MonitorFeed:
         return [self.table.features[j] for j in sensors]
 
 
-def _time_labels(texts: pl.Series) -> list[str]:
-    """Without a fraction of a second that is all zeros."""
-    return texts.fill_null("").str.replace(r"(:\d\d)\.0+($|[Z+-])", "${1}${2}").to_list()
+def time_labels(clock: Clock, carried: pl.DataFrame) -> list[str]:
+    """The rows' times as text, without a fraction of a second that is all zeros."""
+    texts = clock.text(carried).fill_null("")
+    return texts.str.replace(r"(:\d\d)\.0+($|[Z+-])", "${1}${2}").to_list()

@@ -39,7 +39,7 @@ def blame_shares(detector: Detector, windows: np.ndarray, n_sensors: int) -> np.
     Otherwise several moved together and vouch for each other, so each gets its term of the
     distance, as a multiple of what that term usually is.
     """
-    values = detector.standardized(windows)
+    detector, values = detector.for_blame, detector.standardized(windows)
     mixture, sensors = detector.mixture, detector.sensor_entries
     modes, distances, _ = match = mixture.match(values)
     falls, is_usual = np.empty(values.shape), distances <= detector.limits[0]
@@ -63,6 +63,7 @@ def blame_shares(detector: Detector, windows: np.ndarray, n_sensors: int) -> np.
 
 def usual_terms(detector: Detector, values: np.ndarray) -> np.ndarray:
     """For `Detector.usual_terms`, from standardised windows of normal operation."""
+    detector = detector.for_blame
     means = _terms(detector, detector.mixture.match(values)).mean(axis=0)
     return means.clip(_LEAST_TERM)
 

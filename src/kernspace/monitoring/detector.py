@@ -34,6 +34,8 @@ class Detector:
     """The means in normal operation, with values past the limits counted as at them."""
     usual_terms: np.ndarray
     """Each column's mean term of the distance, in normal operation."""
+    spike_noise: np.ndarray
+    """For each column, in its own units: the variance that would make its usual spikes ordinary."""
     rounding: np.ndarray | None = None
     """The variance that `with_rounding` has added to each entry."""
 
@@ -58,6 +60,19 @@ class Detector:
         """(2, columns): the readings that the smoothed past takes as they are."""
         lowest, highest = self.mixture.means.min(axis=0), self.mixture.means.max(axis=0)
         return self.latest_rows(np.array([lowest - _REMEMBERED_REACH, highest + _REMEMBERED_REACH]))
+
+    @cached
+    def coarseness(self) -> np.ndarray | None:
+        """The steps of `with_rounding`, in standard deviations."""
+        return None if self.rounding is None else np.sqrt(12 * self.rounding[: self.n_columns])
+
+    @cached
+    def for_blame(self) -> "Detector":
+        """A spike still alarms, but a sensor that is known for spikes is less of a suspect."""
+        if not self.spike_noise.any():
+            return self
+        noise = np.resize(self.spike_noise, len(self.scale)) / self.scale**2
+        return replace(self, mixture=self.mixture.widened(noise))
 
     def standardized(self, windows: np.ndarray) -> np.ndarray:
         values = (windows - self.centre) / self.scale
@@ -131,6 +146,7 @@ class Detector:
             scale=scale,
             mixture=mixture,
             usual_terms=np.maximum(self.usual_terms, other.usual_terms),
+            spike_noise=np.maximum(self.spike_noise, other.spike_noise),
             kernel_errors=(*self.kernel_errors, *scaled),
             kernel_of_mode=np.append(
                 self.kernel_of_mode, other.kernel_of_mode + len(self.kernel_errors)

@@ -1,4 +1,4 @@
-"""Alarms at a known false-alarm rate, with the sensors to blame."""
+"""The monitor: its parameters, and learning normal operation."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -8,30 +8,25 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kernspace.base import checks
-from kernspace.base.estimator import atomic, framed_like
-from kernspace.base.incremental import Incremental
-from kernspace.core.arrays import Array, is_lazy
+from kernspace.base.estimator import atomic
+from kernspace.core.arrays import Array
 from kernspace.core.kernels import Kernel
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
-from kernspace.core.wording import column_label, listed
-from kernspace.exceptions import FrozenSensorWarning
-from kernspace.monitoring.clock import with_times
+from kernspace.core.wording import column_label
+from kernspace.monitoring.clock import row_labels, with_times
 from kernspace.monitoring.detector import Detector
-from kernspace.monitoring.events import event_table
-from kernspace.monitoring.feeding import judged_rows
 from kernspace.monitoring.findings import findings
+from kernspace.monitoring.live import LiveJudging
 from kernspace.monitoring.plan import MonitorPlan
-from kernspace.monitoring.run import Run, Verdicts, Wanted
+from kernspace.monitoring.run import Run
 from kernspace.monitoring.schema import MONITOR
-from kernspace.monitoring.statistics import Statistics
 from kernspace.monitoring.survey import survey
 from kernspace.monitoring.training import train
 from kernspace.rows.encoding import MissingCells
-from kernspace.rows.values import LARGEST_VALUE
 
 
-class KernelMonitor(OutlierMixin, Incremental):
+class KernelMonitor(OutlierMixin, LiveJudging):
     """A process monitor, fitted on normal operation. Rows are in time order.
 
     Normal operation is learned as a few modes, each a Gaussian with a noise floor for every
@@ -109,9 +104,6 @@ class KernelMonitor(OutlierMixin, Incremental):
     _schema = MONITOR
     _ADJUSTABLE = ("n_jobs",)
 
-    offset_ = -1.0
-    _run: Run
-
     def __init__(
         self,
         false_alarm_rate: float = 0.01,
@@ -186,173 +178,6 @@ class KernelMonitor(OutlierMixin, Incremental):
         self._start(self._run.joined(self._learned(X, self._fitted_plan(), reset=False)))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Label each row as normal or as an alarm.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            +1 for a normal row and -1 for an alarm.
-        """
-        return np.where(self.decision_function(X) < 0, -1, 1)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """How far each row is below the limits.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            `score_samples` + 1, which is negative for an alarm.
-        """
-        return self.score_samples(X) - self.offset_
-
-    def score_samples(self, X: Any) -> np.ndarray:
-        """How normal each row is: higher is more normal.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Minus the larger of T2 and SPE, each as a multiple of its limit.
-        """
-        return -Statistics.of(*self._judge_apart(X, Wanted(), refuses_infinity=True)[:2]).ratio
-
-    def statistics(self, X: Any) -> Statistics:
-        """T2, SPE, their limits and the alarm for each row of X, as a run of its own.
-
-        The lags of its first rows count as missing.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        Statistics
-            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
-        """
-        return Statistics.of(*self._judge_apart(X, Wanted())[:2])
-
-    def contributions(self, X: Any) -> Any:
-        """Each column's part in the statistics, in multiples of their limits.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        ndarray or data frame of shape (n_rows, n_columns)
-            The largest in a row is the column to suspect. A data frame gives one back.
-        """
-        verdicts = self._judge_apart(X, Wanted(contributions=True))
-        return framed_like(_in_memory(X), verdicts.contributions, self._names)
-
-    def expected(self, X: Any) -> Any:
-        """What each sensor should read, given the others, in its own units.
-
-        Where a row is an alarm, the sensors to blame are left out first, so that they do not
-        spoil the expected values of the rest.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        ndarray or data frame of shape (n_rows, n_columns)
-            A value for every cell, also a missing one. A text column gets its likeliest level.
-        """
-        expected = self._judge_apart(X, Wanted(expected=True)).expected
-        return self._as_input(_in_memory(X), self._decoded(expected))
-
-    def events(self, X: Any) -> Any:
-        """The events in X: each is one fault, however many of its rows are alarms.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            Rows in time order, judged as a run of their own.
-
-        Returns
-        -------
-        data frame or record array
-            A row for each event, in the order of opening. `start` and `end` are the positions of
-            its first and last row, and `opened` is the row at which the evidence sufficed.
-            `peak` is the highest statistic as a multiple of its limit. `sensors` lists the names
-            or numbers of the columns to blame, the likeliest first. `standing` says whether it
-            lasted for over 100 rows. `kind` is "process", or else "dead", "frozen" or "moved"
-            for a fault of a sensor, which has no peak. A data frame gives one back.
-        """
-        self._require_fitted()
-        run, verdicts = self._judge(self._run.restarted(learns=False), X, Wanted(events=True))
-        closed = [change.event for change in verdicts.changes if change.what == "closed"]
-        return event_table([*closed, *run.events.open_events], self._names, X)
-
-    def update(self, X: Any) -> Statistics:
-        """`statistics` for the next rows of the live run; with a `half_life`, it learns too.
-
-        Lags, smoothing and events go on from the previous call, so batches may have any size.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            The next rows of the live run. One row may have shape (n_columns,).
-
-        Returns
-        -------
-        Statistics
-            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
-        """
-        return Statistics.of(*self._judge_live(X, Wanted())[:2])
-
-    def update_and_explain(self, X: Any) -> tuple[Statistics, Any]:
-        """As `update`, with the `contributions` of the same rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_columns)
-            The next rows of the live run. One row may have shape (n_columns,).
-
-        Returns
-        -------
-        statistics : Statistics
-            The arrays `t2`, `spe`, `t2_limit`, `spe_limit` and `alarm`, each of shape (n_rows,).
-        contributions : ndarray or data frame of shape (n_rows, n_columns)
-            The largest in a row is the column to suspect. A data frame gives one back.
-        """
-        verdicts = self._judge_live(X, Wanted(contributions=True))
-        contributions = framed_like(_in_memory(X), verdicts.contributions, self._names)
-        return Statistics.of(*verdicts[:2]), contributions
-
-    def reset(self) -> Self:
-        """Start a new live run: clear lags, smoothing and events, and keep what was learned.
-
-        Returns
-        -------
-        self
-        """
-        self._require_fitted()
-        self._run = self._run.restarted(learns=True)
-        return self
-
     @property
     def t2_limit_(self) -> float:
         return float(self._detector.limits[0])
@@ -364,11 +189,6 @@ class KernelMonitor(OutlierMixin, Incremental):
     @property
     def n_modes_(self) -> int:
         return len(self._detector.mixture.means)
-
-    @property
-    def open_events_(self) -> np.recarray:
-        self._require_fitted()
-        return event_table(self._run.events.open_events, self._names, None)
 
     @property
     def n_components_(self) -> int:
@@ -409,11 +229,6 @@ class KernelMonitor(OutlierMixin, Incremental):
             checks.seed(self.random_state),
         )
 
-    def _fitted_plan(self) -> MonitorPlan:
-        """The limits hold only for the settings of `fit`, so a later change is refused."""
-        self._params_were_adjusted()
-        return self._run.plan
-
     @property
     def _detector(self) -> Detector:
         self._require_fitted()
@@ -426,7 +241,7 @@ class KernelMonitor(OutlierMixin, Incremental):
         surveyed = survey(rows, times, plan)
         detector, excursion = train(surveyed, sources, plan, rows.n_jobs)
         labels = [column_label(j, self._names) for j in range(self.n_features_in_)]
-        found = list(findings(surveyed, excursion, sources, labels, plan))
+        found = list(findings(surveyed, excursion, sources, labels, row_labels(X, rows), plan))
         for message, category in found:
             if category:
                 warn(message, category)
@@ -441,50 +256,3 @@ class KernelMonitor(OutlierMixin, Incremental):
             + run.trained.mixture.costs.tobytes()
             + run.trained.limits.tobytes()
         )
-
-    def _decoded(self, values: np.ndarray) -> np.ndarray:
-        """Encoded rows with a column for each of the user's, in which a level is its number."""
-        return self._encoder.decode(values) if self._encoder else values
-
-    def _judge(
-        self, run: Run, X: Any, wanted: Wanted, refuses_infinity: bool = False
-    ) -> tuple[Run, Verdicts]:
-        if self._is_plain(X, reset=False) and X.shape == (1, self.n_features_in_):
-            row = X.astype(float)
-            if not (self._encoder or np.count_nonzero(np.abs(row) > LARGEST_VALUE)):
-                return run.after(row, None, wanted)  # the general way would take as long again
-        table, times = with_times(X)
-        rows = self._rows(table)
-        return judged_rows(
-            run, rows.with_gaps() if refuses_infinity else rows.unchecked(), times, wanted
-        )
-
-    def _judge_apart(self, X: Any, wanted: Wanted, refuses_infinity: bool = False) -> Verdicts:
-        self._require_fitted()
-        return self._judge(self._run.restarted(learns=False), X, wanted, refuses_infinity)[1]
-
-    @atomic
-    def _judge_live(self, X: Any, wanted: Wanted) -> Verdicts:
-        self._require_fitted()
-        self._fitted_plan()
-        X = X[None] if type(X) is np.ndarray and X.ndim == 1 else X
-        run, verdicts = self._judge(self._run, X, Wanted(*wanted[:2], events=True))
-        for _, what, event in verdicts.changes:
-            if event.kind == "frozen" and what != "closed":
-                self._warn_of_frozen(event.sensors)
-        self._run = run
-        self.n_samples_seen_ += len(verdicts.limits)
-        return verdicts
-
-    def _warn_of_frozen(self, sensors: list[int]) -> None:
-        names = listed([column_label(sensor, self._names) for sensor in sensors])
-        pause = " Nothing is learned until it moves." if self._run.following else ""
-        warn(
-            f"Column {names} looks frozen: it never stood still so long in training.{pause}",
-            FrozenSensorWarning,
-        )
-
-
-def _in_memory(X: Any) -> Any:
-    """What the results for X should look like. They are worked out in order, so never lazily."""
-    return X.compute() if is_lazy(X) and hasattr(X, "columns") else X

@@ -16,7 +16,7 @@ from kernspace.monitoring.events import PROCESS, Change, Event
 from kernspace.monitoring.sensors import FAULTS, FROZEN, MOVED
 
 _ENOUGH = 0.8  # evidence: the sum of the logarithms of alarms' ratios to the limit
-_PER_ALARM = 0.15  # is added to that logarithm
+_PER_ALARM = 0.3  # is added to that logarithm
 _PER_QUIET_ROW = 10.0  # times the false-alarm rate
 _QUIET_ROWS = 20
 _QUIET_AFTER_MOVE = 500  # a flat sensor that has begun to flicker is one event

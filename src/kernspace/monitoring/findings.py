@@ -1,6 +1,6 @@
 """What a user should know about the training rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -19,9 +19,11 @@ Finding = tuple[str, type[KernspaceWarning] | None]
 """A message, and its class if it deserves a warning."""
 
 _MOST_LISTED = 40
-_N_STRETCHES = 10
-_DRIFTING = 0.65  # of a sensor's variance lies between stretches; a random walk has about 0.9
-_RETURNING = 0.9  # von Neumann's ratio of the stretches' means, which is 2 if they are independent
+_N_STRETCHES = 50
+_LEVEL_SHARE = 0.5  # of a drifting sensor's variance lies between the levels of its stretches
+_SLOW = 0.6  # von Neumann's ratio of those levels: 2 if they are independent, 0.1 for a random walk
+_RETURN = 0.1  # a cycle's variogram falls below this share of its peak
+_STEP_SHARE = 0.92  # of the squared changes, in the largest fifth of them; a random walk has 0.65
 _EXACT = 1e-7  # of a sensor's variance is all that the others leave unexplained
 
 
@@ -30,6 +32,7 @@ def findings(
     excursion: np.ndarray,
     sources: np.ndarray,
     labels: Sequence[str],
+    row_label: Callable[[int], str],
     plan: MonitorPlan,
 ) -> Iterator[Finding]:
     """`labels` name the user's columns, and `sources` gives the one behind each column."""
@@ -53,12 +56,12 @@ def findings(
     for row, column in survey.glitches[:1].tolist():
         count, label = counted(len(survey.glitches), "reading"), labels[sources[column]]
         yield (
-            f"Left out {count} far outside all others, such as row {row}, column {label}.",
+            f"Left out {count} far outside all others, such as {row_label(row)}, column {label}.",
             OutlierWarning,
         )
     if len(excursion):
-        span = f"Rows {excursion.min():,} to {excursion.max():,}"
-        yield f"{span} are unlike the rest, and do not set the limits. Were they normal?", None
+        span = f"From {row_label(int(excursion[0]))} to {row_label(int(excursion[-1]))}"
+        yield f"{span}, rows are unlike the rest, and do not set the limits. Was that normal?", None
     if exact := named(_exactly_related(rows, sensors.is_modelled & is_number)):
         yield f"Exactly related to others, as copies and sums are: {exact}.", None
     if drifting := named(_drifting(rows) & sensors.is_modelled):
@@ -85,13 +88,15 @@ def _exactly_related(rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 
 
 def _drifting(rows: np.ndarray) -> np.ndarray:
-    """The columns that vary mostly between stretches, and stay near the stretch before."""
-    if len(rows) < 5 * _N_STRETCHES:
+    """The columns whose level moves as slowly as a random walk, and is no cycle or set of steps."""
+    if len(rows) < _N_STRETCHES:
         return np.zeros(rows.shape[1], dtype=bool)
-    means = np.array([stretch.mean(axis=0) for stretch in np.array_split(rows, _N_STRETCHES)])
-    between, changes = means.var(axis=0), np.square(np.diff(means, axis=0))
-    is_one_step = (changes[1:] + changes[:-1]).max(axis=0) > 0.95 * changes.sum(axis=0)
-    is_slow = (between > _DRIFTING * rows.var(axis=0)) & (
-        changes.mean(axis=0) < _RETURNING * between
-    )
-    return is_slow & ~is_one_step
+    bounds = np.arange(_N_STRETCHES + 1) * len(rows) // _N_STRETCHES
+    levels = np.add.reduceat(rows, bounds[:-1]) / np.diff(bounds)[:, None]
+    lags, variance = range(1, 2 * _N_STRETCHES // 3), levels.var(axis=0)
+    variogram = np.array([np.square(levels[lag:] - levels[:-lag]).mean(axis=0) for lag in lags])
+    is_slow = (variogram[0] < _SLOW * variance) & (variance > _LEVEL_SHARE * rows.var(axis=0))
+    is_cycle = (variogram < _RETURN * np.maximum.accumulate(variogram)).any(axis=0)
+    steps = np.sort(np.square(np.diff(levels, axis=0)), axis=0)
+    is_stepped = steps[-_N_STRETCHES // 5 :].sum(axis=0) > _STEP_SHARE * steps.sum(axis=0)
+    return is_slow & ~is_cycle & ~is_stepped

@@ -1,17 +1,30 @@
 """Judging each stretch of the training windows by a mixture of the others."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import fdtri
 
 from kernspace.core.threads import parallel_map
-from kernspace.monitoring.mixture import groups_of
+from kernspace.monitoring.mixture import ModeMixture, groups_of
 from kernspace.monitoring.modes import Partition
 from kernspace.monitoring.noise import HeldOut, NoiseFloor
 from kernspace.monitoring.plan import MonitorPlan
 
 _SEPARATE = 10.0  # times the usual distance
 _CONFINED = 0.9  # of a mode's rows
+
+
+T = TypeVar("T")
+
+
+class _Fold(NamedTuple):
+    windows: np.ndarray
+    learned: np.ndarray
+    """The `Partition.sums` of the rows by which its windows are judged."""
 
 
 class TimeFolds:
@@ -32,12 +45,16 @@ class TimeFolds:
         count = 10 if n_rows < 2000 and n_entries < 500 else 4
         self.places = _places(partition, noise, count)
         reach = 2 * min(plan.correlation_length - 1, max(plan.lags, n_rows // 20)) + 1
-        self.splits = []
-        """For each fold: its rows, and those which overlap them and are not learned either."""
-        for fold in np.unique(folds := (self.places * count).astype(int)):
-            is_near = maximum_filter1d(folds == fold, reach)
-            is_near = folds == fold if is_near.all() else is_near
-            self.splits.append((np.flatnonzero(folds == fold), np.flatnonzero(is_near)))
+        numbers = (self.places * count).astype(int)
+
+        def fold(number: int) -> _Fold:
+            is_held_out = numbers == number
+            is_near = maximum_filter1d(is_held_out, reach)  # these overlap the held-out windows
+            unlearned = np.flatnonzero(is_held_out if is_near.all() else is_near)
+            return _Fold(windows[is_held_out], self.sums - partition.sums(unlearned))
+
+        self.folds = parallel_map(fold, np.unique(numbers).tolist(), n_jobs)
+        self._order = numbers.argsort(kind="stable").argsort(kind="stable")
 
     @property
     def is_wide(self) -> bool:
@@ -51,21 +68,27 @@ class TimeFolds:
         n_rows, d = self.windows.shape
         # Many modes would gain more, but the held-out rows have already helped to place them.
         per_mode = min(max(n_rows / min(len(self.sums), 3), 12 * d), n_rows)
-        n = np.array([1, 1 - 1 / len(self.splits)]) * per_mode
+        n = np.array([1, 1 - 1 / len(self.folds)]) * per_mode
         limits = (n + 1) / (n - d) * fdtri(d, n - d, 1 - max(rate, 1e-6))
         return float(limits[0] / limits[1])
 
     def judged(self, floor: NoiseFloor) -> HeldOut:
+        parts = self._by_fold(partial(HeldOut.of, n_columns=len(floor.white)), floor)
+        joined = (np.concatenate(x, axis=-1) for x in zip(*parts, strict=True))
+        return HeldOut(*joined).taken(self._order)
+
+    def distances(self, floor: NoiseFloor) -> np.ndarray:
+        """Those of `judged`, in half the time."""
+        parts = self._by_fold(lambda mixture, windows: mixture.match(windows).distances, floor)
+        return np.concatenate(parts)[self._order]
+
+    def _by_fold(self, judge: Callable[[ModeMixture, np.ndarray], T], floor: NoiseFloor) -> list[T]:
         noise = floor.covariance(self.span)
 
-        def judge(split: tuple[np.ndarray, np.ndarray]) -> HeldOut:
-            held_out, others = split
-            mixture = self.partition.mixture(self.sums - self.partition.sums(others), noise)
-            return HeldOut.of(mixture, self.windows[held_out], len(floor.white))
+        def judged(fold: _Fold) -> T:
+            return judge(self.partition.mixture(fold.learned, noise), fold.windows)
 
-        parts = parallel_map(judge, self.splits, self.n_jobs)
-        order = np.concatenate([rows for rows, _ in self.splits]).argsort(kind="stable")
-        return HeldOut(*map(np.concatenate, zip(*parts, strict=True))).taken(order)
+        return parallel_map(judged, self.folds, self.n_jobs)
 
 
 def _places(partition: Partition, noise: np.ndarray, n_folds: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """SPE: the reconstruction error of a kernel PCA of the row and its lags."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from kernspace.core.basis import Basis
+from kernspace.core.caching import cached
 from kernspace.core.kernels import RBF, Kernel
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.scaling import Scaler, Spread
@@ -68,11 +68,16 @@ class KernelError:
 
     def _of_row(self, row: np.ndarray, gamma: float) -> np.ndarray:
         """In the fewest NumPy calls, since their overhead is the whole cost of a live row."""
-        subspace, gaps = self.subspace, self.subspace.landmarks - row
-        values = np.exp(-gamma * np.vecdot(gaps, gaps))
+        subspace = self.subspace
+        exponents = subspace.landmarks.dot(row + row) - self._landmark_norms
+        values = np.exp(gamma * (exponents - row.dot(row)))
         scores = values.dot(subspace.coefficients) - subspace.mean_scores
         error = 1 - 2 * values.dot(subspace.mean) + subspace.mean_norm - scores.dot(scores)
         return np.array([self.factor * max(error, 0.0)])
+
+    @cached
+    def _landmark_norms(self) -> np.ndarray:
+        return np.vecdot(self.subspace.landmarks, self.subspace.landmarks)
 
     def moved(self, offset: np.ndarray) -> "KernelError":
         """For windows that lie farther on by `offset`."""
@@ -92,11 +97,15 @@ def fit_kernel_error(
     scaled = scaler(inputs)
     recipe = replace(plan.recipe, standardize=False, gamma_factor=_GAMMA_FACTOR)
     _, kernel = recipe.settle(Spread.of(scaled))
-    fit = partial(_subspace, kernel=kernel, plan=plan)
-    final, trial = parallel_map(fit, [scaled, scaled[~is_held_out]], n_jobs)
-    model, tested = KernelError(scaler, final), inputs[is_held_out]
+    tested = inputs[is_held_out]
+
+    def fit(rows: np.ndarray) -> tuple[KernelError, np.ndarray]:
+        model = KernelError(scaler, _subspace(rows, kernel, plan))
+        return model, model(tested)
+
+    (model, errors), (_, trial_errors) = parallel_map(fit, [scaled, scaled[~is_held_out]], n_jobs)
     # Two fits can differ by more than the extra rows explain, and either may be the better one.
-    return model, np.maximum(KernelError(scaler, trial)(tested), model(tested))
+    return model, np.maximum(errors, trial_errors)
 
 
 def _subspace(scaled: np.ndarray, kernel: Kernel, plan: MonitorPlan) -> Subspace:

@@ -3,6 +3,8 @@
 import numpy as np
 
 _TAIL_ROWS = 20  # the fewest from which the tail's shape is read
+_N_STRETCHES = 10
+_CHANCE_SCATTER = 2.0  # ten Poisson counts seldom have a variance of more than twice their mean
 _EXCURSION_SHARE = 0.1  # of the training rows: the longest stretch that can count as an excursion
 _EXCURSION_LIFT = 2.0  # the factor by which it must raise the limit
 _SPIKE_LIFT = 5.0  # the same for one or two rows, which may be a long tail
@@ -25,6 +27,20 @@ def limit_for(values: np.ndarray, rate: float) -> float:
         return float(np.interp(place - first, np.arange(len(values)), descending))
     top = np.log(descending[: max(count, 1) + 1].clip(1e-300))
     return float(descending[0] * (first / place) ** min(np.mean(top[:-1] - top[-1]), 1.0))
+
+
+def cautious_rate(values: np.ndarray, rate: float, run_length: int) -> float:
+    """The rate to aim for, which is lower if some stretches have far more of the alarms.
+
+    Their rate is then known only roughly, and a later run may well be like the worst of them.
+    So it is lowered by two standard errors, leaving out as much scatter as chance can give to
+    alarms that come in runs of `run_length`.
+    """
+    stretches = np.array_split(values > limit_for(values, rate), _N_STRETCHES)
+    counts = np.array([np.count_nonzero(stretch) for stretch in stretches])
+    variance = counts.var(ddof=1) - _CHANCE_SCATTER * run_length * counts.mean()
+    error = np.sqrt(max(variance, 0.0) / _N_STRETCHES)
+    return float(rate / (1 + 2 * error / max(counts.mean(), 1.0)))
 
 
 def excursion(values: np.ndarray, rate: float) -> np.ndarray:

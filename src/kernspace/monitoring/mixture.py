@@ -7,12 +7,15 @@ log det P_MM to the cost, and their expected values are those of the window less
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from kernspace.core.caching import cached
 from kernspace.core.splits import even_spans
+from kernspace.monitoring.screening import ModeScreen
 
 _BLOCK_VALUES = 2**16
 _FEW_WINDOWS = 32
@@ -52,8 +55,11 @@ class ModeMixture:
 
     @classmethod
     def of(cls, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> "ModeMixture":
-        costs = np.linalg.slogdet(covariances)[1] - 2 * np.log(weights)
-        return cls(means, np.linalg.inv(covariances), costs)
+        # Inverting the triangular factors takes a third of the time of inverting the matrices.
+        factors = np.linalg.cholesky(covariances)
+        inverses = np.array([lapack.dtrtri(factor.T)[0] for factor in factors])
+        log_dets = 2 * np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+        return cls(means, inverses @ inverses.mT, log_dets - 2 * np.log(weights))
 
     def only(self, mode: int) -> "ModeMixture":
         kept = slice(mode, mode + 1)
@@ -73,22 +79,20 @@ class ModeMixture:
     def match(self, windows: np.ndarray) -> ModeMatch:
         if len(windows) <= _FEW_WINDOWS:
             return self._match_by_all_modes(windows)
+        has_gaps = np.isnan(windows @ np.ones(windows.shape[1]))
         modes, distances = np.zeros(len(windows), dtype=int), np.empty(len(windows))
-        match, has_gaps = ModeMatch(modes, distances, windows.copy()), np.isnan(windows).any(axis=1)
+        is_sure = ~has_gaps
+        if len(rows := np.flatnonzero(is_sure)):
+            whole = windows[rows] if has_gaps.any() else windows
+            if len(self.means) > 1:
+                modes[rows], is_sure[rows] = self._screen(whole)
+            order, deviations, slopes = self._by_mode(whole, modes[rows])
+            distances[rows[order]] = np.vecdot(deviations, slopes)
+        completed, rest = windows.copy(), np.flatnonzero(~is_sure)
         size = max(_BLOCK_VALUES // self.means.size, 64)
-        if len(rows := np.flatnonzero(has_gaps)):
-            for part in np.array_split(rows, -(-len(rows) // size)):
-                for whole, values in zip(
-                    match, self._match_by_all_modes(windows[part]), strict=True
-                ):
-                    whole[part] = values
-        rows = np.flatnonzero(~has_gaps)
-        if len(self.means) > 1:
-            modes[rows] = self._likeliest_modes(windows[rows], 2 * size)
-        for mode, members in groups_of(modes[rows]):
-            deviations = windows[rows[members]] - self.means[mode]
-            distances[rows[members]] = np.vecdot(deviations, deviations @ self.precisions[mode])
-        return match
+        for rows in (rest[start : start + size] for start in range(0, len(rest), size)):
+            modes[rows], distances[rows], completed[rows] = self._match_by_all_modes(windows[rows])
+        return ModeMatch(modes, distances, completed)
 
     def _match_by_all_modes(self, windows: np.ndarray) -> ModeMatch:
         deviations, is_missing = windows - self.means[:, None], np.isnan(windows)
@@ -105,29 +109,27 @@ class ModeMixture:
         modes, distances = match_with_gaps(completed, slopes, distances, *parts)
         return ModeMatch(modes, distances, completed)
 
-    def _likeliest_modes(self, windows: np.ndarray, block_rows: int) -> np.ndarray:
-        """Of windows without gaps. Single precision is enough to choose, and much faster."""
-        extended, modes = np.ones((windows.shape[1] + 1, len(windows)), np.float32), []
-        extended[1:] = windows.T
-        for span in even_spans(len(windows), block_rows):
-            whitened = (self._whitening @ extended[:, span]).reshape(*self.means.shape, -1)
-            distances = np.einsum("kjn,kjn->kn", whitened, whitened)
-            modes += (distances.T + self.costs).argmin(axis=1).tolist()
-        return np.array(modes, dtype=int)
-
     @cached
-    def _whitening(self) -> np.ndarray:
-        """Takes a 1 and a window to L'd for every mode, stacked, where LL' = P."""
-        factors = np.linalg.cholesky(self.precisions).mT
-        parts = -factors @ self.means[..., None], factors
-        return np.concatenate(parts, axis=2, dtype=np.float32).reshape(self.means.size, -1)
+    def _screen(self) -> ModeScreen:
+        return ModeScreen(self.means, self.precisions, self.costs)
 
     def slopes(self, match: ModeMatch) -> np.ndarray:
         """g for each window in its mode. It is 0 for a missing entry."""
-        slopes = match.completed - self.means[match.modes]
-        for mode, rows in groups_of(match.modes):
-            slopes[rows] @= self.precisions[mode]
-        return slopes
+        order, _, slopes = self._by_mode(match.completed, match.modes)
+        unsorted = np.empty(slopes.shape)
+        unsorted[order] = slopes
+        return unsorted
+
+    def _by_mode(
+        self, windows: np.ndarray, modes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The order that sorts the windows by mode, and their d and g in that order."""
+        order, spans = sorted_by(modes)
+        deviations, slopes = windows.take(order, axis=0), self.means.take(modes[order], axis=0)
+        deviations -= slopes
+        for mode, span in spans:
+            np.dot(deviations[span], self.precisions[mode], out=slopes[span])
+        return order, deviations, slopes
 
     def leave_out(
         self, windows: np.ndarray, sensors: Sequence[np.ndarray]
@@ -199,13 +201,17 @@ def _solved(blocks: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndar
     return np.matvec(np.linalg.inv(blocks), slopes), np.linalg.slogdet(blocks)[1]
 
 
-def groups_of(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def sorted_by(labels: np.ndarray) -> tuple[np.ndarray, list[tuple[int, slice]]]:
+    """The order that sorts the labels, and each label that occurs with its span in that order."""
+    bounds = pairwise([0, *np.bincount(labels).cumsum().tolist()])
+    spans = [(label, slice(a, b)) for label, (a, b) in enumerate(bounds) if a < b]
+    return labels.astype(np.int16).argsort(kind="stable"), spans
+
+
+def groups_of(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Each label that occurs, with its positions."""
-    order, start = labels.astype(np.int16).argsort(kind="stable"), 0
-    for label, stop in enumerate(np.bincount(labels).cumsum().tolist()):
-        if stop > start:
-            yield label, order[start:stop]
-        start = stop
+    order, spans = sorted_by(labels)
+    return [(label, order[span]) for label, span in spans]
 
 
 def _by_gaps(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernspace.core.kmeans import kmeans
-from kernspace.monitoring.mixture import ModeMixture, groups_of
+from kernspace.monitoring.mixture import ModeMixture, sorted_by
 
 _MODE_COUNTS = (3, 10, 32)
 _MOST_VALUES = 2**23  # in the covariances of all modes
@@ -30,12 +30,12 @@ class Partition:
 
     def sums(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """For each mode, the sum of w w' over these rows, where w is a 1 and then the window."""
-        windows, size = self.windows[rows], self.windows.shape[1] + 1
-        sums = np.zeros((self.modes.max() + 1, size, size))
-        for mode, members in groups_of(self.modes[rows]):
-            extended = np.ones((len(members), size))
-            extended[:, 1:] = windows[members]
-            sums[mode] = extended.T @ extended
+        order, spans = sorted_by(self.modes[rows])
+        extended = np.ones((len(order), self.windows.shape[1] + 1))
+        extended[:, 1:] = self.windows[rows][order]
+        sums = np.zeros((self.modes.max() + 1, extended.shape[1], extended.shape[1]))
+        for mode, span in spans:
+            np.dot(extended[span].T, extended[span], out=sums[mode])
         return sums
 
     def mixture(self, sums: np.ndarray, noise: np.ndarray) -> ModeMixture:
@@ -46,11 +46,15 @@ class Partition:
         prior = _POOLING * means.shape[1]
         covariances = scatters + prior / counts.sum() * scatters.sum(axis=0)
         covariances /= (counts + prior)[:, None, None]
-        if len(sums) > 1 and (apart := ~self.is_linked).any():
+        apart = ~self.is_linked
+        # Unlinked entries add chance to the distance. Many of them would hide the others' faults,
+        # so they are widened until together they add no more to its variance than the others do.
+        widening = np.sqrt(max(apart.sum() / (self.is_linked.sum() or np.inf), 1.0))
+        if apart.any() and (len(sums) > 1 or widening > 1):
             count, mean, scatter = _moments(whole[None])
             means[:, apart] = mean[:, apart]
             covariances *= np.outer(self.is_linked, self.is_linked)
-            covariances += np.outer(apart, apart) * scatter / count
+            covariances += np.outer(apart, apart) * scatter * (widening / count)
         return ModeMixture.of(counts / counts.sum(), means, covariances + noise)
 
 

@@ -18,32 +18,44 @@ _MOST_SLACK = 0.015
 _GAP_SHARE = 0.5
 _TAIL_SHARE = 0.005  # of the rows, in which one sensor may be off by more than _TAIL_GAP
 _TAIL_GAP = 5.0  # standard deviations
+_SPIKE_GAP = 6.0
 _RARE_GAP = 3.0
 
 
 class HeldOut(NamedTuple):
-    """Windows as judged by a mixture that has not seen them. Gaps are reading less expectation."""
+    """Windows as judged by a mixture that has not seen them. Gaps are reading less expectation.
+
+    All but the distances are (columns, windows), in single precision. NaN is no reading.
+    """
 
     distances: np.ndarray
     gaps: np.ndarray
-    """(windows, columns), of the latest reading, given all other entries."""
+    """Of the latest reading, given all other entries."""
     variances: np.ndarray
     """What the mixture takes the variances of `gaps` to be."""
     biases: np.ndarray
-    """(windows, columns): the constant offset, over all lags, that best explains the window."""
+    """The constant offset, over all lags, that best explains the window."""
 
     @classmethod
     def of(cls, mixture: ModeMixture, windows: np.ndarray, n_columns: int) -> "HeldOut":
         modes, distances, _ = match = mixture.match(windows)
-        slopes = mixture.slopes(match).reshape(len(windows), -1, n_columns)
-        by_column = mixture.precisions.reshape(-1, *slopes.shape[1:] * 2)
-        biases = slopes.sum(axis=1) / np.einsum("kajbj->kj", by_column)[modes]
-        variances = mixture.residual_variances[modes, -n_columns:]
-        blanks = 0 * windows[:, -n_columns:]  # NaN where there was no reading
-        return cls(distances, slopes[:, -1] * variances + blanks, variances, biases + blanks)
+        slopes = np.array(mixture.slopes(match).T, np.float32, order="C")
+        slopes = slopes.reshape(-1, n_columns, len(windows))
+        slopes[-1, np.isnan(windows[:, -n_columns:].T)] = np.nan
+        by_column = mixture.precisions.reshape(-1, *slopes.shape[:2] * 2)
+        variances, bias_variances = (
+            x.astype(np.float32).take(modes, axis=1)
+            for x in (
+                mixture.residual_variances[:, -n_columns:].T,
+                1 / np.einsum("kajbj->jk", by_column),
+            )
+        )
+        return cls(distances, slopes[-1] * variances, variances, slopes.sum(0) * bias_variances)
 
     def taken(self, rows: np.ndarray) -> "HeldOut":
-        return HeldOut(*(values.take(rows, axis=0) for values in self))
+        if np.array_equal(rows, np.arange(len(self.distances))):
+            return self
+        return HeldOut(*(values.take(rows, axis=-1) for values in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +78,11 @@ class NoiseFloor:
         measures. A longer run will see more of those, so every relation is trusted less. The
         `n_pooled` rows that lags and smoothing judge together share that allowance.
         """
-        if len(held_out.biases) < 10 * _N_STRETCHES:
+        if len(held_out.distances) < 10 * _N_STRETCHES:
             return None
-        stretches = np.array_split(held_out.biases, _N_STRETCHES)
+        stretches = np.array_split(held_out.biases, _N_STRETCHES, axis=1)
         levels = np.array([_quantiles(stretch, 0.5) for stretch in stretches])
-        within = [_mean(np.square(stretch - _mean(stretch))) for stretch in stretches]
+        within = [_mean(np.square(stretch - _mean(stretch)[:, None])) for stretch in stretches]
         excess = (np.mean(levels**2, axis=0) - np.mean(within, axis=0)).clip(0)
         slack = min(_SLACK_RATE * _persistence(held_out.biases, n_pooled), _MOST_SLACK) / n_pooled
         if not (slack or excess.any()):
@@ -82,11 +94,13 @@ class NoiseFloor:
 
         A move is infinitely strange to a mixture that has seen none, and would set the limit.
         """
-        moves = np.nan_to_num(np.abs(rows - _quantiles(rows[:: len(rows) // 99 + 1], 0.5)))
-        is_rare = np.count_nonzero(moves, axis=0) <= max(_TAIL_SHARE * len(rows), 2)
-        if moves[:, is_rare].any(axis=1).sum() + 1 < rate / 2 * len(rows):
+        usual = _quantiles(rows[:: len(rows) // 99 + 1].T, 0.5)
+        is_moved = (rows < usual) | (rows > usual)
+        is_rare = np.count_nonzero(is_moved, axis=0) <= max(_TAIL_SHARE * len(rows), 2)
+        if is_moved[:, is_rare].any(axis=1).sum() + 1 < rate / 2 * len(rows):
             return self
-        return replace(self, white=self.white + is_rare * (moves.max(axis=0) / _RARE_GAP) ** 2)
+        moves = np.fmax.reduce(np.abs(rows - usual), initial=0.0)
+        return replace(self, white=self.white + is_rare * (moves / _RARE_GAP) ** 2)
 
     def with_gaps(self, held_out: HeldOut) -> "NoiseFloor":
         """Raised to a share of each sensor's held-out gaps, for rows too few to show them."""
@@ -101,25 +115,39 @@ class NoiseFloor:
         # With few rows all gaps are too large. That is for the limit to allow for.
         inflation = max(float(np.median(_mean(squares / variances))), 1.0)
         shortfalls = squares / _TAIL_GAP**2 - inflation * variances
-        excess = _quantiles(shortfalls, 1 - max(_TAIL_SHARE, 2 / len(squares))).clip(0)
+        excess = _quantiles(shortfalls, 1 - max(_TAIL_SHARE, 2 / squares.shape[1])).clip(0)
         return replace(self, white=self.white + excess) if excess.any() else None
+
+
+def spike_noise(held_out: HeldOut) -> np.ndarray:
+    """For each column, the variance to add so that the spikes of its gaps would not stand out.
+
+    A spike counts if another stretch has one as high, since a single one may have been a fault.
+    """
+    squares = np.square(held_out.gaps)
+    stretches = np.array_split(squares, _N_STRETCHES, axis=1)
+    spikes = np.sort([np.fmax.reduce(x, axis=1, initial=0.0) for x in stretches], axis=0)[-2]
+    return (spikes / _SPIKE_GAP**2 - _mean(squares)).clip(0).astype(float)
 
 
 def _persistence(biases: np.ndarray, n_pooled: int) -> float:
     """The autocorrelation of the biases' signs, over all sensors, beyond what chance gives."""
-    signs, lag = np.sign(np.nan_to_num(biases - _quantiles(biases, 0.5))), _LASTING_ROWS + n_pooled
-    products = signs[lag:] * signs[:-lag]
+    medians, lag = _quantiles(biases, 0.5)[:, None], _LASTING_ROWS + n_pooled
+    signs = (biases > medians).view(np.int8) - (biases < medians).view(np.int8)
+    products = signs[:, lag:] * signs[:, :-lag]
     count = max(int(np.count_nonzero(products)), 1)
     return max(float(products.sum()) / count - 2 * (n_pooled / count) ** 0.5, 0.0)
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
-    """Of each column without its NaNs; 0 if nothing is left."""
-    is_read = ~np.isnan(values)
-    return np.where(is_read, values, 0.0).sum(axis=0) / is_read.sum(axis=0).clip(1)
+    """Along the last axis, without the NaNs; 0 if nothing is left."""
+    if not (is_missing := np.isnan(values)).any():
+        return values.mean(axis=1)
+    return np.where(is_missing, 0, values).sum(axis=1) / (~is_missing).sum(axis=1).clip(1)
 
 
 def _quantiles(values: np.ndarray, share: float) -> np.ndarray:
-    """Of each column without its NaNs; 0 if nothing is left."""
-    places = (share * (~np.isnan(values)).sum(axis=0)).astype(int)
-    return np.nan_to_num(np.sort(values.T)[np.arange(len(places)), places])
+    """Along the last axis, without the NaNs; 0 if nothing is left."""
+    ordered = np.sort(values)
+    places = (share * np.count_nonzero(ordered == ordered, axis=1)).astype(int)
+    return np.nan_to_num(ordered[np.arange(len(places)), places])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernspace.core.threads import parallel_map
+from kernspace.core.threads import parallel_map, thread_count
 from kernspace.monitoring.aside import Judged
 from kernspace.monitoring.blame import blame_shares, expected_rows
 from kernspace.monitoring.clock import Cadence
@@ -17,7 +17,7 @@ from kernspace.monitoring.events import Change
 from kernspace.monitoring.following import Follower, judged_block
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.rounding import refined_steps
-from kernspace.monitoring.sensors import FROZEN, Checked, Sensors, Streaks
+from kernspace.monitoring.sensors import FROZEN, Sensors, Streaks
 from kernspace.streaming.buffer import Stream
 
 _SENSOR_ALARM = 2.0  # limits of T2, for a fault that the checks of single sensors find
@@ -151,12 +151,15 @@ class Run:
         """Judge the first rows: as many as were rounded alike."""
         self.steps, count = refined_steps(rows, self.steps, self.sensors.steps[0])
         plan, detector = self.plan, self.detector.with_rounding(self.steps)
-        coarseness = self.steps / detector.scale[: len(self.steps)]
-        checked = self.sensors.check(rows[:count], self.streaks, coarseness)
+        checked = self.sensors.check(rows[:count], self.streaks, detector.coarseness)
         windows, self.past = plan.windows(checked.inputs, self.past, detector.remembered_range)
-        raw = _threaded(detector.statistics, windows, n_jobs)
-        raw[checked.is_empty] = np.nan
-        statistics, memories = detector.smoothed(raw, self.statistics, plan)
+        statistics = raw = _threaded(detector.statistics, windows, n_jobs)
+        if np.count_nonzero(checked.is_empty):
+            raw[checked.is_empty] = np.nan
+        if plan.smoothing:
+            statistics, memories = detector.smoothed(raw, self.statistics, plan)
+            self.statistics = memories[-1].copy()
+        limits = detector.limits[None].repeat(count, axis=0)
 
         contributions = expected = np.empty((count, 0))
         if wanted.contributions:
@@ -165,24 +168,23 @@ class Run:
             contributions = self._contributions(shares, (raw / detector.limits).sum(axis=1))
         if wanted.expected:
             expected = _threaded(partial(expected_rows, detector), windows, n_jobs)
+            expected = np.where(self.sensors.is_ignored, checked.readings, expected)
         changes: list[Change] = []
         if wanted.events:
-            ratios = np.maximum(*(statistics / detector.limits).T)
+            both = statistics / limits
+            ratios = np.maximum(both[:, 0], both[:, 1])
             judged = Judged(self.n_rows, plan, detector, windows, ratios, checked)
             self.events, changes = self.events.after(judged)
         if self.following:
             is_frozen = np.count_nonzero(checked.is_faulty[:, FROZEN], axis=1)
             self.following = self.following.fed(judged_block(windows, statistics, is_frozen))
 
-        self.streaks, self.statistics = checked.streaks, memories[-1].copy()
+        self.streaks = checked.streaks
         self.n_rows += count
-        limits = detector.limits[None].repeat(count, axis=0)
-        if wanted.expected:
-            expected = np.where(self.sensors.is_ignored, checked.readings, expected)
         verdicts = Verdicts(statistics, limits, contributions, checked.readings, expected, changes)
-        if np.count_nonzero(checked.is_alarming):
-            return _with_sensor_alarms(verdicts, checked, detector)
-        return verdicts
+        if checked.is_alarming is None:
+            return verdicts
+        return _with_sensor_alarms(verdicts, checked.is_alarming, detector)
 
     def _contributions(self, shares: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """Each sensor's part in the `totals`, which are smoothed as the statistics are."""
@@ -206,14 +208,14 @@ def _threaded(
 ) -> np.ndarray:
     if len(windows) < 2 * _THREAD_ROWS:
         return function(windows)
-    blocks = np.array_split(windows, len(windows) // _THREAD_ROWS)
+    blocks = np.array_split(windows, min(thread_count(n_jobs), len(windows) // _THREAD_ROWS))
     return np.concatenate(parallel_map(function, blocks, n_jobs))
 
 
-def _with_sensor_alarms(verdicts: Verdicts, checked: Checked, detector: Detector) -> Verdicts:
-    """Each alarming cell adds a fixed amount to T2, so that it cannot drown all else."""
-    rows = checked.is_alarming.any(axis=1)
-    parts = _SENSOR_ALARM * checked.is_alarming[rows]
+def _with_sensor_alarms(verdicts: Verdicts, cells: np.ndarray, detector: Detector) -> Verdicts:
+    """Each of the alarming `cells` adds a fixed amount to T2, so that it drowns nothing."""
+    rows = cells.any(axis=1)
+    parts = _SENSOR_ALARM * cells[rows]
     statistics, contributions = verdicts.statistics.copy(), verdicts.contributions
     statistics[rows] = np.nan_to_num(statistics[rows])
     statistics[rows, 0] += detector.limits[0] * parts.sum(axis=1)

@@ -93,6 +93,7 @@ _DETECTOR = Record(
     limits=Floats(2),
     levels=Floats(2),
     usual_terms=Floats("columns"),
+    spike_noise=Floats("columns"),
     rounding=Floats("window") | None,
 )
 _FOLLOWER = Record(

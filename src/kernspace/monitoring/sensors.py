@@ -32,7 +32,8 @@ class Streaks(NamedTuple):
         return cls(np.full(n_columns, np.nan), np.zeros((len(FAULTS), n_columns), dtype=int))
 
 
-class Checked(NamedTuple):
+@dataclass(eq=False)
+class Checked:
     """Rows after the checks of single sensors."""
 
     readings: np.ndarray
@@ -41,13 +42,35 @@ class Checked(NamedTuple):
     """For the detector: with its constant in each column that is not modelled."""
     is_empty: np.ndarray
     """The rows without any reading."""
-    lengths: np.ndarray
-    """(rows, faults, columns), as in `Streaks`."""
-    is_faulty: np.ndarray
-    """Whether those lengths have become too long."""
-    is_alarming: np.ndarray
+    is_alarming: np.ndarray | None
     """(rows, columns): the cells that make their row an alarm, whatever the detector says."""
-    streaks: Streaks
+    flags: np.ndarray
+    """(rows, faults, columns): whether a reading is absent, unchanged, and off its constant."""
+    patience: np.ndarray
+    earlier: Streaks
+    latest: np.ndarray
+
+    @cached
+    def lengths(self) -> np.ndarray:
+        """For how many rows each flag has been set. Only events need them for every row."""
+        return streak_lengths(self.flags, self.earlier.lengths)
+
+    @cached
+    def is_faulty(self) -> np.ndarray:
+        """Whether those lengths have become too long. A dead sensor is not frozen as well."""
+        is_faulty = self.lengths > self.patience
+        if np.count_nonzero(is_faulty):
+            is_faulty[:, FROZEN] &= ~is_faulty[:, DEAD]
+        return is_faulty
+
+    @property
+    def streaks(self) -> Streaks:
+        """After the last row."""
+        if len(self.flags) == 1:
+            return Streaks(self.latest, self.lengths[0])
+        lengths = self.flags[::-1].argmin(axis=0)
+        throughout = self.earlier.lengths + len(self.flags)
+        return Streaks(self.latest.copy(), np.where(self.flags.all(axis=0), throughout, lengths))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +93,16 @@ class Sensors:
         return np.isnan(self.constants)
 
     @cached
+    def _models_all(self) -> bool:
+        return bool(self.is_modelled.all())
+
+    @cached
     def is_flat(self) -> np.ndarray:
         return np.isfinite(self.patience[MOVED])
 
     @cached
-    def has_flat(self) -> bool:
-        return bool(self.is_flat.any())
+    def _flat_columns(self) -> np.ndarray:
+        return np.flatnonzero(self.is_flat)
 
     @cached
     def is_ignored(self) -> np.ndarray:
@@ -86,32 +113,35 @@ class Sensors:
         sizes = np.where(self.constants, np.abs(self.constants), 1e-5)
         return np.where(self.is_flat, 3 * _FLOAT32_ROUNDING * sizes, np.inf)
 
-    def check(self, rows: np.ndarray, streaks: Streaks, coarseness: np.ndarray) -> Checked:
+    def check(self, rows: np.ndarray, streaks: Streaks, coarseness: np.ndarray | None) -> Checked:
         """`rows` hold NaN for a missing reading, and were rounded to `coarseness` deviations."""
-        held = held_readings(rows, streaks.latest)
-        flags, latest = np.empty((len(rows), *self.patience.shape), dtype=bool), held[1:]
-        flags[:, DEAD] = np.isnan(rows)
-        flags[:, FROZEN] = latest == held[:-1]
-        flags[:, MOVED] = self.has_flat and np.abs(latest - self.constants) > self._tolerances
-        is_placeholder = self._is_placeholder(rows, flags[:, FROZEN], streaks)
-        if has_placeholders := np.count_nonzero(is_placeholder):
-            rows = np.where(is_placeholder, np.nan, rows)
-            flags[:, DEAD] |= is_placeholder
-            flags[:, MOVED] &= ~is_placeholder
-        lengths = streak_lengths(flags, streaks.lengths)
-        is_faulty = lengths > self.patience
-        if np.count_nonzero(is_faulty):
-            patience = self.patience[FROZEN] * (1 + _ROUNDED_RESTS * coarseness)
-            is_faulty[:, FROZEN] = (lengths[:, FROZEN] > patience) & ~is_faulty[:, DEAD]
-        is_alarming = flags[:, MOVED]
-        if self.has_flat:
-            is_alarming = is_alarming & (lengths[:, MOVED] <= _MOVE_ALARM_ROWS)
-        is_empty = np.logical_and.reduce(flags[:, DEAD] | self.is_ignored, axis=1)
-        if has_placeholders:  # a row of nothing else cannot be judged, and must not pass as normal
-            is_alarming = is_alarming | (is_placeholder & is_empty[:, None])
-        inputs = np.where(self.is_modelled, rows, self.constants)
-        after = Streaks(held[-1].copy(), lengths[-1].copy())
-        return Checked(rows, inputs, is_empty, lengths, is_faulty, is_alarming, after)
+        before, latest = held_readings(rows, streaks.latest)
+        flags, is_alarming = np.zeros((len(rows), *self.patience.shape), dtype=bool), None
+        is_absent, is_repeat = np.isnan(rows), latest == before
+        is_placeholder = self._is_placeholder(rows, is_repeat, streaks)
+        if np.count_nonzero(is_placeholder):
+            rows, is_absent = np.where(is_placeholder, np.nan, rows), is_absent | is_placeholder
+            # With most of its sensors failed, a row must not pass as normal.
+            n_read = np.count_nonzero(~(is_absent | self.is_ignored), axis=1)
+            is_failed = np.count_nonzero(is_placeholder, axis=1) > n_read
+            is_alarming = is_placeholder & is_failed[:, None]
+        flags[:, DEAD], flags[:, FROZEN] = is_absent, is_repeat
+        if len(flat := self._flat_columns):
+            is_moved = np.abs(latest[:, flat] - self.constants[flat]) > self._tolerances[flat]
+            flags[:, MOVED, flat] = is_moved = is_moved & ~is_placeholder[:, flat]
+            if np.count_nonzero(is_moved):
+                lengths = streak_lengths(is_moved, streaks.lengths[MOVED, flat])
+                is_alarming = np.zeros(rows.shape, bool) if is_alarming is None else is_alarming
+                is_alarming[:, flat] |= is_moved & (lengths <= _MOVE_ALARM_ROWS)
+        patience, inputs = self.patience, rows
+        if coarseness is not None:
+            patience = patience.copy()
+            patience[FROZEN] *= 1 + _ROUNDED_RESTS * coarseness
+        if not self._models_all:
+            inputs = np.where(self.is_modelled, rows, self.constants)
+            is_absent = is_absent | self.is_ignored
+        is_empty = np.logical_and.reduce(is_absent, axis=1)
+        return Checked(rows, inputs, is_empty, is_alarming, flags, patience, streaks, latest[-1])
 
     def joined(self, other: "Sensors") -> "Sensors":
         """For a plant that may also run as in `other`. A column stays flat if it is in both."""
@@ -147,11 +177,13 @@ def placeholder_bounds(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.array([lower, np.where(reach > 0, high + reach, np.inf)])
 
 
-def held_readings(rows: np.ndarray, latest: np.ndarray) -> np.ndarray:
-    """`latest` and then the rows, with the last reading in place of each missing one."""
+def held_readings(rows: np.ndarray, latest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last reading before each row, and the last up to it. `latest` is that before all."""
+    before = latest[None]
     if len(rows) == 1:  # several times faster
-        return np.array([latest, np.where(np.isnan(rows[0]), latest, rows[0])])
-    return np.concatenate([latest[None], filled_forward(rows, latest)])
+        return before, np.where(np.isnan(rows), before, rows)
+    held = filled_forward(rows, latest)
+    return np.concatenate([before, held[:-1]]), held
 
 
 def streak_lengths(flags: np.ndarray, earlier: np.ndarray) -> np.ndarray:

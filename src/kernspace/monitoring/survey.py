@@ -6,20 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernspace.core.arrays import dense, to_host
+from kernspace.core.arrays import dense
 from kernspace.core.fences import Fences
 from kernspace.core.memory import require_room
 from kernspace.core.wording import counted
 from kernspace.monitoring.clock import Cadence, time_order, usual_interval
+from kernspace.monitoring.habits import Habits
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.rounding import step_range
-from kernspace.monitoring.sensors import (
-    SHORTEST_SILENCE,
-    Sensors,
-    held_readings,
-    placeholder_bounds,
-    streak_lengths,
-)
+from kernspace.monitoring.sensors import Sensors, placeholder_bounds
 from kernspace.rows.blocks import Rows
 
 _SAMPLE_VALUES = 2**22
@@ -27,8 +22,6 @@ _FEWEST_WINDOWS = 8
 _FEWEST_READINGS = 3
 _FEW_VALUES = 5  # a column with no more distinct values than this is a status
 _RARE = 0.01  # of the rows: wild values that are commoner make a mode, such as a pump at rest
-_COUNTER_STEPS = 20
-_REGULAR_SILENCES = 10  # from this many on, they are how the sensor reports, and no outages
 _FLAT_SCALE = 1e-3  # of its value: a flat sensor's tolerance once another mode has been accepted
 
 
@@ -94,7 +87,7 @@ def survey(rows: Rows, times: np.ndarray | None, plan: MonitorPlan) -> Survey:
     glitches = np.argwhere(is_wild)
     glitches[:, 0] = numbers[glitches[:, 0]]
 
-    habits = _Habits.of(rows, placeholders)
+    habits = Habits.of(rows, placeholders)
     columns = _Columns.of(sample)
     is_counter = habits.is_counter if not habits.is_counter.all() else ~habits.is_counter
     is_flat = (habits.n_changes == 0) & (columns.n_values > 0)
@@ -133,7 +126,7 @@ def survey(rows: Rows, times: np.ndarray | None, plan: MonitorPlan) -> Survey:
 
 def _sampled_places(n_rows: int, n_columns: int, plan: MonitorPlan) -> np.ndarray:
     """All places in the run, or stretches from all over it: enough to show the limits."""
-    wanted = max(20_000, int(100 * plan.correlation_length / plan.false_alarm_rate))
+    wanted = max(10_000, int(100 * plan.correlation_length / plan.false_alarm_rate))
     count = min(wanted, max(_SAMPLE_VALUES // max(n_columns * plan.span, 16), 2000))
     if n_rows <= count:
         return np.arange(n_rows)
@@ -198,60 +191,3 @@ class _Columns(NamedTuple):
         n_values = (steps > 0).sum(axis=1) + (counts > 0)
         step = np.where(n_values > 1, steps.min(axis=1, where=steps > 0, initial=np.inf), 0.0)
         return cls(low + mean, np.sqrt(variance.clip(0)), np.array([low, high]), n_values, step)
-
-
-class _Habits:
-    """How each column reports over the whole input: how often it changes, rests and is silent."""
-
-    def __init__(self, n_columns: int) -> None:
-        self.n_rows = 0
-        counts = np.zeros((4, n_columns), dtype=int)
-        self.n_rises, self.n_falls, self.n_silences, self.n_placeholders = counts
-        self.largest_change = np.zeros(n_columns)
-        self.longest = np.zeros((2, n_columns), dtype=int)
-        """Its longest silence, and its longest rest."""
-
-    @classmethod
-    def of(cls, rows: Rows, placeholders: np.ndarray) -> "_Habits":
-        habits = cls(rows.n_columns)
-        latest, lengths = np.full(rows.n_columns, np.nan), habits.longest[None]
-        for block in rows.blocks():
-            block = to_host(dense(block))
-            for values in placeholders:
-                habits.n_placeholders += (block == values).sum(axis=0)
-                block = np.where(block == values, np.nan, block)
-            held = held_readings(block, latest)
-            changes, latest = np.diff(held, axis=0), held[-1]
-            lengths = streak_lengths(np.stack([np.isnan(block), changes == 0], axis=1), lengths[-1])
-            habits._add(changes, lengths)
-        return habits
-
-    def _add(self, changes: np.ndarray, lengths: np.ndarray) -> None:
-        self.n_rows += len(changes)
-        self.n_rises += (changes > 0).sum(axis=0)
-        self.n_falls += (changes < 0).sum(axis=0)
-        self.n_silences += (lengths[:, 0] == 1).sum(axis=0)
-        self.largest_change = np.fmax(self.largest_change, np.fmax.reduce(np.abs(changes)))
-        self.longest = np.maximum(self.longest, lengths.max(axis=0))
-
-    @property
-    def n_changes(self) -> np.ndarray:
-        return self.n_rises + self.n_falls
-
-    @property
-    def is_counter(self) -> np.ndarray:
-        return (np.minimum(self.n_rises, self.n_falls) == 0) & (self.n_changes >= _COUNTER_STEPS)
-
-    def patience(self, can_freeze: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
-        """For `Sensors`: several times the longest streaks that were seen."""
-        silence, rest = 3 * self.longest
-        silence = np.where(self.n_silences >= _REGULAR_SILENCES, silence, 0)
-        rest = np.maximum(rest, 30 * self.n_rows / self.n_changes.clip(1))
-        never = np.inf
-        return np.array(
-            [
-                silence.clip(SHORTEST_SILENCE - 1),
-                np.where(can_freeze, rest, never),
-                np.where(is_flat, 0, never),
-            ]
-        )

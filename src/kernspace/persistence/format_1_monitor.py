@@ -81,6 +81,7 @@ def _detector(old: Data) -> Data:
         "limits": old["limits"],
         "levels": old["levels"],
         "usual_terms": np.ones(ellipsoid["n_columns"]),
+        "spike_noise": np.zeros(ellipsoid["n_columns"]),
         "rounding": None,
     }
 
