@@ -32,6 +32,7 @@ def test_labels_keep_their_spelling(method, names, run):
     table = write_table(names)
     fitted = run("classify", "fit", "table.csv", "--label", "Kind", "-o", "m", "--method", method)
     assert "Held-out accuracy: 100.0% on 24 rows" in fitted.err
+    assert "Not used" not in fitted.err
     assert kernspace.load("m").n_samples_seen_ == 120
     assert read(run("classify", "predict", "m", "table.csv").out).predicted.tolist() == [
         *table.kind

@@ -10,7 +10,7 @@ from truth import KERNELS, gram
 
 import kernspace
 from benchmarks.suites.prediction import daily_forecasts, windowed_ridge
-from benchmarks.tabular import air
+from benchmarks.tabular import air, table
 from kernspace import KernelRegressor
 from kernspace.core.arrays import to_host
 from kernspace.exceptions import OutlierWarning
@@ -52,6 +52,15 @@ def test_units_and_idle_columns_do_no_harm():
     model = KernelRegressor().fit(X[:600], 1e6 * y[:600])
     assert rmse(model.predict(X[600:]) / 1e6, y[600:]) < 1.25
     assert set(np.argsort(model.feature_importances_)[-5:]) == set(range(5))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_predictions_for_new_mixes_of_concrete_stay_plausible(seed, data):
+    X, y = table(data, "concrete")
+    model = KernelRegressor(random_state=seed).fit(X, y)
+    wetter = X.assign(water=np.roll(X["water"], 500))
+    assert rmse(model.predict(wetter), model.predict(X)) < y.std()
+    assert {"age", "cement"} <= set(X.columns[np.argsort(model.feature_importances_)[-3:]])
 
 
 def test_a_trend_goes_on_beyond_the_training_range(rng):

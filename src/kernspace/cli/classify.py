@@ -9,6 +9,7 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options, supervised
+from kernspace.cli.cluster import units
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, load_model, read_at, save_model
 from kernspace.cli.options import Missing, PlaceFlags, TableFlags, with_flag_groups
@@ -36,16 +37,6 @@ _ESTIMATORS = {
     Method.JOINT: "JointKernelPCA",
     Method.SOM: "SubspaceSOMClassifier",
 }
-
-
-def units(text: str | None) -> int | tuple[int, ...] | None:
-    """--units 6 is a chain, and --units 2x3 a grid."""
-    if text is None:
-        return None
-    sides = text.lower().split("x")
-    if len(sides) > 2 or not all(side.strip().isdecimal() and int(side) for side in sides):
-        raise ValueError(f"--units must be a count, or a grid such as 3x4, not {text!r}.")
-    return int(text) if len(sides) == 1 else tuple(map(int, sides))
 
 
 @app.command()

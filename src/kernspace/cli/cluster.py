@@ -7,13 +7,22 @@ from typer import Option
 
 import kernspace
 from kernspace.cli import options
-from kernspace.cli.classify import units
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import check_outputs, picture, read_all, save_model
 from kernspace.cli.options import KernelFlags, Missing, TableFlags, with_flag_groups
 from kernspace.core.wording import counted
 
 _PLOTTED_ROWS = 20_000
+
+
+def units(text: str | None) -> int | tuple[int, ...] | None:
+    """--units 6 is a chain, and --units 2x3 a grid."""
+    if text is None:
+        return None
+    sides = text.lower().split("x")
+    if len(sides) > 2 or not all(side.strip().isdecimal() and int(side) for side in sides):
+        raise ValueError(f"--units must be a count, or a grid such as 3x4, not {text!r}.")
+    return int(text) if len(sides) == 1 else tuple(map(int, sides))
 
 
 @with_flag_groups

@@ -30,7 +30,8 @@ from kernspace.supervised.sample import Targets, TrainingSample
 
 TRIAL_LANDMARKS = 192
 _MOST_TARGETS = 12  # more are projected onto this many random directions
-_LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.015  # shares of the error that a change must remove
+# Shares of the error that a change must remove.
+_LEAST_GAIN, _CLEAR_GAIN, _DECISIVE_GAIN = 0.003, 0.015, 0.08
 _WIDTH_STEPS = 3
 _CLASS_PRIOR_WIDTH = 0.6  # a label says less than a number does, so it may move the metric less
 _RAMP_VARIANCES = (10.0, 100.0)  # as multiples of the ridge
@@ -173,21 +174,30 @@ class _GreedySearch:
                 start.scaler, self.tamed, self.targets, sample.shares, self.rng, self.n_jobs, width
             )
             self.best, self.trial = self._best_of([self._start(metric, start.by_column, GAMMA)])
+            # Few landmarks favour a smooth, wide kernel with a tiny ridge, which swings wildly away
+            # from the training rows. So the kernel of the metric's exact fits is hard to replace.
+            smooth_gain = width_gain = _DECISIVE_GAIN
         else:
-            self._set_width()
-        # Smooth kernels look better than they are while the landmarks are few.
-        smooth = replace(self.best, nu=np.inf, gamma=2 * self.best.gamma)
-        if self._improves([replace(self.best, nu=0.5), smooth], _CLEAR_GAIN):
-            self._set_width()
+            smooth_gain, width_gain = _CLEAR_GAIN, _LEAST_GAIN
+            self._set_width(width_gain)
+        matern = self.best
+        rough, smooth = self._tried(
+            [replace(matern, nu=0.5), replace(matern, nu=np.inf, gamma=2 * matern.gamma)]
+        )
+        self._adopts(*rough, _CLEAR_GAIN)
+        self._adopts(*smooth, smooth_gain)
+        if self.best is not matern:
+            self._set_width(width_gain)
         if with_ramps and not sparse.issparse(self.tamed):
             self._add_ramps()
         return self.best, self.trial
 
-    def _set_width(self) -> None:
+    def _set_width(self, least_gain: float) -> None:
         factors = [4.0, 0.25]
         for _ in range(_WIDTH_STEPS):
             before = self.best.gamma
-            if not self._improves([replace(self.best, gamma=before * x) for x in factors]):
+            candidates = [replace(self.best, gamma=before * x) for x in factors]
+            if not self._adopts(*self._best_of(candidates), least_gain):
                 break
             factors = [self.best.gamma / before]
 
@@ -199,7 +209,8 @@ class _GreedySearch:
         if all(options := [Ramps.of(self.tamed, importances, rise) for rise in rises]):
             # Kept unless clearly worse: their gains beyond the sample's range, and on thresholds
             # that only a long table resolves, do not show in the sample.
-            self._improves([replace(self.best, ramps=x) for x in options], -_CLEAR_GAIN)
+            candidates = [replace(self.best, ramps=x) for x in options]
+            self._adopts(*self._best_of(candidates), -_CLEAR_GAIN)
 
     def _start(self, scaler: Scaler, by_column: bool, gamma: float | None = None) -> _Candidate:
         """Without a `gamma`, it takes the one that gamma="scale" would give."""
@@ -212,8 +223,8 @@ class _GreedySearch:
             gamma = 1 / (2 * variance) if variance > 1e-300 else 1.0
         return _Candidate(scaler, points, landmarks, by_column, gamma)
 
-    def _improves(self, candidates: Sequence[_Candidate], least_gain: float = _LEAST_GAIN) -> bool:
-        candidate, trial = self._best_of(candidates)
+    def _adopts(self, candidate: _Candidate, trial: RidgeTrial, least_gain: float) -> bool:
+        """Make it the best, if it removes this share of the error."""
         if is_better := trial.loss < (1 - least_gain) * self.trial.loss:
             self.best, self.trial = candidate, trial
         return is_better

@@ -48,7 +48,7 @@ def placeholder_rows(
         warn(
             f"Left out {counted(len(rows), 'row')} whose target is "
             f"{' or '.join(f'{x:g}' for x in placeholders[:3])}, which is far from all other "
-            f"targets. The first is row {positions[rows[0]]}.",
+            f"targets. The first is row {positions[rows[0]]}, counting from 0.",
             OutlierWarning,
         )
     return is_placeholder

@@ -86,7 +86,7 @@ class Table:
             notes.append(f"Read as missing: {listed(self.na_values)}.")
         if self.levels and not self._is_fitted:
             notes.append(f"Used as categories: {listed([self.features[j] for j in self.levels])}.")
-        if carried := [self._described(column) for column in self._carried]:
+        if carried := [self._described(x) for x in self._carried if x.name not in self.kept]:
             notes.append(f"Not used as features: {listed(carried)}.")
         return notes
 
@@ -178,7 +178,7 @@ class Table:
         return [Column(name, name, None, stated_role=Role.FOLDER) for name in names]
 
     def _described(self, column: Column) -> str:
-        is_plain = column.role is Role.MEASUREMENT or column.name in self.kept
+        is_plain = column.role is Role.MEASUREMENT
         return column.name if is_plain else f"{column.name} ({column.role})"
 
     def _chunks_by_file(self) -> Iterator[tuple[TableFile, Chunk]]:
