@@ -73,6 +73,19 @@ def test_clean_pictures_are_spared(photo):
     assert mse(denoise_image(photo), photo) < 1e-4
 
 
+@pytest.mark.parametrize(
+    ("name", "top", "left"), [("immunohistochemistry", 0, 0), ("chelsea", 0, 180), ("grass", 0, 0)]
+)
+def test_a_clean_picture_that_is_texture_all_over_is_spared(name, top, left):
+    clean = getattr(pytest.importorskip("skimage.data"), name)()[top:, left:][:160, :160]
+    assert mse(denoise_image(clean), clean * 1.0) < 1.5
+
+
+def test_fine_foliage_is_not_taken_for_photon_noise():
+    clean = load_sample_image("china.jpg")[300:, 380:]
+    assert mse(denoise_image(clean), clean * 1.0) < 3
+
+
 def test_a_lone_star_survives(rng):
     sky = rng.normal(size=(100, 100))
     sky[50, 50] = 100
@@ -143,7 +156,8 @@ def test_a_group_gets_the_wiener_filter_of_its_pilot(rng):
     covariance, cosines = np.cov(x.T, bias=True), dct(np.eye(8), axis=0, norm="ortho")
     power = (cosines @ x.mean(axis=0)) ** 2
     mean = cosines.T @ (power / (power + 1 / 6) * (cosines @ y.mean(axis=0)))
-    filtered = mean + (y - y.mean(axis=0)) @ np.linalg.solve(covariance + np.eye(8), covariance)
+    shrunk = covariance + 0.85 * np.eye(8)
+    filtered = mean + (y - y.mean(axis=0)) @ np.linalg.solve(shrunk, covariance)
     result = group_filtered(noisy, pilot, Grouping((1, 8), (1, 4), (1, 50), 6))
     np.testing.assert_allclose(result[0], overlap_averaged(filtered, 8))
 

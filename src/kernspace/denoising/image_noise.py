@@ -27,6 +27,8 @@ _FLATTEST = 0.03  # the share of patches that are taken to hold nothing but nois
 _SIMILAR = 2.0  # the ratio of energies within which a patch is as flat as those
 _CLIPPED = 0.2  # the share of a patch at black or white from which it shows too little noise
 
+_ROUGHEST_TEXTURE = 0.8  # the most energy that texture has at high frequencies, over middle ones
+
 _N_BINS, _N_KNOTS = 10, 33
 _TERM_PENALTY = 8.0  # the chi-square that a further term of the brightness curve must explain
 _FALLING_PENALTY = 30.0  # more noise in the dark is rarer than texture that lies only there
@@ -35,8 +37,9 @@ _FALLING_PENALTY = 30.0  # more noise in the dark is rarer than texture that lie
 _VARYING, _STRONGLY_VARYING = 1.25, 2.0  # between levels of brightness
 _CORRELATED = 2.0  # of central to top frequencies, from which noise is not white
 # `_texture_ratio` where doubt begins, and where it is surely texture.
-_TEXTURED, _TEXTURED_IN_CAMERA = (1.06, 1.16), (1.18, 1.3)
+_TEXTURED, _TEXTURED_IN_CAMERA = (1.03, 1.1), (1.18, 1.3)
 _CUT_OFF = 1.7  # the least, of a camera's fourth ring of frequencies to its sixth
+_COLOURLESS = 8.0  # the most, of a camera's coarse noise in brightness to that in any hue
 _UNEVEN = 2.0  # the most, of a typical patch's noise to that of the flattest
 _STEEPEST = 2.0  # the most, of any frequency of a camera's noise to its fourth ring
 _LEAST_PART = 0.05  # the least, of a part of white noise to the strongest
@@ -95,6 +98,22 @@ def _is_flat(activity: np.ndarray) -> np.ndarray:
     return activity <= _SIMILAR * np.quantile(activity, _FLATTEST / 2)
 
 
+def _less_texture(
+    energy: np.ndarray, activity: np.ndarray, calm: np.ndarray, busier: np.ndarray
+) -> float:
+    """The noise's part of the `calm` patches' energy.
+
+    Noise adds equally to energy and activity. Texture adds less to energy, by a slope that the
+    `busier` patches show.
+    """
+    own, active = energy[calm].mean(), activity[calm].mean()
+    if not len(busier) or active <= own:
+        return float(own)
+    rise = activity[busier].mean() - active
+    slope = np.clip((energy[busier].mean() - own) / (rise or np.inf), 0, _ROUGHEST_TEXTURE)
+    return float(max(own - slope / (1 - slope) * (active - own), own / 16))
+
+
 def _brightness_curve(
     spectra: np.ndarray, choosing: np.ndarray, measured: np.ndarray, low: float, high: float
 ) -> BrightnessCurve:
@@ -103,7 +122,10 @@ def _brightness_curve(
     Photon noise rises in a line. A camera's tone curve, or clipping, bends that into an arch.
     """
     activity, energy = (np.mean(spectra[:, band] ** 2, axis=1) for band in (choosing, measured))
-    unit = max(float(energy[_is_flat(activity)].mean()), (1e-7 * (high - low)) ** 2)
+    is_flat = _is_flat(activity)
+    others = np.flatnonzero(~is_flat)
+    following = others[np.argsort(activity[others])[: is_flat.sum()]]
+    unit = max(_less_texture(energy, activity, is_flat, following), (1e-7 * (high - low)) ** 2)
     constant = BrightnessCurve.constant(np.sqrt(unit), low, high)
     if len(spectra) < _FEWEST_PATCHES:
         return constant
@@ -115,6 +137,7 @@ def _brightness_curve(
     calm, middling = (np.array([energy[x[k]].mean() / unit + 1e-6 for x in thirds]) for k in (0, 1))
     # A bin of texture, whose energy follows its activity, says little about the noise.
     errors = calm * np.maximum(2 * np.log(middling / calm) - 0.1, 0.1)
+    calm = np.array([_less_texture(energy, activity, *x[:2]) / unit + 1e-6 for x in thirds])
 
     def shapes(values: np.ndarray) -> np.ndarray:
         """Falling, rising and arched. No positive mix of them grows faster than a line."""
@@ -135,6 +158,9 @@ def _brightness_curve(
     if len(mix) == 1 or fitted.max() < _VARYING**2 * fitted.min():
         return constant
 
+    # Fine texture can pass for noise in some bins, but noise is not more than the others show.
+    # One bin may be clipped.
+    mix *= min(_VARYING**2 * np.sort(calm / fitted)[1], 1.0)
     knots = low + (high - low) * np.linspace(0, 1, _N_KNOTS) ** 2  # closer in the dark
     variances = unit * np.maximum(shapes(knots)[:, : len(mix)] @ mix, calm.min() / 4)
     anscombe_offset = 3 / 8 * (unit * (mix[1] - mix[0]) / (high - brightness.min())) ** 2
@@ -185,10 +211,13 @@ def _noise_spectra(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _looks_like_a_camera(powers: np.ndarray) -> bool:
     """Whether this is the noise of a colour camera, which is uneven and so passes for texture.
 
-    Interpolating a sensor's colours cuts off its high frequencies. Texture falls off more slowly.
+    Interpolating a sensor's colours cuts off its high frequencies, where texture falls off slowly.
+    And each colour has noise of its own, where a soft texture is shades of one or two.
     """
     fourth, sixth = (powers[:, x == _RING].mean() for x in (4, 6))
-    return bool(len(powers) > 1 and fourth > _CUT_OFF**2 * sixth)
+    coarse = powers[:, _RING == 2].mean(axis=1)
+    is_coloured = len(powers) > 1 and coarse[-1] < _COLOURLESS**2 * coarse[0]
+    return bool(is_coloured and fourth > _CUT_OFF**2 * sixth)
 
 
 def _is_correlated(spectra: np.ndarray) -> bool:

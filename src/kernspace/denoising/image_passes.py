@@ -14,8 +14,9 @@ from kernspace.denoising.whitening import ImageNoise
 _BLOCK, _BLOCK_MARGIN = 1536, 16  # a larger image is denoised in blocks, which bounds the memory
 _TILE, _TILE_MARGIN = 192, 8
 _PATCH, _STEP, _SEARCH, _GROUP = 8, 6, 32, 32
-_SMALLEST_HALVED = 64
+_SMALLEST_HALVED = 128
 _COARSE_BLUR = 1.8  # in pixels of the halved image
+_COARSE_SHARE = 0.6  # the two scales make different errors, so their mean is better than either
 
 
 @serial_blas
@@ -62,7 +63,7 @@ def _refined(tile: np.ndarray, moves: np.ndarray) -> np.ndarray:
 def _correct_coarsely(
     image: np.ndarray, moves: np.ndarray, stride: int, rng: np.random.Generator, n_jobs: int | None
 ) -> None:
-    """Replace the smooth part of the moves by those of the image at half its size, in place.
+    """Blend the smooth part of the moves with those of the image at half its size, in place.
 
     A patch cannot see noise that is wider than itself, and would leave it as blotches.
     """
@@ -71,7 +72,8 @@ def _correct_coarsely(
     half = _halved(image)
     half_moves = local_subspace_moves(half, stride + 1, rng, n_jobs)
     _correct_coarsely(half, half_moves, stride, rng, n_jobs)
-    correction = gaussian_filter(half_moves - _halved(moves), _COARSE_BLUR, axes=(0, 1)) / 2
+    correction = gaussian_filter(half_moves - _halved(moves), _COARSE_BLUR, axes=(0, 1))
+    correction *= _COARSE_SHARE / 2
     for corner in _corners(moves):
         corner += correction
 

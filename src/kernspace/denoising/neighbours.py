@@ -15,6 +15,7 @@ from scipy.fft import dct
 from kernspace.core.jit import compiled
 
 _NOISE_IN_GUIDE = 0.3  # matching on the pilot alone would pick the patches that share its errors
+_NOISE_SHARE = 0.85  # the pilot has lost some of the signal, so the noise is weighed down to match
 
 
 class Grouping(NamedTuple):
@@ -38,12 +39,19 @@ def group_filtered(noisy: np.ndarray, pilot: np.ndarray, grouping: Grouping) -> 
     )
     guide = pilot[..., 0] + _NOISE_IN_GUIDE * (noisy[..., 0] - pilot[..., 0])
     size = min(grouping.size, int(search.prod()))
-    groups = _similar_patches(guide, tops, lefts, grouping.patch, tuple(search), size)
+    groups = np.zeros((len(tops) * len(lefts), size, 2), np.int64)
+    distances, least = np.empty(search[1], guide.dtype), np.empty(size, guide.dtype)
+    _find_similar(guide, tops, lefts, grouping.patch, search[0], distances, least, groups)
 
+    # Arrays are made here, since each one that is made in compiled code takes a second to compile.
     cosines = _cosine_basis(grouping.patch, noisy.dtype)
     planes = (np.ascontiguousarray(np.moveaxis(x, 2, 0)) for x in (noisy, pilot))
-    pairs = zip(*planes, strict=True)
-    return np.dstack([_filtered(*pair, groups, grouping.patch, cosines) for pair in pairs])
+    shapes = (3, size, len(cosines)), (3, size, size), (3, len(cosines))
+    scratch = tuple(np.empty(shape, noisy.dtype) for shape in shapes)
+    sums = np.zeros((noisy.shape[2], 2, *noisy.shape[:2]), noisy.dtype)
+    for *pair, own in zip(*planes, sums, strict=True):
+        _add_filtered(*pair, groups, grouping.patch, cosines, *scratch, own)
+    return np.moveaxis(sums[:, 0] / sums[:, 1], 0, 2)
 
 
 @cache
@@ -52,18 +60,20 @@ def _cosine_basis(patch: tuple[int, int], dtype: np.dtype) -> np.ndarray:
 
 
 @compiled
-def _similar_patches(
+def _find_similar(
     guide: np.ndarray,
     tops: np.ndarray,
     lefts: np.ndarray,
     patch: tuple[int, int],
-    search: tuple[int, int],
-    size: int,
-) -> np.ndarray:
-    """Groups x size x 2: the top and left of the patches nearest to each on the grid."""
-    groups = np.zeros((len(tops) * len(lefts), size, 2), np.int64)
-    distances, least = np.empty(search[1], guide.dtype), np.empty(size, guide.dtype)
-    for number, group in enumerate(groups):
+    n_lines: int,
+    distances: np.ndarray,
+    least: np.ndarray,
+    groups: np.ndarray,
+) -> None:
+    """Fill groups x size x 2 with the top and left of the patches nearest to each on the grid."""
+    search = n_lines, len(distances)
+    for number in range(len(groups)):
+        group = groups[number]
         top, left = tops[number // len(lefts)], lefts[number % len(lefts)]
         first_y = min(max(top - search[0] // 2, 0), tops[-1] + 1 - search[0])
         first_x = min(max(left - search[1] // 2, 0), lefts[-1] + 1 - search[1])
@@ -77,7 +87,6 @@ def _similar_patches(
             for x in range(search[1]):
                 if distances[x] < least[-1]:
                     _insert(least, group, distances[x], y, first_x + x)
-    return groups
 
 
 @compiled
@@ -101,47 +110,57 @@ def _insert(least: np.ndarray, group: np.ndarray, distance: float, y: int, x: in
 
 
 @compiled
-def _filtered(
+def _add_filtered(
     noisy: np.ndarray,
     pilot: np.ndarray,
     groups: np.ndarray,
     patch: tuple[int, int],
     cosines: np.ndarray,
-) -> np.ndarray:
-    """One channel, as the mean of the filtered patches that cover each pixel.
+    patches: np.ndarray,
+    squares: np.ndarray,
+    means: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add one channel's weighted, filtered patches to sums[0], and their weights to sums[1].
 
     With Y and X the centred noisy and pilot patches as rows, and n their number, the result is
     Y X' (X X' + n I)^-1 X. The group's mean is shrunk in a cosine basis, against noise of 1 / n.
+    A group that lets less noise through has more weight.
     """
     size, (height, width) = groups.shape[1], patch
-    y = np.empty((size, height * width), noisy.dtype)
-    x = np.empty_like(y)
-    total, cover = np.zeros_like(noisy), np.zeros_like(noisy)
-    for group in groups:
-        mean = np.dot(cosines, _gather_centred(noisy, group, width, y))
-        power = np.dot(cosines, _gather_centred(pilot, group, width, x))
+    y, x, filtered = patches[0], patches[1], patches[2]
+    mean, spectrum, power = means[0], means[1], means[2]
+    for number in range(len(groups)):
+        group = groups[number]
+        _gather_centred(noisy, group, width, y, mean)
+        np.dot(cosines, mean, spectrum)
+        _gather_centred(pilot, group, width, x, mean)
+        np.dot(cosines, mean, power)
         for j in range(len(mean)):
-            mean[j] *= power[j] ** 2 / (power[j] ** 2 + 1 / size)
-        mean = np.dot(mean, cosines)
-        filtered = np.dot(np.dot(np.dot(y, x.T), _ridge_inverse(np.dot(x, x.T), size)), x)
+            spectrum[j] *= power[j] * power[j] / (power[j] * power[j] + 1 / size)
+        np.dot(spectrum, cosines, mean)
+        np.dot(x, x.T, squares[0])
+        weight = noisy.dtype.type(1 / (1 + _invert_with_ridge(squares[0], squares[1, 0])))
+        np.dot(y, x.T, squares[1])
+        np.dot(squares[1], squares[0], squares[2])
+        np.dot(squares[2], x, filtered)
         for k in range(size):
             for i in range(height):
                 row, left = group[k, 0] + i, group[k, 1]
-                sums, counts = total[row, left:], cover[row, left:]
+                totals, weights = sums[0, row, left:], sums[1, row, left:]
                 details, base = filtered[k, i * width :], mean[i * width :]
                 for j in range(width):
-                    sums[j] += details[j] + base[j]
-                    counts[j] += 1
-    return total / cover
+                    totals[j] += weight * (details[j] + base[j])
+                    weights[j] += weight
 
 
 @compiled
 def _gather_centred(
-    image: np.ndarray, group: np.ndarray, width: int, out: np.ndarray
-) -> np.ndarray:
-    """Fill `out` with the group's patches less their mean, which is returned."""
+    image: np.ndarray, group: np.ndarray, width: int, out: np.ndarray, mean: np.ndarray
+) -> None:
+    """Fill `mean` with that of the group's patches, and `out` with the patches less their mean."""
     size, n_values = out.shape
-    mean = np.zeros(n_values, image.dtype)
+    mean[:] = 0
     for k in range(size):
         for i in range(n_values // width):
             source, target = image[group[k, 0] + i, group[k, 1] :], out[k, i * width :]
@@ -154,18 +173,20 @@ def _gather_centred(
     for k in range(size):
         for j in range(n_values):
             out[k, j] -= mean[j]
-    return mean
 
 
 @compiled
-def _ridge_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
-    """(gram + ridge I)^-1 in place, by Gauss-Jordan: at this size, several times LAPACK's speed."""
+def _invert_with_ridge(gram: np.ndarray, pivot: np.ndarray) -> float:
+    """(gram + ridge I)^-1 in place, by Gauss-Jordan: at this size, several times LAPACK's speed.
+
+    Returns the filter's degrees of freedom: the trace of gram times that inverse.
+    """
     size = len(gram)
-    pivot = np.empty(size, gram.dtype)
+    ridge = _NOISE_SHARE * size
     for k in range(size):
         gram[k, k] += ridge
     for k in range(size):
-        scale, gram[k, k] = np.reciprocal(gram[k, k]), 1
+        scale, gram[k, k] = gram.dtype.type(1) / gram[k, k], 1
         for j in range(size):
             pivot[j] = gram[k, j] * scale
         for i in range(size):
@@ -174,4 +195,7 @@ def _ridge_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
                 gram[i, j] -= factor * pivot[j]
         for j in range(size):
             gram[k, j] = pivot[j]
-    return gram
+    freedom = 0.0
+    for k in range(size):
+        freedom += 1 - ridge * gram[k, k]
+    return max(freedom, 0.0)

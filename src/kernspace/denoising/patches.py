@@ -14,10 +14,10 @@ from kernspace.denoising.cleaner import within_noise
 from kernspace.denoising.linear_model import signal_variances
 from kernspace.denoising.overlaps import by_tiles, overlap_added
 
-_MOST_UNITS, _RANK, _EPOCHS = 32, 8, 2
-_EPOCH_PATCHES, _FINAL_PATCHES = 1200, 3000  # for each unit
+_MOST_UNITS, _RANK, _EPOCHS = 32, 8, 3
+_EPOCH_PATCHES, _FINAL_PATCHES = 500, 3000  # for each unit
 _SIDE_PER_UNIT = 12  # patches along the side of a square image
-_PATCH_VALUES = 110
+_PATCH_VALUES, _WIDEST_PATCH = 110, 7  # the second pass gains most with patches of another size
 _TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
 _TILE = 160
 _BLOCK_PATCHES = 1024
@@ -141,16 +141,21 @@ def random_patches(
     image: np.ndarray, side: int, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Up to `count` patches in random order, of shape (patches, side, side, channels)."""
-    grid = patch_grid(image, side)
-    total = grid.shape[0] * grid.shape[1]
-    return grid[np.divmod(rng.choice(total, min(count, total), replace=False), grid.shape[1])]
+    (height, width), channels = np.array(image.shape[:2]) - side + 1, image.shape[2]
+    places = rng.choice(height * width, min(count, height * width), replace=False)
+    # Each line of a patch is taken as one item, which is several times as quick.
+    lines = sliding_window_view(np.ravel(image), side * channels)[::channels]
+    lines = lines.view(f"V{lines[0].nbytes}")[:, 0]
+    starts = places + places // width * (side - 1)
+    patches = lines[starts[:, None] + image.shape[1] * np.arange(side)]
+    return patches.view(image.dtype).reshape(len(places), side, side, channels)
 
 
 def local_subspace_moves(
     image: np.ndarray, stride: int, rng: np.random.Generator, n_jobs: int | None
 ) -> np.ndarray:
     """How far to move each value of an image (height, width, channels) with unit white noise."""
-    side = min(8, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4)
+    side = min(_WIDEST_PATCH, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4)
     stride = min(stride, side)
     # Learning takes no longer than cleaning does: fewer patches get fewer units.
     affordable = min(np.sqrt(image[..., 0].size) / _SIDE_PER_UNIT, _MOST_UNITS)
