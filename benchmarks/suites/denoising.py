@@ -175,8 +175,17 @@ def impulses(data):
         """Up to 3,000 rows of the same tables, with `standardize=True`. The first count is of the
         cells of the table as published that are taken for impulses. Then 1% of the cells are moved
         by 4 to 10 standard deviations, and the figures are the share of those that are found: by
-        a model of the struck table itself, and in a third of it by a model of the rest, clean.""",
-        ["table", "half", "cells", "replaced as published", "found, struck", "found, clean"],
+        a model of the struck table itself, and in a third of it by a model of the rest, clean.
+        The last column is the share of the other cells that the first of these replaces.""",
+        [
+            "table",
+            "half",
+            "cells",
+            "replaced as published",
+            "found, struck",
+            "found, clean",
+            "others replaced",
+        ],
     )
     for half, name in ((half, name) for half, names in HALVES.items() for name in names):
         rng = np.random.default_rng(1)
@@ -189,7 +198,14 @@ def impulses(data):
                 for examples, rows in ((X, X), (struck, struck), (X[:cut], struck[cut:]))
             )
         shares = own[is_hit].mean(), new[is_hit[cut:]].mean()
-        table.add(name, half, f"{X.size:,}", false.sum(), *(f"{x:.0%}" for x in shares))
+        table.add(
+            name,
+            half,
+            f"{X.size:,}",
+            false.sum(),
+            *(f"{x:.0%}" for x in shares),
+            f"{own[~is_hit].mean():.2%}",
+        )
     return table
 
 
@@ -203,8 +219,11 @@ def ecg(data):
         "Denoising one ECG lead",
         """Decibels gained, with white noise added and not given, and in brackets the height that
         the R waves keep. Wavelet shrinkage is scikit-image's, averaged over 16 shifts, at the best
-        for each row of three wavelets and two rules (BayesShrink soft, VisuShrink hard).""",
-        ["lead", "half", "signal to noise", "wavelet shrinkage", "kernspace"],
+        for each row of three wavelets and two rules (BayesShrink soft, VisuShrink hard).
+        A lead has as few as 13 beats, so one draw of noise moves their height by several percent.
+        The last column averages that draw with its negative, which leaves the method's own
+        loss.""",
+        ["lead", "half", "signal to noise", "wavelet shrinkage", "kernspace", "mean height"],
     )
     rules = [("BayesShrink", "soft"), ("VisuShrink", "hard")]
     for half, leads in LEADS.items():
@@ -214,12 +233,14 @@ def ecg(data):
             tried = (
                 wavelet_shrinkage(noisy, x, *y) for x in ("db2", "sym4", "sym8") for y in rules
             )
+            ours, mirrored = denoise_signal(noisy), denoise_signal(2 * clean - noisy)
+            height = tasks.peak_height((ours + mirrored) / 2, clean, peaks)
             cells = [
                 f"{10 * np.log10(mse(noisy, clean) / mse(x, clean)):.1f} "
                 f"({tasks.peak_height(x, clean, peaks):.0%})"
-                for x in (min(tried, key=partial(mse, clean)), denoise_signal(noisy))
+                for x in (min(tried, key=partial(mse, clean)), ours)
             ]
-            table.add(f"{record}, lead {lead}", half, f"{decibels} dB", *cells)
+            table.add(f"{record}, lead {lead}", half, f"{decibels} dB", *cells, f"{height:.0%}")
     return table
 
 
@@ -228,10 +249,12 @@ def eeg(data):
         "Denoising EEG",
         """Decibels gained on 64 channels at 100 Hz, high-passed at 1 Hz, with white noise added at
         -6 dB and not given. Linear PCA has the same windows of 20 samples, the whole record at
-        once, and the rank that is best against the clean record. SubKHA has the paper's settings.
+        once, and the rank that is best against the clean record. No time includes imports.
+        SubKHA has the paper's settings.
         Our constants were chosen on S003 with eyes open and S070 with eyes closed.""",
         ["record", "best linear PCA", "SubKHA", "default", "default's speed"],
     )
+    denoise_signal(np.random.default_rng(0).normal(np.sin(np.arange(1000) / 5)))  # loads numba
     for subject, eyes in product(tasks.SUBJECTS, tasks.EYES):
         _, clean, noisy = tasks.eeg(data, subject, eyes)
         seconds, ours = timed(partial(denoise_signal, noisy))

@@ -65,8 +65,9 @@ def white_noise(data):
     table = Table(
         "Photographs with white noise",
         """PSNR in dB on the middle 256 x 256 pixels. BM3D (the `bm3d` package) is given the noise
-        and we are not. The first three are `photos/grey`. The constants were chosen on other
-        photographs, but the estimate of the noise was revised with `china` in view.""",
+        and we are not. The first three are `photos/grey`. The filters' constants were chosen on
+        other photographs, so these are held out, but for the estimate of the noise, which was
+        revised with `china` and `chelsea` in view.""",
         ["photograph", *(f"sd {x}: {who}" for x in (15, 25, 50) for who in ("BM3D", "kernspace"))],
     )
     scores = []
@@ -119,6 +120,24 @@ def camera_noise(data):
         rows.append([psnr(noisy, clean), best, psnr(ours, clean), truth, estimate])
         table.add(name, *(f"{x:.2f}" for x in rows[-1]))
     table.add("mean", *(f"{x:.2f}" for x in np.mean(rows, axis=0)))
+    return table
+
+
+def clean_pictures(data):
+    table = Table(
+        "Clean pictures",
+        """The root mean square change, in levels of 255, of a picture with no noise added. Each is
+        the top left 256 x 256 pixels, or the middle of one of the photographs above.""",
+        ["picture", "half", "change"],
+    )
+    textures = ("immunohistochemistry", "grass", "gravel", "brick")
+    tuning = {name: getattr(photographs, name)()[:256, :256].astype(float) for name in textures}
+    others = {
+        name: x for name, x in originals(data).items() if not name.startswith(("china", "chel"))
+    }
+    for half, pictures in (("tuning", tuning), ("held out", others)):
+        for name, clean in pictures.items():
+            table.add(name, half, f"{np.sqrt(mse(denoise_image(clean), clean)):.2f}")
     return table
 
 
@@ -175,4 +194,4 @@ def large_photo(data):
     return table
 
 
-TABLES = [white_noise, photo_speed, camera_noise, photon_noise, large_photo]
+TABLES = [white_noise, photo_speed, camera_noise, clean_pictures, photon_noise, large_photo]

@@ -166,6 +166,38 @@ def test_scattered_impulses_among_the_examples_are_removed(rng):
     assert mse(KernelDenoiser().fit_transform(struck), clean) < 0.004
 
 
+def skewed(rng):
+    """Related columns with long upper tails."""
+    return np.exp(rng.normal(0.5 * rng.normal(size=(2000, 1)), 0.4, (2000, 6)))
+
+
+def test_impulses_are_found_among_examples_with_long_tails(rng):
+    X = skewed(rng)
+    is_hit = rng.random(X.shape) < 0.01
+    jumps = rng.choice([-1, 1], X.shape) * rng.uniform(4, 10, X.shape) * X.std(axis=0)
+    struck = X + is_hit * jumps
+    found = KernelDenoiser(standardize=True).fit(struck).find_impulses(struck)
+    assert found[is_hit].mean() > 0.85 and found[~is_hit].mean() < 0.004
+
+
+@pytest.mark.filterwarnings("ignore:The columns show no relation")
+@pytest.mark.parametrize("kind", ["skewed", "t", "ratings", "clipped"])
+def test_long_tails_and_piles_at_bounds_are_not_impulses(rng, kind):
+    X = {
+        "skewed": skewed(rng),
+        "t": rng.standard_t(3, (2000, 6)),
+        "ratings": rng.integers(1, 6, (1000, 8)),
+        "clipped": rng.normal(size=(1000, 8)).clip(-1, 1),
+    }[kind]
+    assert not KernelDenoiser(standardize=True).fit(X).find_impulses(X).any()
+
+
+def test_salt_and_pepper_among_the_examples_is_removed(rng):
+    clean = load_digits().data / 16
+    salted = np.where(rng.random(clean.shape) < 0.2, rng.integers(2, size=clean.shape), clean)
+    assert mse(KernelDenoiser().fit_transform(salted), clean) < mse(salted, clean) / 4
+
+
 def test_a_column_of_codes_is_kept_and_hides_no_noise(rng):
     clean, codes = curve(800, rng)[:, :6], rng.integers(3, size=800)
     cleaned = KernelDenoiser().fit_transform(np.c_[rng.normal(clean, 0.1), codes])

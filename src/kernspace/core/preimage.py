@@ -40,8 +40,6 @@ def pre_images(
     if isinstance(kernel, kernels.Custom):
         return _converged(_regression(subspace, weights))
     start = _regression(subspace, weights) if start is None else dense(start)
-    if isinstance(kernel, kernels.LocalKernel):
-        start = _with_usable_start(subspace, weights, start)
     return _descend(subspace, weights, start, most_steps)
 
 
@@ -71,15 +69,17 @@ def _regression(subspace: Subspace, weights: Array) -> Array:
     return (weights + remainder) @ subspace.landmarks
 
 
-def _with_usable_start(subspace: Subspace, weights: Array, start: Array) -> Array:
-    """Where the kernel is flat at the start there is no slope to follow: use a landmark."""
+def _usable_start(subspace: Subspace, weights: Array, start: Array) -> tuple[Array, Array, Array]:
+    """Rows, costs and steps. Where the kernel is flat at the start, it starts from a landmark."""
     xp = namespace(weights)
-    is_flat = xp.vecdot(subspace.similarities(start), weights) < 1e-8
-    if not xp.any(is_flat):
-        return start
+    cost, step = _cost_and_step(subspace, weights, start)
+    is_flat = 1 - cost < 2e-8
+    if not (isinstance(subspace.kernel, kernels.LocalKernel) and xp.any(is_flat)):
+        return start, cost, step
     heaviest = to_host(xp.argmax(weights, axis=1))
     landmarks = to_device_of(dense(to_host(subspace.landmarks)[heaviest]), start)
-    return xp.where(is_flat[:, None], landmarks, start)
+    start = xp.where(is_flat[:, None], landmarks, start)
+    return start, *_cost_and_step(subspace, weights, start)
 
 
 def _cost_and_step(subspace: Subspace, weights: Array, rows: Array) -> tuple[Array, Array]:
@@ -106,7 +106,7 @@ def _descend(subspace: Subspace, weights: Array, rows: Array, most_steps: int) -
     gamma = kernel.gamma  # type: ignore[attr-defined]
     tolerance = _TOLERANCE / (gamma**2 if isinstance(kernel, kernels.Laplacian) else gamma)
     count = rows.shape[0]
-    cost, step = _cost_and_step(subspace, weights, rows)
+    rows, cost, step = _usable_start(subspace, weights, rows)
     step_size = xp.ones_like(cost)
     places, finished = np.arange(count), []
     for _ in range(most_steps):

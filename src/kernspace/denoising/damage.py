@@ -7,7 +7,7 @@ import numpy as np
 
 from kernspace.core.arrays import at_least
 from kernspace.denoising.cleaner import Cleaner, within_noise
-from kernspace.denoising.impulses import Cells, ImpulseRule
+from kernspace.denoising.impulses import Cells, ImpulseLimits, ImpulseRule
 from kernspace.denoising.noise_trials import codes_of
 
 _STEPS = 16
@@ -50,24 +50,23 @@ class Restorer:
         example_noise: float,
         examples: np.ndarray,
         completed: np.ndarray,
+        limits: ImpulseLimits,
     ) -> "Restorer":
-        """`examples` have their gaps and impulses, and `completed` has both filled in."""
+        """`examples` have NaN for their gaps and impulses, and `completed` has both filled in."""
         if examples.shape[1] > _WIDE:
             examples, completed = (
                 x[:: max(x.size // _JUDGED_VALUES, 1)] for x in (examples, completed)
             )
         present = ~np.isnan(examples)
-        guess, _ = _predicted(cleaner, np.where(present, examples, completed), probe)
+        guess, _ = _predicted(cleaner, completed, probe)
         widths = at_least(np.ptp(completed, axis=0), 4 * probe)
         cells = Cells.of(examples, guess, present, cleaner.bounds)
-        rule = ImpulseRule.of(cells, widths)
-        trust = present * (1 - rule.chances(cells, 0.0)[0]) if rule.is_struck else present
+        rule = ImpulseRule.of(cells, limits, widths)
         raw = cls(cleaner, rule, noise, is_known, probe, codes_of(completed), example_noise)
-        rows = np.where(trust > 0.5, guess + cells.errors, completed)
-        shown = raw._shown_noise(rows, guess, trust)
+        shown = raw._shown_noise(completed, guess, present)
         # An unusual row looks noisy. No example that would suffer by it may be taken for noisy.
         oddest = np.argsort(-shown)[:_TRIED_ROWS]
-        moves = cleaner(rows[oddest], shown[oddest]) - rows[oddest]
+        moves = cleaner(completed[oddest], shown[oddest]) - completed[oddest]
         harmless = max(_HARMLESS_MOVE * np.median(completed.std(axis=0)), 2 * noise)
         is_harmed = np.mean(moves**2, axis=1) > harmless**2
         usual = shown[oddest][is_harmed].max(initial=min(np.quantile(shown, 0.99), 3 * noise))

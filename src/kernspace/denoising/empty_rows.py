@@ -1,4 +1,6 @@
-"""Rows with no value at all, of which only their neighbours in time can say anything."""
+"""Rows with no number at all in a timed table, where their neighbours say more than the model."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,14 +8,24 @@ LONGEST_BRIDGED = 5
 """A longer run of empty rows is an outage, and filling it would invent a record."""
 
 
-def bridge(values: np.ndarray, is_empty: np.ndarray, times: np.ndarray | None) -> int:
-    """Interpolate short runs of empty rows in place, set the other ones to NaN, and count those.
+def frame_times(frame: Any) -> np.ndarray | None:
+    """Each row's time, if a data frame's index or one of its columns has ascending dates."""
+    is_pandas = hasattr(frame, "iloc")
+    columns = [frame.index, *(x for _, x in frame.items())] if is_pandas else frame
+    for column in columns:
+        if str(getattr(column, "dtype", "")).lower().startswith("date"):
+            stamps = np.asarray(column.values if is_pandas else column, "datetime64[us]")
+            times = (stamps - stamps[0]) / np.timedelta64(1, "s")
+            if (np.diff(times) >= 0).all() and times[-1] > 0:
+                return times
+    return None
 
-    `times` has each row's time, or is None for a table that has no order.
-    """
+
+def bridge(values: np.ndarray, is_empty: np.ndarray, times: np.ndarray) -> int:
+    """Interpolate short runs of empty rows in place, set the other ones to NaN, and count those."""
     empty, whole = np.flatnonzero(is_empty), np.flatnonzero(~is_empty)
     values[empty] = np.nan
-    if times is None:
+    if not len(whole):
         return len(empty)
     following = np.searchsorted(whole, empty)
     before, after = (whole[np.clip(x, 0, len(whole) - 1)] for x in (following - 1, following))

@@ -15,6 +15,8 @@ from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.memory import require_room
 from kernspace.core.threads import serial_blas
 from kernspace.core.wording import column_label
+from kernspace.denoising.empty_rows import bridge, frame_times
+from kernspace.denoising.parameters import noise_per_column
 from kernspace.denoising.schema import DENOISER
 from kernspace.denoising.table_model import TableModel
 from kernspace.denoising.tuning import DenoiserSettings
@@ -146,6 +148,9 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
     def transform(self, X: Any) -> Any:
         """Remove noise from rows, replace their impulses and fill their gaps.
 
+        A row with no numbers at all becomes the typical row. In a data frame with ascending dates,
+        it is interpolated instead, or stays empty if it is in a run of more than 5.
+
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (rows, columns)
@@ -209,6 +214,14 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
             return to_device_of(encoder.decode(cleaned), block)
 
         cleaned = rows.map(clean, width=model.row_width)
+        if hasattr(X, "columns") and not is_lazy(X) and (times := frame_times(X)) is not None:
+            places = encoder.sources[encoder.is_number]
+            n_present = rows.map(
+                lambda x: np.isfinite(x) @ encoder.is_number[:, None].astype(float)
+            )
+            numbers = cleaned[:, places]
+            bridge(numbers, n_present[:, 0] == 0, times)
+            cleaned[:, places] = numbers
         if self._levels and hasattr(X, "columns"):
             return with_numbers(X, cleaned, self._levels)
         return framed_like(X, cleaned, self._names)
@@ -261,20 +274,6 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def noise_per_column(noise: Any, count: int, what: str = "column") -> np.ndarray | None:
-    """The `noise` parameter, checked, as a standard deviation for each column."""
-    if noise is None:
-        return None
-    if np.ndim(noise) == 0:
-        return np.full(count, checks.number("noise", noise, may_be_low=True))
-    if np.shape(noise) != (count,):
-        raise ValueError(
-            f"noise must be one number, or one for each {what} ({count}), "
-            f"but has shape {np.shape(noise)}."
-        )
-    return np.array([checks.number(f"Each {what}'s noise", x) for x in np.asarray(noise).tolist()])
 
 
 def _sample(rows: Rows, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ from kernspace.core.arrays import squared_norms
 from kernspace.core.groups import GroupMoments, members
 from kernspace.core.kmeans import kmeans
 from kernspace.denoising.cleaner import ValueBounds
-from kernspace.denoising.mixture import Mixture, gap_blocks
+from kernspace.denoising.mixture import Mixture
 
 # A table that is wide, or has few rows for its width, is filled in runs of columns.
 _NARROWEST, _WIDEST, _ROWS_PER_COLUMN = 16, 192, 2
@@ -18,10 +18,10 @@ _GROWTH, _MOST_COMPONENTS, _ROWS_PER_COMPONENT = 8, 64, 8
 _MOST_PARAMETERS = 2**18  # of one mixture
 _ROWS_TO_LEARN, _FEWEST_TO_LEARN = 80, 2000  # for each component, and in all
 _MOST_HELD_OUT = 1500
-_STEPS = 2
+_MOST_STEPS, _STEP_BUDGET = 2, 2**17  # in rows times components; many rows need fewer steps
 _FINER_RIDGE = 0.1  # of the linear model's; local components are thinner
 _PRIOR_CELLS = 300  # the weight of all columns' blend in that of each
-_WORTHWHILE = 0.01  # the share of the held-out error that a finer mixture must remove
+_WORTHWHILE = 0.015  # the share of the held-out error that a finer mixture must remove
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +49,11 @@ class GapFiller:
     @classmethod
     def of(cls, sample: np.ndarray, sources: np.ndarray, rng: np.random.Generator) -> "GapFiller":
         """From examples with NaN for gaps. Columns with one of `sources` go missing together."""
+        sample = np.asfortranarray(sample)  # NumPy is slow down the columns of a narrow table
         centre, scale = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
         low, high = _limits(np.where(np.isnan(sample), centre, sample))
         scale = np.where(np.nanmax(sample, axis=0) > np.nanmin(sample, axis=0), scale, 1.0)
-        rows = rng.permutation((sample - centre) / scale)
+        rows = np.ascontiguousarray((sample - centre) / scale)[rng.permutation(len(sample))]
         width = int(np.clip(len(rows) // _ROWS_PER_COLUMN, _NARROWEST, _WIDEST))
         sets = column_sets(len(centre), max(round(len(centre) / width), 1))
         blends = (_learned(rows[:, columns], sources[columns], rng) for _, columns in sets)
@@ -60,8 +61,10 @@ class GapFiller:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The rows with each NaN filled in."""
-        if not (is_gap := np.isnan(rows)).any():
-            return rows
+        gappy, result = np.flatnonzero(np.isnan(rows @ np.zeros(rows.shape[1]))), rows.copy()
+        if not len(gappy):
+            return result
+        rows = rows[gappy]
         # A wild value, such as a placeholder of -9999, says nothing about the rest of its row.
         is_wild = np.abs(rows - self.centre) > 1.5 * (self.high - self.low)
         scaled = np.where(is_wild, np.nan, (rows - self.centre) / self.scale)
@@ -69,7 +72,8 @@ class GapFiller:
         for blend, (own, columns) in zip(self.blends, sets, strict=True):
             fills[:, own] = blend(scaled[:, columns])[:, np.searchsorted(columns, own)]
         fills = np.clip(fills * self.scale + self.centre, self.low, self.high)
-        return np.where(is_gap, fills, rows)
+        result[gappy] = np.where(np.isnan(rows), fills, rows)
+        return result
 
 
 def _limits(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +131,8 @@ def _learned(rows: np.ndarray, sources: np.ndarray, rng: np.random.Generator) ->
         some = _enough(training, count)
         filled = linear.filled(some)
         start = Mixture.of(GroupMoments.of(filled, _clusters(filled, count, rng), count), fine)
-        mixtures.append(_improved(start, some, fine, _STEPS))
+        n_steps = min(_STEP_BUDGET // (len(some) * count), _MOST_STEPS)
+        mixtures.append(_improved(start, some, fine, n_steps))
         errors = np.vstack([errors, hidden.errors(mixtures[-1])])
         error = np.sum((_convex_weights(errors @ errors.T) @ errors) ** 2)
         if error > (1 - _WORTHWHILE) * least:
@@ -148,22 +153,20 @@ def _enough(rows: np.ndarray, n_components: int) -> np.ndarray:
 
 def _linear(rows: np.ndarray, hidden: _HiddenCells) -> tuple[Mixture, float]:
     """One Gaussian, and the ridge that suits it. The ridge falls for as long as the error does."""
-    blocks = list(gap_blocks(rows, 1))
     moments = GroupMoments.of(np.nan_to_num(rows), np.zeros(len(rows), int), 1)
     best, least = (Mixture.of(moments, 1.0), 1.0), np.inf
     for ridge in _RIDGES[::-1]:
-        moments = Mixture.of(moments, ridge).moments(blocks)
+        moments = Mixture.of(moments, ridge).moments(rows)
         mixture = Mixture.of(moments, ridge)
-        if (error := np.sum(hidden.errors(mixture) ** 2)) > least * (1 - _WORTHWHILE / 5):
+        if (error := np.sum(hidden.errors(mixture) ** 2)) > least * (1 - _WORTHWHILE / 8):
             break
         best, least = (mixture, float(ridge)), error
     return best
 
 
 def _improved(mixture: Mixture, rows: np.ndarray, ridge: float, n_steps: int) -> Mixture:
-    blocks = list(gap_blocks(rows, len(mixture.weights)))
     for _ in range(n_steps):
-        mixture = Mixture.of(mixture.moments(blocks), ridge)
+        mixture = Mixture.of(mixture.moments(rows), ridge)
     return mixture
 
 

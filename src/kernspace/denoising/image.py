@@ -6,9 +6,9 @@ import numpy as np
 
 from kernspace.base import checks
 from kernspace.core.arrays import to_host
-from kernspace.denoising.estimator import noise_per_column
 from kernspace.denoising.image_noise import estimate_noise, has_noise
 from kernspace.denoising.image_passes import without_noise
+from kernspace.denoising.parameters import noise_per_column
 from kernspace.denoising.whitening import ImageNoise, channel_ranges
 from kernspace.rows.values import LARGEST_VALUE, bad_values
 

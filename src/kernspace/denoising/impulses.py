@@ -17,9 +17,6 @@ from kernspace.denoising.cleaner import ValueBounds
 # Errors that are not far follow a t law with 5 degrees of freedom.
 _T_PEAK, _T_MEDIAN = 0.3796, 0.7267  # its density at 0, and its median size
 _LEAST_RATE, _MOST_RATE = 1e-4, 0.49
-_SHARED = 0.25  # the quantile, among the columns, of the share of far cells that all have
-_UNEVEN_COLUMNS, _UNEVEN_ROWS = 1.5, 1.3  # the variance over the mean that chance may give
-_MANY_COLUMNS = 50
 _LEAST_EVIDENCE = 10.0
 _STEPS = 4
 _PRIOR_CELLS = 4  # the weight of the expected noise in a row's own
@@ -42,6 +39,30 @@ class Cells(NamedTuple):
         sides = (rows == bounds.high).astype(np.int8) - (rows == bounds.low)
         return cls(np.where(present, rows - guess, 0.0), present, sides * present)
 
+    def scales(self) -> np.ndarray:
+        """Of each column's errors that are not far."""
+        medians = _medians(np.abs(self.errors).T, (self.present & (self.sides == 0)).T)
+        squares = np.sum(self.errors**2, axis=0) / at_least(self.present.sum(axis=0), 1)
+        return np.minimum(medians / _T_MEDIAN, np.sqrt(squares))
+
+
+@dataclass(frozen=True, eq=False)
+class ImpulseLimits:
+    """What the examples show of their own impulses."""
+
+    rate: float
+    """The share of cells that are impulses."""
+    sizes: np.ndarray
+    """2 x columns: the errors, below and above, past which most cells are impulses."""
+
+    @classmethod
+    def none(cls, n_columns: int) -> "ImpulseLimits":
+        return cls(0.0, np.full((2, n_columns), np.inf))
+
+    def passed_by(self, errors: np.ndarray, variances: np.ndarray | float = 0.0) -> np.ndarray:
+        """`variances` are those of any noise that the examples did not have."""
+        return np.abs(errors) > np.hypot(np.where(errors < 0, *self.sizes), 2 * np.sqrt(variances))
+
 
 @dataclass(frozen=True, eq=False)
 class ImpulseRule:
@@ -50,6 +71,9 @@ class ImpulseRule:
     tail_shares: np.ndarray
     """The share of each column's cells that are far, and yet ordinary."""
     tail_scales: np.ndarray
+    """2 x columns: of those, below and above the prediction."""
+    limits: np.ndarray
+    """2 x columns: the errors past which most of the examples' cells were impulses."""
     widths: np.ndarray
     """The range over which an impulse in each column is taken to fall."""
     rate: float
@@ -58,35 +82,23 @@ class ImpulseRule:
     """The log likelihood ratio from which a row is a burst: it has a higher rate of its own."""
 
     @classmethod
-    def of(cls, examples: Cells, widths: np.ndarray) -> "ImpulseRule":
-        largest = np.abs(examples.errors).max(axis=0)
+    def of(cls, examples: Cells, limits: ImpulseLimits, widths: np.ndarray) -> "ImpulseRule":
+        """From examples in which no impulse is present."""
+        largest = np.stack([-examples.errors.min(axis=0), examples.errors.max(axis=0)])
         cells = Cells(*(x[:: max(x.size // _LEARNED_CELLS, 1)] for x in examples))
-        medians = _medians(np.abs(cells.errors).T, (cells.present & (cells.sides == 0)).T)
+        scales = at_least(cells.scales(), widths / 1e3)
         counts = at_least(cells.present.sum(axis=0), 1)
-        overall = np.sqrt(np.sum(cells.errors**2, axis=0) / counts)
-        scales = at_least(np.minimum(medians / _T_MEDIAN, overall), widths / 1e3)
-        rule = cls(scales, np.zeros(len(scales)), widths, widths, _LEAST_RATE, np.inf)
-        near, broad = rule._densities(cells, 0.0)
+        rate = float(np.clip(limits.rate, _LEAST_RATE, _MOST_RATE))
+        tails = np.zeros(len(scales)), at_least(largest / 2, scales)
+        rule = cls(scales, *tails, limits.sizes, widths, rate, np.inf)
+        near, broad = rule._densities(cells, rule._extra_variances(cells, 0.0))
         shares = np.full(len(scales), 0.02)
         for _ in range(_STEPS):
             far = cells.present * _chances(near, broad, shares)
             shares = np.minimum(far.sum(axis=0) / counts, _MOST_RATE)
-
-        rate = _shared_rate((far > 0.5) & (cells.sides == 0), counts, overall > 0)
-        is_own = (shares > _chance_limit(rate, counts)) | (rate < _LEAST_RATE)
-        rule = replace(
-            rule,
-            tail_shares=is_own * at_least(shares - rate, 1 / counts),
-            tail_scales=at_least(largest / 2, scales),
-            rate=max(rate, _LEAST_RATE),
-        )
+        rule = replace(rule, tail_shares=at_least(shares, 1 / counts))
         evidence = float(rule._judged(cells, 0.0)[2].max())
         return replace(rule, burst_evidence=max(1.5 * evidence, _LEAST_EVIDENCE))
-
-    @property
-    def is_struck(self) -> bool:
-        """Whether the examples have impulses."""
-        return self.rate > _LEAST_RATE
 
     def chances(
         self, cells: Cells, noise: float, is_burst: np.ndarray | None = None
@@ -105,7 +117,8 @@ class ImpulseRule:
 
         A row has two rates: of impulses that land on a bound (salt and pepper), and of the others.
         """
-        ordinary, broad = self._densities(cells, noise)
+        extra = self._extra_variances(cells, noise)
+        ordinary, broad = self._densities(cells, extra)
         count, pinned = at_least(cells.present.sum(axis=1, keepdims=True), 1), cells.sides != 0
         rates = np.array(0.1)
         for _ in range(_STEPS):
@@ -120,48 +133,36 @@ class ImpulseRule:
         burst = (1 - salt - other) * ordinary + rates * broad
         usual = (1 - self.rate) * ordinary + self.rate * broad
         evidence = np.sum(cells.present * np.log(burst / usual), axis=1)
-        return 2 * self.rate * broad > usual, rates * broad / burst, evidence
+        is_beyond = ImpulseLimits(self.rate, self.limits).passed_by(cells.errors * ~pinned, extra)
+        return (2 * self.rate * broad > usual) | is_beyond, rates * broad / burst, evidence
 
-    def _densities(self, cells: Cells, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    def _extra_variances(self, cells: Cells, noise: float) -> np.ndarray:
+        """A column. If all errors of a row are large, it is noisy or odd, and none stands out."""
+        sizes = _medians(np.abs(cells.errors) * (cells.sides == 0), cells.present)
+        typical = np.minimum(np.nan_to_num(sizes, posinf=0.0), 1e10 * self.widths.max()) / _T_MEDIAN
+        count = cells.present.sum(axis=1)
+        excess = count * at_least(typical**2 - np.median(self.scales) ** 2, 0.0)
+        return ((excess + _PRIOR_CELLS * noise**2) / (count + _PRIOR_CELLS))[:, None]
+
+    def _densities(self, cells: Cells, extra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each cell, if it is ordinary and if it is an impulse, which has a Cauchy law."""
         errors = np.clip(cells.errors, -1e10 * self.widths, 1e10 * self.widths)
-        squares, count = errors**2, cells.present.sum(axis=1)
-        pinned = cells.sides != 0
-        # A row whose errors are all large is noisy or unusual, and none of them stands out.
-        typical = np.nan_to_num(_medians(squares * ~pinned, cells.present), posinf=0.0)
-        excess = count * at_least(typical / _T_MEDIAN**2 - np.median(self.scales) ** 2, 0.0)
-        extra = ((excess + _PRIOR_CELLS * noise**2) / (count + _PRIOR_CELLS))[:, None]
-        narrow, wide = (np.sqrt(x**2 + extra) for x in (self.scales, self.tail_scales))
-        near = _T_PEAK / narrow / (1 + (errors / narrow) ** 2 / 5) ** 3
+        squares, pinned = errors**2, cells.sides != 0
+        tail_scales = np.where(errors < 0, *self.tail_scales)
+        narrow, wide = (np.sqrt(x**2 + extra) for x in (self.scales, tail_scales))
+        base = 1 + (errors / narrow) ** 2 / 5
+        near = _T_PEAK / narrow / (base * base * base)
         tail = np.exp(-np.minimum((errors / wide) ** 2 / 2, 300)) / (np.sqrt(2 * np.pi) * wide)
         broad = 2 / (np.pi * self.widths) / (1 + 4 * squares / self.widths**2)
-        # A value at a bound says only that it would lie there or beyond.
         for density, scale in ((near, narrow), (tail, wide)):
-            shortfalls = np.minimum((cells.sides * errors / scale)[pinned], 100)
-            density[pinned] = expit(1.7 * (1 - shortfalls))
+            density[pinned] = chance_at_bound((cells.sides * errors / scale)[pinned])
         broad[pinned] = 0.5
         return (1 - self.tail_shares) * near + self.tail_shares * tail, broad
 
 
-def _shared_rate(is_far: np.ndarray, counts: np.ndarray, varies: np.ndarray) -> float:
-    """The share of cells that are far in all columns alike, and each by itself."""
-    if varies.sum() < 3:
-        return 0.0
-    shares = is_far.sum(axis=0) / counts
-    typical = np.quantile(shares[varies], _SHARED)
-    if varies.sum() >= _MANY_COLUMNS:  # they show a rate even if each has hardly one impulse
-        typical = max(typical, 1 / counts.max())
-    alike = varies & (shares <= _chance_limit(typical, counts))
-    # The counts of chance events have a variance equal to their mean; those of tails, far more.
-    tallies = is_far[:, alike].sum(axis=0), is_far[:, alike].sum(axis=1)
-    dispersions = [x.var() / (x.mean() or 1.0) for x in tallies]
-    excess = max(dispersions[0] / _UNEVEN_COLUMNS, dispersions[1] / _UNEVEN_ROWS, 1.0)
-    return float(shares[alike].mean() / excess**2)
-
-
-def _chance_limit(rate: float, counts: np.ndarray) -> np.ndarray:
-    """The greatest share of a column's cells that impulses at this rate might take."""
-    return 1.5 * rate + 4 * np.sqrt(rate / counts)
+def chance_at_bound(shortfalls: np.ndarray) -> np.ndarray:
+    """That an ordinary value lies at a bound or beyond, if predicted so many errors short of it."""
+    return expit(1.7 * (1 - np.minimum(shortfalls, 100)))
 
 
 def _medians(values: np.ndarray, counted: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernspace.core.arrays import at_least
+from kernspace.core.arrays import at_least, squared_norms
 from kernspace.core.eigen import above_rounding, leading_eigenpairs
 
 
@@ -51,6 +51,11 @@ class LinearModel:
         gains = self.variances / (self.variances + np.square(noise))
         return ((rows - self.mean) @ self.axes * gains) @ self.axes.T + self.mean
 
+    def from_others(self, rows: np.ndarray, noise: float) -> np.ndarray:
+        """Each cell as the other cells of its row predict it."""
+        leverages = self.axes**2 @ (self.variances / (self.variances + noise**2))
+        return rows - (rows - self.estimate(rows, noise)) / (1 - leverages)
+
     def quiet_variances(self, rows: np.ndarray) -> np.ndarray:
         """Each row's variance along the quietest quarter of all directions.
 
@@ -69,13 +74,16 @@ def noise_floor(windows: np.ndarray) -> float:
     It is read from the calmer half of them, so jumps and bursts do not count. A channel that is
     mostly flat, such as a trigger line, has none.
     """
-    moving = (windows[:, 1:] != windows[:, :-1]).mean(axis=1) > 0.25
+    changes = np.ones(windows.shape[1] - 1, np.float32) / (windows.shape[1] - 1)
+    moving = (windows[:, 1:] != windows[:, :-1]) @ changes > 0.25
     if moving.sum() < max(len(windows) / 10, 4):
         return 0.0
     learned, judged = np.array_split(windows[moving], 2)
     size, n_quiet = windows.shape[1], _n_quiet(windows.shape[1])
     quiet = LinearModel.of(learned).quiet_variances(judged)
-    activity = size * judged.var(axis=1) - n_quiet * quiet  # the quiet noise has no part in it
+    activity = (
+        squared_norms(judged @ (np.eye(size) - 1 / size)) - n_quiet * quiet
+    )  # less that noise
     chi_square_median = (1 - 2 / (9 * n_quiet)) ** 3
     return float(np.sqrt(np.median(quiet[activity <= np.median(activity)]) / chi_square_median))
 

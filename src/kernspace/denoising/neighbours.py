@@ -14,7 +14,6 @@ from scipy.fft import dct
 
 from kernspace.core.jit import compiled
 
-_NOISE_IN_GUIDE = 0.3  # matching on the pilot alone would pick the patches that share its errors
 _NOISE_SHARE = 0.85  # the pilot has lost some of the signal, so the noise is weighed down to match
 
 
@@ -28,6 +27,8 @@ class Grouping(NamedTuple):
     """The number of places at which like patches are sought."""
     size: int
     """The number of patches in a group."""
+    noise_in_guide: float = 0.3
+    """Matching on the pilot alone would pick the patches that share its errors."""
 
 
 def group_filtered(noisy: np.ndarray, pilot: np.ndarray, grouping: Grouping) -> np.ndarray:
@@ -37,7 +38,7 @@ def group_filtered(noisy: np.ndarray, pilot: np.ndarray, grouping: Grouping) -> 
     tops, lefts = (
         np.r_[0 : n - 1 : step, n - 1] for n, step in zip(places, grouping.step, strict=True)
     )
-    guide = pilot[..., 0] + _NOISE_IN_GUIDE * (noisy[..., 0] - pilot[..., 0])
+    guide = pilot[..., 0] + grouping.noise_in_guide * (noisy[..., 0] - pilot[..., 0])
     size = min(grouping.size, int(search.prod()))
     groups = np.zeros((len(tops) * len(lefts), size, 2), np.int64)
     distances, least = np.empty(search[1], guide.dtype), np.empty(size, guide.dtype)

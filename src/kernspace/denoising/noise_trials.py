@@ -40,6 +40,8 @@ class NoiseTrial(NamedTuple):
     is_small: bool
     """Whether it can settle only one share, between the pre-image and the linear estimate."""
 
+    n_jobs: int | None
+
     @classmethod
     def of(cls, examples: "Examples", level: float) -> "NoiseTrial":
         """Raise the held-out rows' own noise to about `level`.
@@ -55,11 +57,13 @@ class NoiseTrial(NamedTuple):
         taken = draws * (carried / added)
         noise = np.full(len(rows), np.hypot(own, added))
         excess = float(np.mean(carried + taken**2))
-        return cls(rows + added * draws, rows - taken, noise, excess, examples.overlap)
+        return cls(
+            rows + added * draws, rows - taken, noise, excess, examples.overlap, examples.n_jobs
+        )
 
     def blend(self, cleaner: Cleaner) -> tuple[np.ndarray, float]:
         """The least-squares blend of the cleaner's estimates, and its error in units of noise."""
-        pre_images, offsets = cleaner.blend_parts(self.rows, self.noise)
+        pre_images, offsets = cleaner.blend_parts(self.rows, self.noise, self.n_jobs)
         offsets, missing = offsets.reshape(3, -1), (self.targets - pre_images).ravel()
         gram = offsets @ offsets.T
         # With few columns the offsets can be all but parallel; a ridge keeps the shares small.
@@ -84,15 +88,23 @@ class Examples:
     seed: int
     overlap: bool
     """Whether the rows are overlapping windows, and so say less than their number suggests."""
+    n_jobs: int | None
     noise: float = 0.0
     """That of the examples themselves."""
 
     @classmethod
     def of(
-        cls, training: np.ndarray, held_out: np.ndarray, seed: int, overlap: bool = False
+        cls,
+        training: np.ndarray,
+        held_out: np.ndarray,
+        seed: int,
+        overlap: bool = False,
+        n_jobs: int | None = None,
     ) -> "Examples":
         linear, bounds = LinearModel.of(training), ValueBounds.of(training)
-        return cls(training, held_out, linear, bounds, float(linear.variances.sum()), seed, overlap)
+        return cls(
+            training, held_out, linear, bounds, float(linear.variances.sum()), seed, overlap, n_jobs
+        )
 
     def shown_noise(self) -> float:
         """A bound on the examples' own noise: their spread where they are thinnest."""
@@ -197,10 +209,9 @@ class CleanerSearch:
             for count in self.counts[1:]:
                 # A larger basis can afford a narrower kernel, and has no use for a wider one.
                 larger = best_at(count, best, range(best.sharpness, self.sharpnesses.stop))
-                gain = best.error - larger.error
-                best = larger if gain > 0 else best
-                if gain <= _WORTHWHILE * abs(best.error):
+                if best.error - larger.error <= _WORTHWHILE * abs(larger.error):
                     break
+                best = larger
         return best
 
 

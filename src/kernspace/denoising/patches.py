@@ -155,7 +155,9 @@ def local_subspace_moves(
     image: np.ndarray, stride: int, rng: np.random.Generator, n_jobs: int | None
 ) -> np.ndarray:
     """How far to move each value of an image (height, width, channels) with unit white noise."""
-    side = min(_WIDEST_PATCH, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4)
+    side = min(
+        _WIDEST_PATCH, int(np.sqrt(_PATCH_VALUES / image.shape[2])), min(image.shape[:2]) // 4
+    )
     stride = min(stride, side)
     # Learning takes no longer than cleaning does: fewer patches get fewer units.
     affordable = min(np.sqrt(image[..., 0].size) / _SIDE_PER_UNIT, _MOST_UNITS)

@@ -13,7 +13,6 @@ from kernspace.core.lags import lag_windows
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Spread
 from kernspace.core.splits import contiguous_folds, even_spans
-from kernspace.core.threads import serial_blas
 from kernspace.denoising.cleaner import ValueBounds, within_noise
 from kernspace.denoising.linear_model import LinearModel, noise_floor
 from kernspace.denoising.noise_trials import (
@@ -89,8 +88,7 @@ def refined(stretches: Iterable[CleanedStretch], lags: int, length: int) -> Iter
         samples, cleaned = np.vstack([x.samples for x in run]), np.vstack([x.cleaned for x in run])
         if regime := run[0].regime:
             noisy, pilot = (regime.sources(x) / regime.level for x in (samples, cleaned))
-            with serial_blas:
-                sources = refined_sources(noisy, pilot, lags) * regime.level
+            sources = refined_sources(noisy, pilot, lags) * regime.level
             cleaned[:, regime.noise > 0] = regime.channels(sources)
         return cleaned
 
@@ -232,7 +230,7 @@ class _SourceGroup:
         )
         outer, inner = with_margin(own, self.lags - 1)
         covering = np.ascontiguousarray(full_windows(sources[outer], self.lags))
-        moves = within_noise(cleaner(covering, self.noise) - covering, self.noise)
+        moves = within_noise(cleaner(covering, self.noise, n_jobs=None) - covering, self.noise)
         return sources[own] + overlap_averaged(moves, self.lags)[inner]
 
     def _continued(self, examples: Examples) -> Stream[OnlineSolver] | None:

@@ -15,8 +15,8 @@ from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
 from kernspace.core.splits import even_spans
 from kernspace.core.threads import serial_blas
-from kernspace.denoising.estimator import noise_per_column
 from kernspace.denoising.overlaps import overlap_averaged, with_margin
+from kernspace.denoising.parameters import noise_per_column
 from kernspace.denoising.segments import SignalFollower, full_windows, refined, shortest_segment
 from kernspace.exceptions import NoiseEstimateWarning
 from kernspace.hebbian.subkha import SubKHA

@@ -1,21 +1,17 @@
 """All that a table's denoiser learns from its examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernspace.core.arrays import at_least
 from kernspace.core.fences import Fences
 from kernspace.core.scaling import Scaler, Spread
-from kernspace.denoising.cleaner import ValueBounds
 from kernspace.denoising.damage import Restored, Restorer
 from kernspace.denoising.gaps import GapFiller
-from kernspace.denoising.impulses import Cells, ImpulseRule
-from kernspace.denoising.linear_model import LinearModel
+from kernspace.denoising.screening import screened
 from kernspace.denoising.tuning import DenoiserSettings, fit_restorer
 
 _NARROW = 64  # a wider table gets a gap filler only if it needs one; the cleaner fills gaps too
-_FILLING_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +45,17 @@ class TableModel:
         if settings.only_fills:
             return cls(is_number, GapFiller.of(sample, sources, rng), Scaler(), None)
 
-        is_left_out, completed = _screened(numbers, settings)
-        sample[:, is_number] = np.where(is_left_out, np.nan, numbers)
+        inner = _without_extremes(numbers)
+        scaler = _whitening(inner, settings)
+        completed, is_kept, limits = screened(scaler(numbers), scaler(inner))
+        completed = np.where(is_kept, numbers, scaler.undo(completed))
+        sample[:, is_number] = numbers = np.where(is_kept, numbers, np.nan)
         filler = GapFiller.of(sample, sources, rng) if needs_filler else None
         completed = filler(sample)[:, is_number] if filler else completed
-        scaler = _whitening(completed, settings)
-        restorer = fit_restorer(scaler(numbers), scaler(completed), settings, rng)
+        first, scaler = scaler, _whitening(completed, settings)
+        if first.scale is not None:
+            limits = replace(limits, sizes=limits.sizes * first.scale / scaler.scale)
+        restorer = fit_restorer(scaler(numbers), scaler(completed), limits, settings, rng)
         return cls(is_number, filler, scaler, restorer)
 
     @property
@@ -93,32 +94,10 @@ def _whitening(sample: np.ndarray, settings: DenoiserSettings) -> Scaler:
     return scaler
 
 
-def _screened(rows: np.ndarray, settings: DenoiserSettings) -> tuple[np.ndarray, np.ndarray]:
-    """The cells not to learn from, and the rows with a linear model's predictions in those.
-
-    They are the gaps, and what the rule takes for impulses by that model. It sees no extremes, so
-    that impulses cannot teach it to follow them.
-    """
-    present = ~np.isnan(rows)
-    some = rows[:: len(rows) // 1000 + 1] if present.all() else rows
-    low, middle, high = np.nanquantile(some, [0.03, 0.5, 0.97], axis=0)
-    inner = np.where(present, np.where(high > low, np.clip(rows, low, high), rows), middle)
-    scaler = _whitening(inner, settings)
-    scaled, inner = scaler(rows), scaler(inner)
-    model = LinearModel.of(inner[:: len(rows) // 1000 + 1])
-    level = model.spread / 2 or 1.0
-
-    def predicted(trusted: np.ndarray) -> np.ndarray:
-        guess = model.estimate(inner, level)
-        for _ in range(0 if trusted.all() else _FILLING_STEPS):
-            guess = model.estimate(np.where(trusted, inner, guess), level)
-        return guess
-
-    guess, trusted = predicted(present), present
-    known = np.asarray(np.where(present, scaled, inner))
-    cells = Cells.of(known, guess, present, ValueBounds.of(known))
-    rule = ImpulseRule.of(cells, at_least(np.ptp(inner, axis=0), 4 * level))
-    if rule.is_struck:
-        trusted = present & (rule.chances(cells, 0.0)[0] < 0.5)
-        guess = predicted(trusted)
-    return ~trusted, np.where(trusted, rows, scaler.undo(guess))
+def _without_extremes(rows: np.ndarray) -> np.ndarray:
+    """With each column's outer 3% clipped, and its median in the gaps."""
+    is_gap = np.isnan(rows)
+    quantile = np.nanquantile if is_gap.any() else np.quantile
+    some = rows if is_gap.any() else rows[:: len(rows) // 1000 + 1]
+    low, middle, high = quantile(some, [0.03, 0.5, 0.97], axis=0)
+    return np.where(is_gap, middle, np.where(high > low, np.clip(rows, low, high), rows))

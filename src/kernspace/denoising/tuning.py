@@ -8,6 +8,7 @@ from kernspace.core.notices import warn
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.splits import random_split
 from kernspace.denoising.damage import Restorer
+from kernspace.denoising.impulses import ImpulseLimits
 from kernspace.denoising.noise_trials import CleanerSearch, Examples
 from kernspace.exceptions import NoiseEstimateWarning
 
@@ -26,13 +27,17 @@ class DenoiserSettings(NamedTuple):
 
 
 def fit_restorer(
-    sample: np.ndarray, completed: np.ndarray, settings: DenoiserSettings, rng: np.random.Generator
+    sample: np.ndarray,
+    completed: np.ndarray,
+    limits: ImpulseLimits,
+    settings: DenoiserSettings,
+    rng: np.random.Generator,
 ) -> Restorer:
-    """From scaled examples: as they came, and with their gaps and impulses filled in."""
+    """From scaled examples: with NaN for their gaps and impulses, and with those filled in."""
     count, size = completed.shape
     n_held_out = min(count // 5, max(2**16 // size, 64), 1000)
     training, held_out = (completed[x] for x in random_split(count, n_held_out, rng))
-    examples = Examples.of(training, held_out, settings.seed)
+    examples = Examples.of(training, held_out, settings.seed, n_jobs=settings.n_jobs)
     search = CleanerSearch(training, *settings[1:])
     given = None if settings.noise is None else float(settings.noise.mean())
 
@@ -58,4 +63,4 @@ def fit_restorer(
     ladder = [x for x in spread * 2.0 ** np.arange(-5, 2) if x > 1.3 * own]
     levels = {lowest, *(x for x in ladder if abs(np.log(x / lowest)) > 0.25)}
     cleaner = examples.calibrated(cleaner, list(levels))
-    return Restorer.of(cleaner, noise, is_known, probe, own, sample, completed)
+    return Restorer.of(cleaner, noise, is_known, probe, own, sample, completed, limits)

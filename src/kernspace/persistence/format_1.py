@@ -136,11 +136,13 @@ def _restorer(old: Data) -> Data:
     """The old model's odd examples and heavy-tailed columns become the tails of the new rule."""
     scales, mean = np.sqrt(old["misfit"]), old["cleaner"]["linear"]["mean"]
     reach = np.abs(old["oddities"] - mean).max(axis=0, initial=0.0)
+    tail_scales = np.maximum(np.where(old["unruly"], old["widths"], reach) / 2, scales)
     rule = {
         "type": "impulse_rule",
         "scales": scales,
         "tail_shares": 0.01 * (old["unruly"] | (reach > 4 * scales)),
-        "tail_scales": np.maximum(np.where(old["unruly"], old["widths"], reach) / 2, scales),
+        "tail_scales": np.stack([tail_scales, tail_scales]),
+        "limits": np.full((2, len(scales)), np.inf),
         "widths": old["widths"],
         "rate": 1e-4,
         "burst_evidence": 10.0,
