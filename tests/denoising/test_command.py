@@ -4,10 +4,12 @@ from pathlib import Path
 import edfio
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from PIL import Image
 
 from benchmarks.noisy import mse
+from kernspace import KernelDenoiser
 from kernspace.core import progress
 
 WAVE = 50 * np.sin(np.arange(1000) / 4)
@@ -121,16 +123,26 @@ def test_a_clock_is_known_by_its_values(run, rng):
     assert "--rate" in run("denoise", "in.csv", "-o", "out.edf").err
 
 
-@pytest.mark.parametrize("clock", ["time", None])
-def test_empty_rows_come_from_their_neighbours_in_time_or_stay_empty(run, rng, clock):
-    table = pd.DataFrame({"a": WAVE, "b": np.roll(WAVE, 3), "site": "north"})
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IgnoredColumnWarning")
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_empty_rows_are_treated_as_in_python_and_text_keeps_its_place(run, is_timed):
+    table = pd.DataFrame({"a": WAVE, "site": "north", "b": np.roll(WAVE, 3)})
     table.loc[[0, 100, 200, 201, *range(300, 330)], ["a", "b"]] = np.nan
-    table.assign(**{clock: np.arange(1000) / 2} if clock else {}).to_csv("in.csv", index=False)
+    times = pd.date_range("2024-01-01", periods=1000, freq="s", tz="UTC")
+    given = table.assign(time=times) if is_timed else table.copy()
+    given.to_csv("in.csv", index=False)
     outcome = run("denoise", "in.csv", "-o", "out.csv", "--noise", "0", "--plot", "plot.png")
-    assert f"Left {31 if clock else 34} rows" in outcome.err
-    if clock:
-        table.loc[1:299, ["a", "b"]] = table.loc[1:299, ["a", "b"]].interpolate()
-    np.testing.assert_allclose(pd.read_csv("out.csv")[["a", "b"]], table[["a", "b"]], atol=1e-9)
+    assert ("Left 31 rows" if is_timed else "typical values to 34 rows") in outcome.err
+    written, expected = pd.read_csv("out.csv"), table[["a", "b"]].copy()
+    assert list(written) == list(given) and set(written.site) == {"north"}
+    if is_timed:
+        expected.loc[1:299] = expected.loc[1:299].interpolate()
+    else:
+        expected = expected.fillna(expected.mean())
+    others = [given.set_index("time"), pl.from_pandas(given)] if is_timed else []
+    for result in (written, *(KernelDenoiser(0).fit_transform(x) for x in (given, *others))):
+        tolerance = 1e-9 if is_timed else WAVE.std() / 20
+        np.testing.assert_allclose(result[["a", "b"]].to_numpy(), expected, atol=tolerance)
 
 
 def test_replaced_impulses_are_counted(run, rng):

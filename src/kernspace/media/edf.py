@@ -29,7 +29,7 @@ _SAMPLE_BYTES = {b"0       ": 2, b"\xffBIOSEMI": 3}
 _LONGEST_HEADER = 256 * 10_000
 _N_RECORDS_FIELD = slice(236, 244)
 _DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
-_ANNOTATION_LABELS = ("EDF Annotations", "BDF Annotations")
+_ANNOTATION_LABEL, _STAND_IN = re.compile(rb"[EB]DF Annotations"), "(annotations)"
 
 
 class Channel(NamedTuple):
@@ -88,12 +88,14 @@ class Recording:
         """edfio gets only the start of the file, since it would load a BDF file whole."""
         size = _SAMPLE_BYTES[head[:8]]
         read = edfio.read_edf if size == 2 else edfio.read_bdf
+        # edfio hides the channels with this label, whose place in a data record is needed too.
+        plain = _ANNOTATION_LABEL.sub(_STAND_IN.ljust(15).encode(), _DECIMAL_COMMA.sub(b".", head))
         with warnings.catch_warnings(action="ignore"):  # that data records are missing
-            header = read(_DECIMAL_COMMA.sub(b".", head), header_encoding="latin-1")
-        signals = header._signals  # `signals` leaves out the annotations, which take up room too
+            header = read(plain, header_encoding="latin-1")
+        signals = header.signals
         starts = [0, *accumulate(x.samples_per_data_record for x in signals)]
         names = unique_names([x.label.strip() for x in signals])
-        is_text = [x.label in _ANNOTATION_LABELS for x in signals]
+        is_text = [x.label == _STAND_IN for x in signals]
         channels = tuple(
             Channel.of(signal, names[at], starts[at])
             for at, signal in enumerate(signals)

@@ -24,7 +24,7 @@ from kernspace.exceptions import LossyOutputWarning
 from kernspace.media.edf import SUFFIXES, Channels, Recording
 from kernspace.persistence.atomic import replacing
 from kernspace.tables.held import HeldTable
-from kernspace.tables.output import Write, table_writer
+from kernspace.tables.output import Write, joined, table_writer
 from kernspace.tables.table import Table
 
 ANNOTATIONS = "annotations"
@@ -72,9 +72,12 @@ def held_writer(
         yield _recording_writer(path, held, table.features, rate)
         return
 
+    places = {name: at for at, name in enumerate(table.own_columns)}
+
     def write_all(values: np.ndarray) -> None:
         for span, carried in held.carried():
-            write(carried, dict(zip(table.features, values[span].T, strict=True)))
+            frame = joined(carried, dict(zip(table.features, values[span].T, strict=True)))
+            write(frame[:, sorted(frame.columns, key=lambda x: places.get(x, len(places)))], {})
 
     with table_writer(path) as write:
         yield write_all

@@ -64,9 +64,10 @@ class Table:
         self.features = [column.name for column in chosen.features]
         self.carried = [column.name for column in chosen.carried]
         self.kept = chosen.kept
+        self.own_columns = [column.name for column in own]
         self._heading = Heading(
             self._first.name,
-            [column.name for column in own],
+            self.own_columns,
             has_header=own[0].title is not None,
             features=self.features,
             levels=chosen.levels,
