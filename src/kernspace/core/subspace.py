@@ -101,7 +101,7 @@ class Subspace(Expansion):
         """`scores` in float32 arithmetic, unless these rows are beyond its range."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = minus_row(self._rounded_products(rows), self.mean_scores.astype(np.float32))
-            is_in_range = np.isfinite(np.vdot(scores, scores))
+            is_in_range = np.isfinite(scores.sum())
         return scores if is_in_range else self.scores(rows.astype(np.float64))
 
     @cached_property
