@@ -22,10 +22,10 @@ def map_subspace(
     if isinstance(subspace.kernel, Diffusion):  # it works on the host, with a few values a row
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
-    width = subspace.n_landmarks
+    width, is_large = subspace.n_landmarks, is_bulk(rows.n_rows, rows.n_columns)
 
     def suited_to(block: Array) -> Subspace:
-        if is_bulk(rows.n_rows, rows.n_columns) and isinstance(block, np.ndarray):
+        if is_large and isinstance(block, np.ndarray):
             return subspace.in_bulk
         return to_device_of(subspace, block)
 
