@@ -76,7 +76,9 @@ def exact_variance(model, rows, counts):
 
 
 @pytest.mark.filterwarnings("ignore::kernspace.exceptions.RankWarning")
-@pytest.mark.parametrize(("kernel", "times"), [*((name, 1) for name in KERNELS), ("rbf", 2)])
+@pytest.mark.parametrize(
+    ("kernel", "times"), [*((name, 1) for name in KERNELS), ("rbf", 2), ("matern", 2)]
+)
 @pytest.mark.parametrize("make", TABLES)
 @pytest.mark.parametrize(("rank", "standardize"), [(2, True), (4, False), (10, True)])
 def test_the_default_fit_captures_99_percent(rank, standardize, make, kernel, times):

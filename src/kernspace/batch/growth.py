@@ -12,7 +12,7 @@ from kernspace.batch.sketch import Sketch
 from kernspace.batch.sketch_pass import refined_with_distant_rows
 from kernspace.batch.span import LandmarkSpan, PrecisionError
 from kernspace.core.arrays import Array, stack
-from kernspace.core.bulk import in_bulk, is_bulk
+from kernspace.core.bulk import in_bulk
 from kernspace.core.eigen import ComponentCount
 from kernspace.core.kernels import RBF, Kernel
 from kernspace.core.kmeans import draw_by_weight
@@ -49,7 +49,7 @@ class LandmarkRequest:
 
 def sketch_rows(rows: Rows, request: LandmarkRequest) -> tuple[Sketch, float]:
     """The sketch of all rows, and the share of the exact variance that its components capture."""
-    if is_bulk(rows.n_rows, rows.n_columns):
+    if rows.is_bulk:
         request = replace(request, kernel=in_bulk(request.kernel))
     with np.errstate(over="ignore", invalid="ignore"):
         if request.kernel.takes_float32 and request.kernel.is_definite:

@@ -1,16 +1,19 @@
 """An orthonormal basis for the span of some landmarks in feature space."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from kernspace.core.arrays import Array, squared_norms, stack, to_device_of
+from kernspace.core.bulk import in_bulk
 from kernspace.core.kernels import Kernel, Linear
 from kernspace.core.moments import Moments
 from kernspace.core.precision import combined_in
+from kernspace.core.row_source import RowSource
 
 ROUNDING = 1e-12
 """A landmark with less than this share of k(y, y) outside the others' span adds nothing."""
@@ -27,6 +30,14 @@ class Expansion:
     def similarities(self) -> Callable[[Array], Array]:
         """rows -> k(rows, landmarks)"""
         return self.kernel.against(self.landmarks)
+
+    def suited_to(self, rows: RowSource) -> Self:
+        """The same model, with its kernel in the form that is quickest on these rows."""
+        return self._in_bulk if rows.is_bulk else self
+
+    @cached_property
+    def _in_bulk(self) -> Self:
+        return replace(self, kernel=in_bulk(self.kernel))
 
     @property
     def n_landmarks(self) -> int:

@@ -1,4 +1,4 @@
-"""Which tables are large enough for compiled loops, and the kernel that stands for those."""
+"""The kernels that stand in for the RBF and Matern kernels while a large table is worked on."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -6,17 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kernspace.core.arrays import Array
-from kernspace.core.kernels import RBF, Kernel
+from kernspace.core.kernels import RBF, Kernel, LocalKernel, Matern
 
 if TYPE_CHECKING:
-    from kernspace.core.fused_rbf import FusedRBF
-
-# Smaller tables do not wait for numba to load. The size alone decides, so that results repeat.
-_FEWEST_ROWS, _FEWEST_CELLS = 2**15, 2**22
+    from kernspace.core.fused_kernel import FusedKernel
 
 
-class BulkRBF(RBF):
-    """The RBF kernel on compiled loops. It serves one job on a large table; no model keeps it."""
+class _Compiled(LocalKernel):
+    """Runs on compiled loops, except for a single block. No model keeps such a kernel."""
 
     def __call__(self, rows: Array, landmarks: Array) -> Array:
         return super().against(landmarks)(rows)
@@ -30,19 +27,25 @@ class BulkRBF(RBF):
         return super().combined(landmarks, coefficients)
 
 
-def is_bulk(n_rows: int, n_columns: int) -> bool:
-    return n_rows >= _FEWEST_ROWS or n_rows * n_columns >= _FEWEST_CELLS
+class _CompiledRBF(_Compiled, RBF):
+    pass
+
+
+class _CompiledMatern(_Compiled, Matern):
+    pass
 
 
 def in_bulk(kernel: Kernel) -> Kernel:
-    """The same kernel, in its quickest form for a table that `is_bulk`."""
-    return BulkRBF(kernel.gamma) if isinstance(kernel, RBF) else kernel
+    """The same kernel, in its quickest form for a large table."""
+    if isinstance(kernel, Matern):
+        return _CompiledMatern(kernel.gamma, kernel.nu)
+    return _CompiledRBF(kernel.gamma) if isinstance(kernel, RBF) else kernel
 
 
-def fused_form(kernel: Kernel, landmarks: Array, dtype: type[np.floating]) -> "FusedRBF | None":
+def fused_form(kernel: Kernel, landmarks: Array, dtype: type[np.floating]) -> "FusedKernel | None":
     """The compiled loops, if they apply. They take no sparse or device arrays."""
-    if not (isinstance(kernel, BulkRBF) and isinstance(landmarks, np.ndarray)):
+    if not (isinstance(kernel, _Compiled) and isinstance(landmarks, np.ndarray)):
         return None
-    from kernspace.core.fused_rbf import FusedRBF
+    from kernspace.core.fused_kernel import FusedKernel
 
-    return FusedRBF(landmarks, kernel.gamma, dtype)
+    return FusedKernel(kernel, landmarks, dtype)

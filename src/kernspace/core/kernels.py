@@ -27,6 +27,8 @@ from kernspace.core.arrays import (
 )
 from kernspace.core.distances import NegatedDistances, Products, summed_differences
 
+CUSP_MARGIN = 1e-12
+"""Comes off r^2 for nu = 0.5, where the root of a rounding error would put k(x, x) 1e-8 below 1."""
 _PAIRWISE_ADVICE = (
     "A callable kernel takes two blocks of rows and returns every pair's value. For a function f "
     "of two rows, pass lambda A, B: sklearn.metrics.pairwise_kernels(A, B, metric=f)."
@@ -133,28 +135,28 @@ class Matern(LocalKernel):
         return self.against(landmarks)(rows)
 
     def against(self, landmarks: Array) -> Callable[[Array], Array]:
-        return partial(self._values, NegatedDistances(landmarks, self._sharpness))
+        return partial(self._values, NegatedDistances(landmarks, self.sharpness))
 
     def gradient(self, rows: Array, landmarks: Array, weights: Array) -> Array:
         xp = namespace(rows)
-        radii = self._radii(NegatedDistances(landmarks, self._sharpness), rows)
+        radii = self._radii(NegatedDistances(landmarks, self.sharpness), rows)
         terms = exp_in_place(-radii) * weights  # times the factor below, it is -k'(r) / r
         if self.nu == 0.5:  # the kernel has a cusp at r = 0, where the slope counts as 0
             terms /= xp.where(radii > 0, radii, xp.full_like(radii, xp.inf))
         elif self.nu == 2.5:
             terms *= (1 + radii) / 3
-        return self._sharpness * weighted_offsets(terms, rows, landmarks)
+        return self.sharpness * weighted_offsets(terms, rows, landmarks)
 
     @property
-    def _sharpness(self) -> float:
+    def sharpness(self) -> float:
         """r^2 / |x - y|^2"""
         return 4 * self.nu * self.gamma
 
     def _radii(self, negated_squares: NegatedDistances, rows: Array) -> Array:
         squares = negated_squares(rows, -(lowest_exponent(rows) ** 2))
         squares *= -1
-        if self.nu == 0.5:  # the root of a rounding error would put k(x, x) 1e-8 below 1
-            squares -= 1e-12
+        if self.nu == 0.5:
+            squares -= CUSP_MARGIN
         return root_in_place(squares)
 
     def _values(self, negated_squares: NegatedDistances, rows: Array) -> Array:

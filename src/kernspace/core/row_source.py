@@ -18,6 +18,9 @@ class RowSource(Protocol):
     weights: np.ndarray | None
     n_jobs: int | None
 
+    @property
+    def is_bulk(self) -> bool: ...
+
     def row_label(self, position: int) -> str: ...
 
     def take(self, indices: np.ndarray) -> Array: ...

@@ -120,6 +120,27 @@ def multiply_add(_: Any, x: Any, y: Any, z: Any) -> Any:
     return x(x, x, x), emit
 
 
+@intrinsic
+def maximum(_: Any, x: Any, floor: Any) -> Any:
+    """Lane by lane. A NaN in x stays."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, floor = arguments
+        return builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
+
+    return x(x, x), emit
+
+
+@intrinsic
+def square_root(_: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.sqrt.v{x.count}f{x.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return x(x), emit
+
+
 def _packed(builder: Any, numbers: Any) -> Any:
     vector = ir.VectorType(numbers[0].type, len(numbers))(ir.Undefined)
     for lane, number in enumerate(numbers):
@@ -132,14 +153,13 @@ def _multiply_add(builder: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 @intrinsic
-def power_of_two(_: Any, exponents: Any, floor: Any) -> Any:
-    """2^max(x, floor) for each x, as 2^n 2^r with a whole n. Results must be normal numbers."""
+def power_of_two(_: Any, exponents: Any) -> Any:
+    """2^x for each x, as 2^n 2^r with a whole n. Results must be normal numbers."""
     bits, limits = exponents.dtype.bitwidth, np.finfo(exponents.dtype.name)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        x, floor = arguments
+        (x,) = arguments
         floats, integers = x.type, ir.VectorType(ir.IntType(bits), x.type.count)
-        x = builder.select(builder.fcmp_ordered("<", x, floor), floor, x)
         # Adding this rounds x to n, and leaves the exponent field of 2^n in the lowest bits.
         rounder = floats(1.5 * 2.0**limits.nmant + limits.maxexp - 1)
         exact = ["contract"]  # numba lets the compiler reorder operations that have no flags
@@ -153,7 +173,7 @@ def power_of_two(_: Any, exponents: Any, floor: Any) -> Any:
         whole = builder.shl(builder.bitcast(rounded, integers), integers(limits.nmant))
         return builder.fmul(series, builder.bitcast(whole, floats))
 
-    return exponents(exponents, exponents), emit
+    return exponents(exponents), emit
 
 
 @compiled

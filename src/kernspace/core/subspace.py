@@ -15,7 +15,6 @@ from kernspace.core.arrays import (
     squared_norms,
 )
 from kernspace.core.basis import Basis, Expansion
-from kernspace.core.bulk import in_bulk
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.moments import Moments
 from kernspace.core.precision import combined_in, float32_error
@@ -83,11 +82,6 @@ class Subspace(Expansion):
     @cached_property
     def _products(self) -> Callable[[Array], Array]:
         return self.kernel.combined(self.landmarks, self.coefficients)
-
-    @cached_property
-    def in_bulk(self) -> "Subspace":
-        """The same subspace, for the dense blocks of a large table."""
-        return replace(self, kernel=in_bulk(self.kernel))
 
     @cached_property
     def allows_float32(self) -> bool:

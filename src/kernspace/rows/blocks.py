@@ -22,6 +22,7 @@ from kernspace.rows.values import all_usable, describe_bad_value
 T = TypeVar("T")
 
 WIDEST_DENSE_BLOCK = 256  # sparse rows up to this width are faster as dense blocks
+_BULK_ROWS, _BULK_CELLS = 2**15, 2**22
 
 
 class Rows(ABC):
@@ -85,6 +86,11 @@ class Rows(ABC):
         for block in self.blocks():
             yield block, values[: block.shape[0]]
             values = values[block.shape[0] :]
+
+    @property
+    def is_bulk(self) -> bool:
+        """Whether to load compiled loops. The table alone decides, so that results repeat."""
+        return self.n_rows >= _BULK_ROWS or self.n_rows * self.n_columns >= _BULK_CELLS
 
     @property
     def is_host_float32(self) -> bool:

@@ -49,6 +49,14 @@ class ArrayRows(Rows):
         )
 
     @property
+    def is_bulk(self) -> bool:
+        return super().is_bulk and not self._has_sparse_blocks
+
+    @property
+    def _has_sparse_blocks(self) -> bool:
+        return self.n_columns > WIDEST_DENSE_BLOCK and sparse.issparse(self.values)
+
+    @property
     def is_host_float32(self) -> bool:
         return on_host(self._place) and self.values.dtype == np.float32
 
@@ -126,7 +134,7 @@ class ArrayRows(Rows):
         if is_accelerated(self._place):
             budget = _DEVICE_BLOCK_VALUES
         per_row = self.n_columns
-        if per_row > WIDEST_DENSE_BLOCK and sparse.issparse(self.values):
+        if self._has_sparse_blocks:
             per_row = min(per_row, max(WIDEST_DENSE_BLOCK, per_row // 64))
         size = max(budget // (per_row + width), min(fewest_rows, 16 * budget // per_row), 1)
         if 1 < (count := -(-self.n_rows // size)) < 32:  # an equal number for each thread

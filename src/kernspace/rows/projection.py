@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-import numpy as np
 from scipy import sparse
 
 from kernspace.core.arrays import Array, to_device_of, to_host
-from kernspace.core.bulk import is_bulk
 from kernspace.core.diffusion import Diffusion
 from kernspace.core.kernels import Cosine, Linear
 from kernspace.core.subspace import Subspace
@@ -22,13 +20,7 @@ def map_subspace(
     if isinstance(subspace.kernel, Diffusion):  # it works on the host, with a few values a row
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
-    width, is_large = subspace.n_landmarks, is_bulk(rows.n_rows, rows.n_columns)
-
-    def suited_to(block: Array) -> Subspace:
-        if is_large and isinstance(block, np.ndarray):
-            return subspace.in_bulk
-        return to_device_of(subspace, block)
-
+    subspace, width = subspace.suited_to(rows), subspace.n_landmarks
     if rows.n_rows >= _FEWEST_FLOAT32_ROWS and method is Subspace.scores:
         if isinstance(subspace.kernel, Linear | Cosine):  # their landmarks are summed beforehand
             width = subspace.n_components
@@ -36,4 +28,4 @@ def map_subspace(
                 rows = rows.in_larger_blocks(8)
         if rows.is_host_float32 and subspace.allows_float32:
             rows, method = rows.keeping_float32(), Subspace.rounded_scores
-    return rows.map(lambda x: method(suited_to(x), x), width=width)
+    return rows.map(lambda x: method(to_device_of(subspace, x), x), width=width)

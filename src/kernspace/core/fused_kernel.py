@@ -1,32 +1,43 @@
-"""Arrays to and from the RBF kernel's compiled loops. Import this only where they are run."""
+"""Arrays to and from a kernel's compiled loops. Import this only where they are run."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from kernspace.core import rbf_loops
+from kernspace.core import fused_loops
 from kernspace.core.arrays import Array, dense, lowest_exponent
 from kernspace.core.distances import NegatedDistances
+from kernspace.core.kernels import CUSP_MARGIN, LocalKernel, Matern
 from kernspace.core.simd import VECTOR_BYTES, padded
 
 _TO_BASE_TWO = 1 / np.log(2)
 
 
-class FusedRBF:
+class FusedKernel:
     """K = k(rows, landmarks) and its products in one precision, for host rows in any."""
 
-    def __init__(self, landmarks: np.ndarray, gamma: float, dtype: type[np.floating]) -> None:
+    def __init__(
+        self, kernel: LocalKernel, landmarks: np.ndarray, dtype: type[np.floating]
+    ) -> None:
+        sharpness, margin, polynomial = _TO_BASE_TWO * kernel.gamma, 0.0, np.empty(0)
+        if isinstance(kernel, Matern):
+            sharpness, margin = _TO_BASE_TWO**2 * kernel.sharpness, CUSP_MARGIN * (kernel.nu == 0.5)
+            polynomial = np.array(
+                [1, kernel.nu > 1, (kernel.nu > 2) / 3]
+            ) / _TO_BASE_TWO ** np.arange(3)
         landmarks = landmarks.astype(np.float64, copy=False)
-        distances = NegatedDistances(landmarks, gamma)
-        factors = padded(_TO_BASE_TWO * distances.extended_landmarks, dtype)
+        distances = NegatedDistances(landmarks, sharpness)
+        factors = padded(distances.extended_landmarks, dtype)
         self._dtype, self._count, self._padded_count = dtype, len(landmarks), len(factors)
         self._width = VECTOR_BYTES // factors.itemsize
-        self._landmarks = rbf_loops.Landmarks(
+        self._landmarks = fused_loops.Landmarks(
             np.zeros(landmarks.shape[1]) if distances.centre is None else distances.centre,
-            float(_TO_BASE_TWO * gamma),
+            float(sharpness),
             factors,
-            np.full((1, self._width), _TO_BASE_TWO * lowest_exponent(factors), dtype),
+            polynomial.astype(dtype),
+            _TO_BASE_TWO**2 * margin,
+            _TO_BASE_TWO * lowest_exponent(factors),
             distances.far,
             np.ascontiguousarray(landmarks[distances.far]),
         )
@@ -58,7 +69,7 @@ class FusedRBF:
         count, width = rows.shape[0], self._width
         n_vectors = -(-count // width)
         results = [np.empty((n, n_vectors, width), self._dtype) for n in (n_combined, n_values)]
-        rbf_loops.project(self._plain(rows), self._landmarks, coefficients, *results)
+        fused_loops.project(self._plain(rows), self._landmarks, coefficients, *results)
         return [x.reshape(len(x), n_vectors * width)[:, :count].T for x in results]
 
     def _sums(
@@ -67,7 +78,7 @@ class FusedRBF:
         products, offsets = np.zeros((self._padded_count, len(origin))), np.zeros(len(origin))
         with_origin, shares = np.zeros(len(shares), self._dtype), shares.astype(self._dtype)
         rows, sums = self._plain(rows), (products, offsets, with_origin)
-        rbf_loops.sum_products(rows, shares, self._landmarks, whitening, origin, *sums)
+        fused_loops.sum_products(rows, shares, self._landmarks, whitening, origin, *sums)
         return products[: self._count, :rank], offsets[:rank], with_origin
 
     def _transposed(self, coefficients: np.ndarray) -> np.ndarray:

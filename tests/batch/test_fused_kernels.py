@@ -1,4 +1,4 @@
-"""The RBF kernel's compiled loops against the literal formula, and large tables that use them."""
+"""The kernels' compiled loops against the literal formula, and large tables that use them."""
 
 import pickle
 import subprocess
@@ -9,19 +9,25 @@ import pytest
 from scipy import sparse
 
 from kernspace import KernelPCA, load
-from kernspace.core.fused_rbf import FusedRBF
+from kernspace.core.fused_kernel import FusedKernel
+from kernspace.core.kernels import CUSP_MARGIN, RBF, Matern
 
 N_ROWS = 40_000
 TOLERANCE = {np.float32: 2e-5, np.float64: 1e-13}
 
 
-def literal(rows, landmarks, gamma):
-    return np.exp(-gamma * ((rows[:, None] - landmarks) ** 2).sum(axis=2))
+def literal(kernel, rows, landmarks):
+    squares = kernel.gamma * ((rows[:, None] - landmarks) ** 2).sum(axis=2)
+    if isinstance(kernel, RBF):
+        return np.exp(-squares)
+    r = np.sqrt((4 * kernel.nu * squares - CUSP_MARGIN * (kernel.nu == 0.5)).clip(0))
+    return {0.5: 1, 1.5: 1 + r, 2.5: 1 + r + r**2 / 3}[kernel.nu] * np.exp(-r)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("nu", [None, 0.5, 1.5, 2.5])
 @pytest.mark.parametrize("seed", range(12))
-def test_values_and_products_of_any_shape(seed, dtype):
+def test_values_and_products_of_any_shape(seed, nu, dtype):
     rng = np.random.default_rng(seed)
     n_rows = [0, 1, 15, 17, 400, 401, 1000][seed % 7]
     n_columns, n_landmarks, rank = rng.integers(1, [40, 70, 20])
@@ -30,7 +36,8 @@ def test_values_and_products_of_any_shape(seed, dtype):
     whitening, origin = rng.normal(size=(n_landmarks, rank)) / 8, rng.normal(size=rank) / 4
     shares = rng.random(n_rows) / (n_rows + 1)
 
-    fused, values = FusedRBF(landmarks, gamma, dtype), literal(rows, landmarks, gamma)
+    kernel = Matern(gamma, nu) if nu else RBF(gamma)
+    fused, values = FusedKernel(kernel, landmarks, dtype), literal(kernel, rows, landmarks)
     assert fused(rows).dtype == dtype
     np.testing.assert_allclose(fused(rows), values, **close)
     np.testing.assert_allclose(fused.combined(whitening)(rows), values @ whitening, **close)
@@ -44,24 +51,26 @@ def test_values_and_products_of_any_shape(seed, dtype):
 @pytest.mark.parametrize(("dtype", "lowest"), [(np.float32, 40), (np.float64, 300)])
 def test_the_exponential_is_exact_to_rounding_and_stops_at_its_floor(dtype, lowest):
     squares = np.linspace(0, 2 * lowest, 10_001)
-    values = FusedRBF(np.zeros((1, 1)), 1.0, dtype)(np.sqrt(squares)[:, None])[:, 0]
+    values = FusedKernel(RBF(1.0), np.zeros((1, 1)), dtype)(np.sqrt(squares)[:, None])[:, 0]
     exponents = np.minimum(squares, lowest)
     errors = np.abs(values * np.exp(exponents) - 1)
     assert np.all(errors < 3 * np.finfo(dtype).eps * (1 + exponents))
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
-def test_a_far_cluster_keeps_its_digits(rng, dtype):
+@pytest.mark.parametrize("kernel", [RBF(0.2), Matern(0.2, 2.5)])
+def test_a_far_cluster_keeps_its_digits(rng, kernel, dtype):
     rows = rng.normal(size=(101, 3))
     rows[::10] += 1e7
-    values = FusedRBF(rows[:33], 0.2, dtype)(rows)
-    np.testing.assert_allclose(values, literal(rows, rows[:33], 0.2), atol=TOLERANCE[dtype])
+    values = FusedKernel(kernel, rows[:33], dtype)(rows)
+    np.testing.assert_allclose(values, literal(kernel, rows, rows[:33]), atol=TOLERANCE[dtype])
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
-def test_a_large_table_gets_what_its_parts_get(rng, form):
+@pytest.mark.parametrize("kernel", ["rbf", "matern"])
+def test_a_large_table_gets_what_its_parts_get(rng, kernel, form):
     X = rng.normal(size=(N_ROWS, 5)) + 50
-    model = KernelPCA(3).fit(form(X))
+    model = KernelPCA(3, kernel=kernel).fit(form(X))
     for method in (model.transform, model.reconstruction_error):
         np.testing.assert_allclose(method(form(X))[:500], method(X[:500]), atol=1e-11)
     rounded = model.transform(form(X.astype(np.float32)))
