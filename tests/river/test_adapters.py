@@ -2,6 +2,7 @@ import pickle
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from river import anomaly, checks, datasets, linear_model, metrics, preprocessing
@@ -170,3 +171,10 @@ def test_it_beats_rivers_detectors_on_shuttle(data):
 def test_infinity_is_refused_in_single_precision_too():
     with pytest.raises(ValueError, match="'flow' is inf"):
         KernelPCADetector().learn_one({"flow": np.float32("inf")})
+
+
+def test_placeholders_do_not_move_what_an_absent_key_counts_as(rng):
+    detector = KernelPCADetector()
+    for at, (a, b) in enumerate(rng.normal(size=(3000, 2))):
+        detector.learn_one({"a": a, "b": -9999.0 if at > 2000 and at % 40 == 0 else 50 + b})
+    assert detector.score_one({"a": 0.0}) == detector.score_one({"a": 0.0, "b": pd.NA}) < 0.5

@@ -1,7 +1,7 @@
 """The streaming solver inside river: a transformer and an anomaly detector, on dicts.
 
-Keys may come in any order. One that is absent, None or NaN counts as its recent mean, or as
-`missing` if that is given. A new key is ignored until `learn_one` brings it.
+Keys may come in any order. One that is absent, None or NaN counts as its recent median, or
+as `missing` if that is given. A new key is ignored until `learn_one` brings it.
 """
 
 from kernspace import extras

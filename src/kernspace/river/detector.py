@@ -38,7 +38,7 @@ class KernelPCADetector(DictLearner, base.AnomalyDetector):
     standardize : bool, default=True
         Whether to scale the features alike. A scaler in front is then not needed.
     missing : float or None, default=None
-        What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
+        What an absent feature counts as: 0 suits one-hot features. None is its recent median.
     seed : int or None, default=0
         Seeds the choice of landmarks.
 

@@ -17,6 +17,8 @@ from kernspace.streaming.widening import OnlineLearner, widened, with_last_colum
 Sample = Mapping[Any, Any]
 Row = tuple[float, ...]
 
+_ROWS_FOR_MEDIANS = 64
+
 
 class DictLearner:
     """Turns dicts into rows, and hands them to the streaming solver a block at a time."""
@@ -87,9 +89,9 @@ class DictLearner:
             self._set_learner(self._learner.learn(self._rows_to_learn(block)))
         self._block_rows = self._learner.block_rows
         if self.missing is None:
-            self._fill_values = dict(
-                zip(self._fill_values, block.mean(axis=0).tolist(), strict=True)
-            )
+            sample = np.sort(block[:: len(block) // _ROWS_FOR_MEDIANS + 1], axis=0)
+            medians = sample[len(sample) // 2].tolist()
+            self._fill_values = dict(zip(self._fill_values, medians, strict=True))
 
     def _rows_to_learn(self, block: np.ndarray) -> np.ndarray:
         return block
@@ -102,7 +104,7 @@ def _numbers(x: Sample) -> dict[Hashable, float]:
     """The sample without its missing values."""
     numbers = {}
     for key, value in x.items():
-        if value is None:
+        if value is None or type(value).__name__ == "NAType":  # pandas need not be installed
             continue
         if isinstance(value, str) or not hasattr(value, "__float__"):
             raise TypeError(f"Feature {key!r} is {value!r}, not a number: drop or encode it.")

@@ -37,7 +37,7 @@ class KernelPCATransformer(DictLearner, base.Transformer):
     standardize : bool, default=True
         Whether to scale the features alike. A scaler in front is then not needed.
     missing : float or None, default=None
-        What an absent feature counts as: 0 suits one-hot features. None is its recent mean.
+        What an absent feature counts as: 0 suits one-hot features. None is its recent median.
     seed : int or None, default=0
         Seeds the choice of landmarks.
     nu : {0.5, 1.5, 2.5}, default=1.5
