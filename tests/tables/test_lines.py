@@ -1,6 +1,7 @@
 """Lines that are no data are skipped and counted, and lines that only look so are kept."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -162,3 +163,17 @@ def test_a_late_decimal_mark_holds_for_all_lines_after_it(read, monkeypatch):
     monkeypatch.setattr("kernspace.tables.delimited.source._READ_BYTES", 2000)
     text = "a\tb\n" + "7\t3\n5\t4\n" * 900 + "2,5\t3\n" + "1.250\t3\n5\t4\n" * 900
     assert set(read(text)[1][:, 0]) == {7, 5, 2.5, 1250}
+
+
+@pytest.mark.parametrize("kind", ["numbered", "dated", "named"])
+def test_the_last_rows_of_a_trend_are_no_extremes(read, rng, kind):
+    meters = (80 - 60 * np.exp(-np.arange(300)[:, None] / [90, 100, 110, 120])).round(3)
+    labels = {
+        "numbered": [f"S{at}" for at in range(300)],
+        "dated": pd.date_range("2024", periods=300).strftime("%b %d %Y"),
+        "named": ["".join(rng.choice(list("abcdefgh"), 6)) for _ in range(300)],
+    }[kind]
+    text = pd.DataFrame(meters, labels, list("abcd")).to_csv()
+    assert_array_equal(read(text)[1], meters)
+    highest = ",".join(["Spitze", *map(str, meters[-1])])
+    assert_array_equal(read(text + highest)[1], meters)

@@ -106,6 +106,8 @@ def test_two_spellings_of_a_label_are_one(tmp_path):
         "%m/%d/%y %H",
         "%d-%b-%y %H:%M:%S",
         "%d/%m/%Y;%H.%M.%S",
+        "%a %d %b %Y %H:%M",
+        "%A, %B %d, %Y %I:%M %p",
         "%H:%M",
     ],
 )

@@ -83,15 +83,12 @@ class MappedRows(_DiskRows):
 
 
 class RereadRows(_DiskRows):
-    """Rows that are read again for each pass, by a function per partition, one partition ahead."""
+    """Rows that are read again for each pass, as `read(number)` gives each partition."""
 
     def __init__(
-        self,
-        readers: Sequence[Callable[[], np.ndarray]],
-        lengths: Sequence[int],
-        names: Sequence[str],
+        self, read: Callable[[int], np.ndarray], lengths: Sequence[int], names: Sequence[str]
     ) -> None:
-        self._readers, self._lengths = readers, lengths
+        self._read_partition, self._lengths = read, lengths
         self.names, self.n_columns = names, len(names)
 
     @cached_property
@@ -102,7 +99,7 @@ class RereadRows(_DiskRows):
         return read_ahead(map(self._read, indices))
 
     def _read(self, index: int) -> np.ndarray:
-        partition = self._readers[index]()
+        partition = self._read_partition(index)
         if len(partition) != self._lengths[index]:
             raise ValueError("The input changed while it was being read.")
         return partition

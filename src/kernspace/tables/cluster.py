@@ -14,7 +14,7 @@ from distributed.utils import silence_logging_cmgr
 
 from kernspace.rows.dask_cluster import require_kernspace_on_cluster
 from kernspace.rows.dask_rows import DaskRows, computed, delayed
-from kernspace.tables.gather import PieceReader, PieceSummary, ReadPiece
+from kernspace.tables.gather import PieceReader, PieceSummary, ReadPiece, Workers
 from kernspace.tables.table import Table
 
 _CONNECT_SECONDS = 10
@@ -39,7 +39,7 @@ def connected(address: str) -> Iterator[Client]:
             raise ConnectionError(f"The scheduler at {address} has gone away.") from None
 
 
-class ClusterWorkers:
+class ClusterWorkers(Workers):
     """Binary files are read again for each pass. Text is parsed once, and kept on the cluster."""
 
     def __init__(self, readers: Sequence[PieceReader], table: Table) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -42,17 +42,27 @@ ReadPiece = tuple[np.ndarray, PieceSummary]
 PieceReader = Callable[[], ReadPiece]
 
 
-class Workers(Protocol):
-    """Whoever reads the pieces of a table: this process, or a cluster."""
+class Workers:
+    """Reads the pieces of a table in this process. A subclass hands them to a cluster."""
 
-    def summaries(self) -> list[PieceSummary]: ...
+    def __init__(self, readers: Sequence[PieceReader], table: Table) -> None:
+        self._readers = readers
+
+    def summaries(self) -> list[PieceSummary]:
+        summaries = []
+        with progress.task("Reading", len(self._readers)) as advance:
+            for read in self._readers:
+                summaries.append(read()[1])
+                advance(1)
+        return summaries
 
     def rows(
         self,
         values_of: Callable[[ReadPiece], np.ndarray],
         lengths: Sequence[int],
         names: Sequence[str],
-    ) -> Rows: ...
+    ) -> Rows:
+        return disk.RereadRows(lambda at: values_of(self._readers[at]()), lengths, names)
 
 
 def usable_chunks(table: Table, missing: MissingRule = "stop") -> Iterator[Chunk]:
@@ -83,20 +93,20 @@ def gather(
     table: Table,
     missing: MissingRule = "stop",
     carry: Sequence[str] = (),
-    start_workers: Callable[[Sequence[PieceReader], Table], Workers] | None = None,
+    cluster: type[Workers] | None = None,
 ) -> Gathered:
     """Read a table for a fit, with the carried columns in `carry`.
 
     Text is slow to parse, so it is read once. A large binary table is read again for each pass,
-    and so are the pieces of any table for which `start_workers` gives other workers.
+    and so are the pieces of any table that is read on a `cluster`.
     """
-    pieces = table.pieces() if start_workers or table.is_binary else []
+    pieces = table.pieces() if cluster or table.is_binary else []
     n_values = sum(len(piece.rows or ()) for piece in pieces) * len(table.features)
-    if not start_workers and 8 * n_values <= disk.MOST_BYTES_IN_MEMORY:
+    if not cluster and 8 * n_values <= disk.MOST_BYTES_IN_MEMORY:
         return _gather_once(table, missing, carry)
 
     readers = [partial(read_piece, piece.carrying(carry), missing) for piece in pieces]
-    workers = start_workers(readers, table) if start_workers else _ThisProcess(readers)
+    workers = (cluster or Workers)(readers, table)
     if table.is_binary and missing == "stop" and not (carry or table.levels):
         summaries = list(map(_summary_unread, pieces))  # which saves a pass
     else:
@@ -123,30 +133,6 @@ def _gather_once(table: Table, missing: MissingRule, carry: Sequence[str]) -> Ga
 
     rows = disk.array_rows(spooled_values(table, missing, visit), table.features)
     return Gathered(rows.with_levels(table.levels).labelled(numbers.label), pl.concat(parts))
-
-
-class _ThisProcess:
-    def __init__(self, readers: Sequence[PieceReader]) -> None:
-        self._readers = readers
-
-    def summaries(self) -> list[PieceSummary]:
-        summaries = []
-        with progress.task("Reading", len(self._readers)) as advance:
-            for read in self._readers:
-                summaries.append(read()[1])
-                advance(1)
-        return summaries
-
-    def rows(
-        self,
-        values_of: Callable[[ReadPiece], np.ndarray],
-        lengths: Sequence[int],
-        names: Sequence[str],
-    ) -> Rows:
-        def values(read: PieceReader) -> np.ndarray:
-            return values_of(read())
-
-        return disk.RereadRows([partial(values, read) for read in self._readers], lengths, names)
 
 
 def read_piece(piece: Piece, missing: MissingRule) -> ReadPiece:

@@ -14,9 +14,11 @@ DAY_SECONDS = 86_400
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]*"
+_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?"
 _DATE = (
+    rf"{_WEEKDAY}(?:"
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-[01]\d$|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    rf"|\d\d?[-/. ]+{_MONTH}[-/., ]+(?:\d{{4}}|\d\d)|{_MONTH}[-/. ]+\d\d?[-/, ]+\d{{4}}"
+    rf"|\d\d?[-/. ]+{_MONTH}[-/., ]+(?:\d{{4}}|\d\d)|{_MONTH}[-/. ]+\d\d?[-/, ]+\d{{4}})"
 )
 _TIME = (
     r"[T_, ]*(?P<hour>\d+)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,:]\d+)?))?)?"
@@ -42,6 +44,7 @@ def date_orders(stamp: str) -> Sequence[str]:
     """
     if not re.match(_DATE, stamp):
         return [""]
+    stamp = re.sub(f"^{_WEEKDAY}", "", stamp)
     if re.match(r"\d{4}", stamp):
         return ["ymd"]
     is_american = re.search("^[A-Za-z]|[AP]M$", stamp)
@@ -69,6 +72,7 @@ def _iso_seconds(stamps: pl.Series) -> np.ndarray | None:
 
 
 def _date_seconds(order: str, text: str) -> float:
+    text = re.sub(f"^{_WEEKDAY}", "", text)
     fields = dict(zip(order, [*re.findall(r"\d+|[A-Za-z]+", text), "1"], strict=False))
     try:
         name = fields["m"][:3].lower()

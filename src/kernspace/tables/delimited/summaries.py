@@ -36,6 +36,7 @@ class Summaries:
         self._usual = {label for label, count in labels.items() if count > 1} | {*list(labels)[:1]}
         self._usual -= {"Subtotal"}  # which recurs, and is never data
         self._of_data = {label for label in self._usual if _named(label) != "sum"}
+        self._data_patterns = {_pattern(label) for label in labels if re.search(r"\d", label)}
         self._sums, self._counts = np.zeros((2, 2, n_columns))  # of all rows, and of this section
         self._sample: list[np.ndarray] = []
         self._n_rows, self._stride = 0, 1
@@ -58,7 +59,7 @@ class Summaries:
         """A quick test, which spares `sums_up` the rows that are labelled as data are."""
         if label in self._of_data:
             return False
-        if is_last or (is_near_end and not _NUMBERED.match(label)):
+        if is_last or (is_near_end and not self._is_like_data(label)):
             return True
         return re.search(SUMMARY_LABEL, label) is not None
 
@@ -70,7 +71,7 @@ class Summaries:
         for statistic, chance in self._matches(row):
             is_sum = statistic == "sum"
             is_labelled = re.search(SUMMARY_LABEL, label) if is_sum else _named(label) == statistic
-            if is_labelled or (chance < _UNLIKELY and (is_sum or not _NUMBERED.match(label))):
+            if is_labelled or (chance < _UNLIKELY and (is_sum or not self._is_like_data(label))):
                 self._sums[1] = self._counts[1] = 0
                 return True
         return False
@@ -87,6 +88,10 @@ class Summaries:
             self._of_data.add(label)
         return False
 
+    def _is_like_data(self, label: str) -> bool:
+        """Whether it is a number, or is built as the first rows' S12 or "Jan 5 2024" are."""
+        return bool(_NUMBERED.match(label)) or _pattern(label) in self._data_patterns
+
     def _matches(self, row: np.ndarray) -> Iterator[tuple[str, float]]:
         """The statistics that the row holds, each with the chance that a row of data would."""
         if self._n_rows < 2:
@@ -100,7 +105,7 @@ class Summaries:
         means, spread = sums / np.maximum(counts, 1), np.nanstd(sample, axis=0)
         lowest, highest = np.nanmin(sample, axis=0), np.nanmax(sample, axis=0)
         # A sheet shows fewer digits than it calculates with.
-        rounding = np.array([_last_digit(x) for x in row.tolist()]) / 2 + 0.01 * spread
+        rounding = _last_digits(row) / 2 + 0.01 * spread
         summing = rounding + 0.01 * spread * np.sqrt(counts[0])
         is_thinned = self._stride > 1
         sampling = rounding + is_thinned * 4 * spread / np.sqrt(len(sample))
@@ -119,8 +124,11 @@ class Summaries:
                 continue
             n_alike = np.count_nonzero(np.abs(sample - row) <= tolerance, axis=0)
             chances = np.maximum((n_alike - 1) / len(sample), 2 * tolerance / (extent + tolerance))
-            is_exact = is_match.all() and not (is_thinned and statistic in ("min", "max"))
-            yield statistic, float(np.minimum(chances, 1).prod()) if is_exact else 1.0
+            if statistic in ("min", "max"):  # the last rows of a trend come close to these too
+                extreme = lowest if statistic == "min" else highest
+                digits = np.maximum(_last_digits(row), _last_digits(extreme))
+                is_match = (np.abs(row - extreme) < digits * 0.51) & (not is_thinned)
+            yield statistic, float(np.minimum(chances, 1).prod()) if is_match.all() else 1.0
 
 
 def without_likely_summaries(rows: list[TextRecord]) -> list[TextRecord]:
@@ -146,6 +154,12 @@ def _named(label: str) -> str | None:
     return None
 
 
-def _last_digit(value: float) -> float:
+def _pattern(label: str) -> str:
+    """Such as a0-0 for Run12-3."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", label))
+
+
+def _last_digits(values: np.ndarray) -> np.ndarray:
     """0.01 for 3.25, and 1 for 300."""
-    return 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
+    exponents = [int(Decimal(repr(x)).normalize().as_tuple().exponent) for x in values.tolist()]
+    return 10.0 ** np.minimum(exponents, 0)

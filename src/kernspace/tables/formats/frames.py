@@ -24,7 +24,8 @@ _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "
 
 
 class FrameReader(BinaryReader):
-    def __init__(self, frame: pl.LazyFrame) -> None:
+    def __init__(self, frame: pl.LazyFrame, index: Collection[str] = ()) -> None:
+        self._index = index
         with _own_errors():
             self.n_rows = frame.select(pl.len()).collect().item()
             self._frame, self._width = frame, len(frame.collect_schema())
@@ -33,15 +34,11 @@ class FrameReader(BinaryReader):
     def columns(self) -> list[Column]:  # type: ignore[override]
         with _own_errors():
             first = self._frame.head(sample_rows(self._width or 1)).collect()
-        index = self._index_names()
-        columns = [typed_column(_plain(column)) for column in first]
+        columns, index = [_typed_column(_plain(column)) for column in first], self._index
         return [
             replace(x, stated_role=Role.INDEX) if x.name in index and x.role is not Role.TIME else x
             for x in columns
         ]
-
-    def _index_names(self) -> Collection[str]:
-        return ()
 
     def _read(
         self, start: int, count: int, features: Sequence[int], carried: Sequence[int]
@@ -55,22 +52,17 @@ class FrameReader(BinaryReader):
         return values.to_numpy(order="c", writable=True), rest
 
 
-class ParquetReader(FrameReader):
-    def __init__(self, path: Path) -> None:
-        path.stat()
-        self._path = path
-        super().__init__(scan_parquet(path))
-
-    def _index_names(self) -> Collection[str]:
-        """pandas and Dask store a frame's index as columns, and say so in the metadata."""
-        with _own_errors(), self._path.open("rb") as file:
-            metadata = pl.read_parquet_metadata(file)
-        with suppress(KeyError, ValueError, TypeError):
-            return [x for x in json.loads(metadata["pandas"])["index_columns"] if type(x) is str]
-        return ["__index_level_0__", "__null_dask_index__"]  # as other programs copy them
+def open_parquet(path: Path) -> FrameReader:
+    """pandas and Dask store a frame's index as columns, and say so in the metadata."""
+    with _own_errors(), path.open("rb") as file:
+        metadata = pl.read_parquet_metadata(file)
+    index = ["__index_level_0__", "__null_dask_index__"]  # as other programs copy them
+    with suppress(KeyError, ValueError, TypeError):
+        index = [x for x in json.loads(metadata["pandas"])["index_columns"] if type(x) is str]
+    return FrameReader(scan_parquet(path), index)
 
 
-def typed_column(first: pl.Series) -> Column:
+def _typed_column(first: pl.Series) -> Column:
     """A column, from its first values."""
     name, dtype = first.name, first.dtype
     if dtype.is_temporal():

@@ -36,9 +36,9 @@ def _open_as_stored(file: TableFile, options: ReadOptions) -> Reader:
     if suffix == ".npy":
         return open_npy(file.path)
     if suffix in PARQUET_SUFFIXES:
-        from kernspace.tables.formats.frames import ParquetReader
+        from kernspace.tables.formats.frames import open_parquet
 
-        return ParquetReader(file.path)
+        return open_parquet(file.path)
     return DelimitedReader(TextSource(file.path, options.encoding), options)
 
 
