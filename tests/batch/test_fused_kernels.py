@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from kernspace import KernelPCA, load
+from kernspace import KernelFDA, KernelPCA, KernelRegressor, load
 from kernspace.core.fused_kernel import FusedKernel
 from kernspace.core.kernels import CUSP_MARGIN, RBF, Matern
 
@@ -76,6 +76,15 @@ def test_a_large_table_gets_what_its_parts_get(rng, kernel, form):
     rounded = model.transform(form(X.astype(np.float32)))
     assert rounded.dtype == np.float32
     np.testing.assert_allclose(rounded, model.transform(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method"), [(KernelRegressor, "predict"), (KernelFDA, "predict_proba")]
+)
+def test_predictions_for_a_large_table_are_those_for_its_parts(rng, estimator, method):
+    X = rng.normal(size=(N_ROWS, 3))
+    predict = getattr(estimator().fit(X[:200], (X[:200, 0] * X[:200, 1] > 0) * 1), method)
+    np.testing.assert_allclose(predict(X)[-500:], predict(X[-500:]), atol=1e-8)
 
 
 def test_a_large_fit_repeats_and_is_saved_like_any_other(rng, tmp_path):

@@ -4,14 +4,15 @@ A kernel follows a curve within the range that it has seen, and a plane holds up
 it. The plane's share is the one that would have made the best recent forecasts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernspace.core.arrays import Array, dense, namespace, to_device_of
 from kernspace.core.fences import Fences
+from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
-from kernspace.supervised.ridge import RidgeModel, TargetMoments
+from kernspace.supervised.ridge import Features, RidgeModel, TargetMoments
 
 MOST_PLANE_COLUMNS = 256
 _REACH = 8.0  # in standard deviations: a wild value counts as if it lay here
@@ -41,13 +42,18 @@ class Plane:
 @dataclass(frozen=True, eq=False)
 class Blend:
     model: RidgeModel
+    features: Features
+    """The model's."""
     plane: Plane | None
     shares: np.ndarray
     """The plane's, for each target."""
 
+    def suited_to(self, rows: RowSource) -> "Blend":
+        return replace(self, features=self.features.suited_to(rows))
+
     def predict(self, rows: Array) -> Array:
         """Rows x targets."""
-        predictions = self.model.predict(rows)
+        predictions = self.model.predict_from(self.features(rows))
         if self.plane is None:
             return predictions
         gaps = self.plane.predict(rows) - predictions

@@ -64,6 +64,9 @@ class Discriminant:
     link: Link | None = None
     """With a learned kernel, the last step to the class scores."""
 
+    def suited_to(self, rows: Rows) -> "Discriminant":
+        return replace(self, features=self.features.suited_to(rows)) if rows.is_bulk else self
+
     def scores(self, rows: Array) -> Array:
         here = to_device_of(self, rows)
         return self.features(rows) @ here.coefficients - here.mean_scores

@@ -194,7 +194,8 @@ class KernelFDA(FeatureExtractor, Classifier):
             The scores. Within a class they have a variance of about 1.
         """
         rows, _, width = self._scoring(self._rows(X))
-        return rows.map(partial(_leading, self._discriminant, self.n_components_), width=width)
+        discriminant = self._discriminant.suited_to(rows)
+        return rows.map(partial(_leading, discriminant, self.n_components_), width=width)
 
     @property
     def explained_variance_ratio_(self) -> np.ndarray:
@@ -209,7 +210,7 @@ class KernelFDA(FeatureExtractor, Classifier):
         return self._discriminant.features.kernel
 
     def _scoring(self, rows: Rows) -> tuple[Rows, ClassScores, int]:
-        discriminant = self._discriminant
+        discriminant = self._discriminant.suited_to(rows)
         return rows, discriminant.class_scores, discriminant.features.width + len(self.classes_)
 
     def _landmark_rows(self) -> Array:

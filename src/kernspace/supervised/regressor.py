@@ -196,7 +196,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         ndarray of shape (n_rows,) or (n_rows, n_targets)
             The predictions, in the shape that y had.
         """
-        rows, predictions = self._rows(X), partial(_predictions, self._predictor, self._is_flat)
+        rows = self._rows(X)
+        predictions = partial(_predictions, self._predictor.suited_to(rows), self._is_flat)
         return rows.map(predictions, width=self._model.features.width)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
@@ -219,7 +220,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         """
         rows, model = self._rows(X), self._model
         reach = half_widths(self._stream.current.errors, checks.number("coverage", coverage, 0, 1))
-        intervals = partial(_intervals, self._predictor, self._is_flat, reach)
+        intervals = partial(_intervals, self._predictor.suited_to(rows), self._is_flat, reach)
         return rows.map(intervals, width=model.features.width)
 
     @property

@@ -239,7 +239,7 @@ def _landmarks_by_error(
 
 
 def _moments(features: Features, rows: Rows, targets: Targets) -> TargetMoments:
-    summarise = partial(_block_moments, features, targets.n_classes)
+    summarise = partial(_block_moments, features.suited_to(rows), targets.n_classes)
     moments = rows.weighted(targets.weights).reduce(summarise, targets.values, width=features.width)
     require_finite(float(moments.scatter.trace()))
     return moments

@@ -62,7 +62,8 @@ class RidgeLearner:
     def predictor(self) -> Blend:
         assert self.model
         shares = np.clip(self.blend_sums[0] / (self.blend_sums[1] + 1e-300), 0, 1)
-        return Blend(self.model, self._plane if shares.any() else None, shares)
+        plane = self._plane if shares.any() else None
+        return Blend(self.model, self.model.features, plane, shares)
 
     @cached
     def _plane(self) -> Plane | None:
