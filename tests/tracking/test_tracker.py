@@ -173,7 +173,7 @@ def test_a_slow_cover_is_unlearned_when_the_object_comes_out(scene, monkeypatch)
 def test_an_object_is_found_far_away_after_a_long_absence(large_scene):
     start, box = (200, 200, 24, 24), (560, 400, 24, 24)
     empty, back = large_scene.frame(), large_scene.frame(box)
-    sightings = follow([*[large_scene.frame(start)] * 8, *[empty] * 45, *[back] * 5], start)
+    sightings = follow([*[large_scene.frame(start)] * 8, *[empty] * 45, *[back] * 10], start)
     assert all(x.lost for x in sightings[7:52])
     assert overlap(sightings[-1].box, box) > 0.8
 

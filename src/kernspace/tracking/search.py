@@ -96,10 +96,10 @@ class FrameSearch:
         It keeps clear of one that is already `known`.
         """
         reach = round(_LEAST_REACH + uncertainty * (_MOST_REACH - _LEAST_REACH))
-        return self._likeliest(self.grid.coarsened(_AROUND_CELLS), pose, reach, known, 0.5)
+        return self._likeliest(self.grid.coarsened(_AROUND_CELLS), pose, reach, known, 0.5)[1]
 
-    def sweep(self, pose: Pose, step: int) -> list[Pose]:
-        """The likeliest place in each of a few tiles, clear of those that `around` covers.
+    def sweep(self, pose: Pose, step: int) -> Pose:
+        """The likeliest place in a few tiles of the frame, clear of those that `around` covers.
 
         Successive steps go through the whole frame, at one size of the object after another.
         """
@@ -115,7 +115,8 @@ class FrameSearch:
         if len(passes[0]) > _TILES_PER_STEP:  # the object is most likely near: look there each time
             tiles.append(_Tile(pose, _SWEEP_REACH))
         anywhere = replace(self, motion=None)
-        return [anywhere._likeliest(coarse, x.middle, x.reach, pose, 1.2) for x in tiles]
+        found = (anywhere._likeliest(coarse, x.middle, x.reach, pose, 1.2) for x in tiles)
+        return max(found, key=lambda place: place[0])[1]
 
     def best_of(self, places: list[Pose], least: float) -> Match | None:
         """The best match at any of these places, if its quality is above `least`."""
@@ -145,8 +146,11 @@ class FrameSearch:
 
     def _likeliest(
         self, coarse: Grid, pose: Pose, reach: int, known: Pose | None, clearance: float
-    ) -> Pose:
-        """The best place by coarse views and colour, `clearance` box sides from a `known` one."""
+    ) -> tuple[float, Pose]:
+        """The best score by coarse views and colour, and its place.
+
+        Places within `clearance` box sides of a `known` one do not count.
+        """
         window, (height, width) = SearchWindow(self.frame, coarse, pose, reach), self.frame.shape
         views = coarsened_views(self.appearance.known_views, self.grid, coarse)
         ranks = (views @ window.views.T).max(axis=0) + self.appearance.colour_scores(window)
@@ -155,7 +159,7 @@ class FrameSearch:
         ranks[(x < 0) | (x > width) | (y < 0) | (y > height)] = -np.inf
         if known:
             ranks[np.abs(window.centres - known.centre) < clearance * size] = -np.inf
-        return pose.at(window.centres[ranks.argmax()])
+        return float(ranks.max()), pose.at(window.centres[ranks.argmax()])
 
     def _trial(self, pose: Pose) -> tuple[float, Pose]:
         """The best place within `_TRIAL_REACH` cells, and its quality."""

@@ -20,6 +20,7 @@ _LEAST_WEIGHT = 0.1  # with which a frame is learned
 
 _HIDDEN_TURNS = (0.0, 0.6, 0.0, -0.6)  # radians, tried one a frame: a lost object may have spun
 _MISSES_TO_TURN = 6  # it cannot have spun so far in fewer frames
+_MISSES_AT_FULL_RATE = 6  # after these, only every other frame is swept, to save time
 _FOUND_ABOVE = 0.2  # the least quality in a wide search, whose best place is fairly good by chance
 
 # Checkpoints search in turn: after so many frames with a match, or so many without.
@@ -92,7 +93,8 @@ class TrackerState:
         predicted, turn = self.motion.predicted, _HIDDEN_TURNS[self.n_missed % len(_HIDDEN_TURNS)]
         turned = predicted.changed(turn=turn) if self.n_missed >= _MISSES_TO_TURN else predicted
         near = search.around(turned, uncertainty=float(not self.is_lost))
-        return [near, *search.sweep(predicted, self.n_missed)]
+        n_skipped, is_skipped = divmod(max(self.n_missed - _MISSES_AT_FULL_RATE, 0), 2)
+        return [near] if is_skipped else [near, search.sweep(predicted, self.n_missed - n_skipped)]
 
     def _checkpoint_to_try(self, match: Match | None) -> Checkpoint | None:
         """The earlier model whose turn it is to search, if any, with the place to search around."""
