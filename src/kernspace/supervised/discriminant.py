@@ -52,7 +52,7 @@ def _curved(estimates: Array) -> Array:
 class Discriminant:
     features: Features
     coefficients: Array
-    """Features x directions. Along each, new rows of a class have a variance of about 1."""
+    """Features x directions. Along each, new rows of a class have a variance of up to about 1."""
     mean_scores: Array
     class_coefficients: Array
     """Classes x directions. With `offsets`, they turn a row's scores into class scores."""

@@ -191,7 +191,7 @@ class KernelFDA(FeatureExtractor, Classifier):
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            The scores. Within a class they have a variance of about 1.
+            The scores. Within a class they have a variance of at most about 1.
         """
         rows, _, width = self._scoring(self._rows(X))
         discriminant = self._discriminant.suited_to(rows)
