@@ -1,5 +1,6 @@
 """The command line. Commands import numerical libraries only when they run."""
 
+import gc
 import os
 import signal
 import sys
@@ -101,4 +102,8 @@ def main() -> None:
     # Unwind as for Ctrl-C, so that no unfinished file is left behind.
     for number in termination_signals():
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    # Collecting among the objects of imported libraries takes a fifth of a short command's time.
+    gc.set_threshold(20_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
