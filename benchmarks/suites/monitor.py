@@ -99,7 +99,8 @@ def speed(data):
     table = Table(
         "Fitting and scoring",
         """Fitting on the training rows and judging the others, with each peer's time and our
-        speed-up. Ours includes the held-out floors and limits; the peers hold nothing out. pyod's
+        speed-up. Ours includes the held-out floors and limits; the peers hold nothing out. We
+        learn from 10,000 of the server's rows, and IsolationForest from 256 for each tree. pyod's
         KPCA has 60 components from 150 sampled rows, as many as we have landmarks.""",
         ["data", "kernspace", "IsolationForest", "5 nearest neighbours", "pyod KPCA"],
     )

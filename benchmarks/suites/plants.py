@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks import plants
 from benchmarks.harness import Table
 from benchmarks.monitor_peers import DESCRIPTION, PEERS, Peer, monitors, openings, quiet
-from benchmarks.plants import TEP_COUNTED_FAULTS, TEP_FAULT_START, TUNING_SERVERS
+from benchmarks.plants import TEP_COUNTED_FAULTS, TEP_FAULT_START, TUNING_SERVERS, Record
 from kernspace import KernelMonitor
 
 DYNAMIC = {"lags": 2, "smoothing": 0.7}
@@ -206,6 +206,35 @@ def skab(data):
     return table
 
 
+def kernel_alone(data):
+    table = Table(
+        "What the kernel adds",
+        """The percentage of rows on which the kernel's SPE is over its limit and T2 is not, and
+        the reverse, at the settings of the tables above. The two servers that shift for good are
+        left out.""",
+        ["plant", "faulty: SPE alone", "faulty: T2 alone", "normal: SPE alone", "normal: T2 alone"],
+    )
+    training, runs = plants.tennessee_eastman(data)
+    is_faulty = np.arange(len(runs[0])) >= TEP_FAULT_START
+    servers = plants.servers(data)
+    groups = {
+        "servers": [servers[x][0] for x in servers if x not in ("smd-2-8", "smd-3-4")],
+        "BATADAL": plants.batadal(data),
+        "Tennessee Eastman": [Record(training, runs[x], is_faulty) for x in TEP_COUNTED_FAULTS],
+    }
+    for name, records in groups.items():
+        monitor, flags = KernelMonitor(**DYNAMIC if name == "Tennessee Eastman" else {}), []
+        for record in records:
+            t2, spe, t2_limit, spe_limit, _ = monitor.fit(record.training).statistics(record.run)
+            is_over = np.array([spe > spe_limit, t2 > t2_limit])
+            flags.append(np.vstack([is_over & ~is_over[::-1], record.is_faulty]))
+        *alone, labels = np.hstack(flags)
+        table.add(
+            name, *(f"{100 * x[rows].mean():.1f}" for rows in (labels, ~labels) for x in alone)
+        )
+    return table
+
+
 TABLES = [
     quiet(table)
     for table in (
@@ -216,5 +245,6 @@ TABLES = [
         turbofan,
         tennessee_eastman,
         skab,
+        kernel_alone,
     )
 ]

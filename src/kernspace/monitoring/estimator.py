@@ -13,6 +13,7 @@ from kernspace.core.arrays import Array
 from kernspace.core.kernels import Kernel
 from kernspace.core.memory import require_room
 from kernspace.core.notices import warn
+from kernspace.core.threads import serial_blas
 from kernspace.core.wording import column_label
 from kernspace.monitoring.clock import row_labels, with_times
 from kernspace.monitoring.detector import Detector
@@ -234,6 +235,7 @@ class KernelMonitor(OutlierMixin, LiveJudging):
         self._require_fitted()
         return self._run.detector
 
+    @serial_blas
     def _learned(self, X: Any, plan: MonitorPlan, reset: bool) -> Run:
         table, times = with_times(X)
         rows = self._rows(table, reset=reset).with_gaps()

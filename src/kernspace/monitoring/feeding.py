@@ -1,5 +1,7 @@
 """Taking a table through a run, block by block."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from kernspace.core.arrays import dense, to_host
@@ -16,6 +18,14 @@ def judged_rows(
     run: Run, rows: Rows, times: np.ndarray | None, wanted: Wanted
 ) -> tuple[Run, Verdicts]:
     """The run after `rows`, and the verdicts on them. An infinite value counts as missing."""
+    # Reading is included: a BLAS thread that it woke would spin on the core that ours need.
+    with serial_blas if rows.n_rows > 1 else nullcontext():
+        return _judged_blocks(run, rows, times, wanted)
+
+
+def _judged_blocks(
+    run: Run, rows: Rows, times: np.ndarray | None, wanted: Wanted
+) -> tuple[Run, Verdicts]:
     if times is not None:
         require_forward(times)
     parts, problem, start = [], None, 0
@@ -26,13 +36,9 @@ def judged_rows(
             problem = problem or describe_bad_value(block, positions, rows.names, skip_nan=True)
             block = np.where(is_bad, np.nan, block)
         stamps = None if times is None else times[start : start + len(block)]
-        after = _after_many if len(block) > 1 else Run.after
-        run, verdicts = after(run, block, stamps, wanted, rows.n_jobs)
+        run, verdicts = run.after(block, stamps, wanted, rows.n_jobs)
         parts.append(verdicts)
         start += len(block)
     if problem:
         warn(f"{problem} Such values were taken as missing.", BadValueWarning)
     return run, Verdicts.joined(parts)
-
-
-_after_many = serial_blas(Run.after)

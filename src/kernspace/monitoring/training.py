@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kernspace.core.scaling import Scaler
-from kernspace.core.threads import serial_blas
 from kernspace.monitoring.blame import usual_terms
 from kernspace.monitoring.detector import Detector
 from kernspace.monitoring.folds import TimeFolds
@@ -30,7 +29,6 @@ class Trained(NamedTuple):
     """The numbers of the training rows that were not allowed to set the limits."""
 
 
-@serial_blas
 def train(survey: Survey, sources: np.ndarray, plan: MonitorPlan, n_jobs: int | None) -> Trained:
     """`sources` gives the user's column behind each column of a row."""
     folds, floor = _folds_and_least_floor(survey, sources, plan, n_jobs)
