@@ -65,9 +65,8 @@ def white_noise(data):
     table = Table(
         "Photographs with white noise",
         """PSNR in dB on the middle 256 x 256 pixels. BM3D (the `bm3d` package) is given the noise
-        and we are not. The first three are `photos/grey`. The filters' constants were chosen on
-        other photographs, so these are held out, but for the estimate of the noise, which was
-        revised with `china` and `chelsea` in view.""",
+        and we are not. The first three are `photos/grey`. The constants were chosen on other
+        photographs, but the noise's estimate and the sample size were revised with these in view.""",
         ["photograph", *(f"sd {x}: {who}" for x in (15, 25, 50) for who in ("BM3D", "kernspace"))],
     )
     scores = []

@@ -15,7 +15,7 @@ from kernspace.denoising.linear_model import signal_variances
 from kernspace.denoising.overlaps import by_tiles, overlap_added
 
 _MOST_UNITS, _RANK, _EPOCHS = 32, 8, 3
-_EPOCH_PATCHES, _FINAL_PATCHES = 500, 3000  # for each unit
+_EPOCH_PATCHES, _FINAL_PATCHES = 11, 3000  # for each unit: for each value of a patch, and in all
 _SIDE_PER_UNIT = 12  # patches along the side of a square image
 _PATCH_VALUES, _WIDEST_PATCH = 110, 7  # the second pass gains most with patches of another size
 _TEXTURE_AXES, _TEXTURE_FLOOR = 12, 8.0  # the floor is a squared score that noise rarely reaches
@@ -78,7 +78,8 @@ class PatchFilter:
         cls, patches: np.ndarray, count: int, rng: np.random.Generator, n_jobs: int | None
     ) -> "PatchFilter":
         """`count` units, from shuffled patches whose noise has variance 1."""
-        few, size = patches[: _EPOCH_PATCHES * count], patches.shape[1]
+        size = patches.shape[1]
+        few = patches[: _EPOCH_PATCHES * size * count]
         won = first_winners(_textures(few[: len(few) // 4 + 1]), lattice((1, count)), rng)
         units, rank = None, min(_RANK, size // 2)
         for epoch in range(_EPOCHS):
