@@ -18,10 +18,10 @@ _GROWTH, _MOST_COMPONENTS, _ROWS_PER_COMPONENT = 8, 64, 8
 _MOST_PARAMETERS = 2**18  # of one mixture
 _ROWS_TO_LEARN, _FEWEST_TO_LEARN = 80, 2000  # for each component, and in all
 _MOST_HELD_OUT = 1500
-_MOST_STEPS, _STEP_BUDGET = 2, 2**17  # in rows times components; many rows need fewer steps
+_STEPS = 2
 _FINER_RIDGE = 0.1  # of the linear model's; local components are thinner
 _PRIOR_CELLS = 300  # the weight of all columns' blend in that of each
-_WORTHWHILE = 0.015  # the share of the held-out error that a finer mixture must remove
+_WORTHWHILE = 0.01  # the share of the held-out error that a finer mixture must remove
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,8 @@ def _learned(rows: np.ndarray, sources: np.ndarray, rng: np.random.Generator) ->
         some = _enough(training, count)
         filled = linear.filled(some)
         start = Mixture.of(GroupMoments.of(filled, _clusters(filled, count, rng), count), fine)
-        n_steps = min(_STEP_BUDGET // (len(some) * count), _MOST_STEPS)
+        # On a large table, the finest mixture takes most of the time, and its last step will do.
+        n_steps = _STEPS * (len(some) < _ROWS_TO_LEARN * _MOST_COMPONENTS)
         mixtures.append(_improved(start, some, fine, n_steps))
         errors = np.vstack([errors, hidden.errors(mixtures[-1])])
         error = np.sum((_convex_weights(errors @ errors.T) @ errors) ** 2)
@@ -158,7 +159,7 @@ def _linear(rows: np.ndarray, hidden: _HiddenCells) -> tuple[Mixture, float]:
     for ridge in _RIDGES[::-1]:
         moments = Mixture.of(moments, ridge).moments(rows)
         mixture = Mixture.of(moments, ridge)
-        if (error := np.sum(hidden.errors(mixture) ** 2)) > least * (1 - _WORTHWHILE / 8):
+        if (error := np.sum(hidden.errors(mixture) ** 2)) > least * (1 - _WORTHWHILE / 5):
             break
         best, least = (mixture, float(ridge)), error
     return best
