@@ -66,7 +66,8 @@ def white_noise(data):
         "Photographs with white noise",
         """PSNR in dB on the middle 256 x 256 pixels. BM3D (the `bm3d` package) is given the noise
         and we are not. The first three are `photos/grey`. The constants were chosen on other
-        photographs, but the noise's estimate and the sample size were revised with these in view.""",
+        photographs, but the noise's estimate and the sample size were revised with these in
+        view.""",
         ["photograph", *(f"sd {x}: {who}" for x in (15, 25, 50) for who in ("BM3D", "kernspace"))],
     )
     scores = []
