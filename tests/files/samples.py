@@ -38,6 +38,12 @@ def new_inputs():
 
 def as_fitted(name, X, y):
     """The rows and labels in the form that the sample of this name takes."""
+    if "Regressor" in name:
+        return as_fitted(name.replace("Regressor", ""), X, y)[0], np.sin(X[:, 0] / 3) + y
+    if "mixed" in name:
+        table = pd.DataFrame(X, columns=NAMES).assign(mode=LABELS[(X[:, 0] > 3) + 1 * (y > 1)])
+        table.iloc[3::11, 1] = table.iloc[5::13, 3] = None
+        return table, LABELS[y]
     if "named" in name:
         return pd.DataFrame(X, columns=NAMES), LABELS[y]
     if "sparse" in name:
@@ -55,8 +61,13 @@ def answers(name, model, inputs):
     if "precomputed" in name:
         return model.transform(quadratic(X, inputs["X"][:40])).ravel()
     methods = ["transform", "predict"] if "vectors" in name else READINGS
+    if "diffusion" in name:
+        methods = ["transform", "denoise"]
+    elif "Regressor" in name:
+        methods = ["predict", "predict_interval"]
     readings = [getattr(model, x)(X) for x in methods if hasattr(model, x)]
-    return np.concatenate([np.ravel(x) for x in readings])
+    numbers = [x.select_dtypes("number") if isinstance(x, pd.DataFrame) else x for x in readings]
+    return np.concatenate([np.ravel(x) for x in numbers])
 
 
 def answers_after_learning(name, model, inputs):
@@ -67,7 +78,7 @@ def answers_after_learning(name, model, inputs):
     X, y = as_fitted(name, inputs["X"][N_FITTED:], inputs["y"][N_FITTED:])
     if isinstance(model, kernspace.KernelMonitor):
         return model.update(X).ratio[::20]
-    if name.startswith("KernelPCA") and not ("sigmoid" in name or "precomputed" in name):
+    if name.startswith("KernelPCA") and not name.endswith(("sigmoid", "precomputed", "diffusion")):
         model = kernspace.StreamingKernelPCA.from_batch(model)
     if not hasattr(model, "partial_fit"):
         return np.empty(0)
@@ -86,7 +97,17 @@ def fitted_models(X, y, frame):
             yield fitted(name, n_rows=200 if name == "KernelMonitor" else 60)
             few = {"n_landmarks": 8} if name not in ("KHA", "GHA") else {}
             yield fitted(f"{name}-named", standardize=True, **few)
-    for kernel in ["rbf", "linear", "poly", "laplacian", "cosine", "sigmoid", quadratic]:
+    for kernel in [
+        "rbf",
+        "linear",
+        "poly",
+        "laplacian",
+        "cosine",
+        "sigmoid",
+        "matern",
+        "diffusion",
+        quadratic,
+    ]:
         label = kernel if isinstance(kernel, str) else "callable"
         yield fitted(f"KernelPCA-{label}", N_FITTED, kernel=kernel, n_landmarks=12)
     yield (
@@ -99,6 +120,13 @@ def fitted_models(X, y, frame):
     yield name, model.set_output(transform="pandas")
     for name in ["KernelPCA", "KernelFDA", "KernelSubspaceClassifier"]:
         yield fitted(f"{name}-sparse", n_landmarks=8)
+    for name in ["KernelPCA", "StreamingKernelPCA", "SubspaceSOM"]:
+        yield fitted(f"{name}-mixed", missing="fill", n_landmarks=8)
+    for name in ["KernelFDA", "KernelRegressor", "KernelDenoiser", "KernelMonitor"]:
+        yield fitted(f"{name}-mixed", n_rows=150, n_landmarks=8)
+    yield "KernelPCA-long", kernspace.KernelPCA().fit(np.tile(X, (30, 1)))
+    yield fitted("KernelFDA-weighted", class_weight={0: 3}, n_landmarks=8)
+    yield fitted("KernelDenoiser-gaps-only", noise=0)
     yield fitted("JointKernelPCA-constant", output_kernel="constant", rule="error")
     yield fitted("JointKernelPCA-callable", n_components=4, output_kernel=quadratic)
     yield "JointKernelPCA-vectors", kernspace.JointKernelPCA(4).fit(X[:40], np.sin(X[:40, :2]))
@@ -123,6 +151,10 @@ def streams(X, y):
     rule = {"learning_rate": 0.05, "tau": 500, "forgetting": 0.99, "n_epochs": 2}
     yield "SubKHA-published-rule", kernspace.SubKHA(**small, **rule, threshold=0.2).fit(X)
     yield "GHA-published-rule", kernspace.GHA(standardize=True, **rule).fit(X)
+    regressor = kernspace.KernelRegressor(half_life=200, n_landmarks=10)
+    for rows in np.split(np.arange(len(X)), 4):
+        regressor.partial_fit(*as_fitted("KernelRegressor", X[rows], y[rows]))
+    yield "KernelRegressor-stream", regressor
     classifier = kernspace.KernelSubspaceClassifier
     yield "KernelSubspaceClassifier-unsettled", classifier(**small).partial_fit(X[:45], y[:45])
     long = classifier(half_life=300, **small).fit(np.tile(X, (3, 1)), np.tile(y, 3))
