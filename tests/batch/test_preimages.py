@@ -75,3 +75,13 @@ def test_sensitivity_equals_numerical_derivatives(rng, kernel):
     assert_allclose(
         model.sensitivity(new), np.sqrt(np.mean(np.square(slopes), axis=1)).T, atol=1e-6
     )
+
+
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IndefiniteKernelWarning")
+@pytest.mark.parametrize("n_rows", [300, 3000])
+@pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
+def test_an_indefinite_kernel_gives_back_rows_near_the_data(rng, options, n_rows):
+    X = rng.normal(size=(n_rows, 2)) @ rng.normal(size=(2, 6)) + 0.1 * rng.normal(size=(n_rows, 6))
+    for rows in (X, X + 3):
+        model = KernelPCA(4, **options).fit(rows)
+        assert np.mean((model.denoise(rows) - rows) ** 2) < 0.3 * X.var()

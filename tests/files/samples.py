@@ -61,7 +61,9 @@ def answers(name, model, inputs):
     if "precomputed" in name:
         return model.transform(quadratic(X, inputs["X"][:40])).ravel()
     methods = ["transform", "predict"] if "vectors" in name else READINGS
-    if "diffusion" in name:
+    if "scores" in name:
+        methods = ["transform", "reconstruction_error"]
+    elif "diffusion" in name:
         methods = ["transform", "denoise"]
     elif "Regressor" in name:
         methods = ["predict", "predict_interval"]
@@ -101,7 +103,6 @@ def fitted_models(X, y, frame):
         "rbf",
         "linear",
         "poly",
-        "laplacian",
         "cosine",
         "sigmoid",
         "matern",
@@ -110,6 +111,8 @@ def fitted_models(X, y, frame):
     ]:
         label = kernel if isinstance(kernel, str) else "callable"
         yield fitted(f"KernelPCA-{label}", N_FITTED, kernel=kernel, n_landmarks=12)
+    # Its pre-images lie on cusps, where they differ between processors.
+    yield fitted("KernelPCA-laplacian-scores", N_FITTED, kernel="laplacian", n_landmarks=12)
     yield (
         "KernelPCA-precomputed",
         (kernspace.KernelPCA(kernel="precomputed").fit(quadratic(X[:40], X[:40]))),

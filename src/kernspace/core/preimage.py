@@ -18,6 +18,7 @@ from kernspace.core.diffusion import Diffusion
 from kernspace.core.subspace import Subspace
 
 _MOST_STEPS = 300
+_MOST_FITTED_LANDMARKS = 500
 _TOLERANCE = 1e-10  # the squared step, in kernel widths, at which a row has converged
 
 
@@ -39,6 +40,8 @@ def pre_images(
         return _converged(_along_direction(subspace, weights, start))
     if isinstance(kernel, kernels.Custom):
         return _converged(_regression(subspace, weights))
+    if not kernel.is_definite:  # there is no distance to lower, and a search would run away
+        return _converged(_least_squares(subspace, scores))
     start = _regression(subspace, weights) if start is None else dense(start)
     return _descend(subspace, weights, start, most_steps)
 
@@ -67,6 +70,15 @@ def _regression(subspace: Subspace, weights: Array) -> Array:
     xp, count = namespace(weights), subspace.n_landmarks
     remainder = (1 - xp.sum(weights, axis=1, keepdims=True)) / count
     return (weights + remainder) @ subspace.landmarks
+
+
+def _least_squares(subspace: Subspace, scores: Array) -> Array:
+    """The affine map that best takes the scores of some landmarks back to those."""
+    some = subspace.landmarks[:: 1 + subspace.n_landmarks // _MOST_FITTED_LANDMARKS, :]
+    known, some = to_host(subspace.scores(some)), dense(to_host(some))
+    terms = np.column_stack([known, np.ones(len(known))])
+    slopes = to_device_of(np.linalg.lstsq(terms, some)[0], scores)
+    return scores @ slopes[:-1, :] + slopes[-1, :]
 
 
 def _usable_start(subspace: Subspace, weights: Array, start: Array) -> tuple[Array, Array, Array]:
