@@ -30,6 +30,11 @@ METHODS = {
 }
 
 
+def learn_and_read(model, X, y):
+    """Rows may wait in a buffer until the model is read."""
+    model.partial_fit(X, y).predict(X[:1])
+
+
 def method_times(name, n_rows):
     X = datasets.curved_sheet(n_rows, 20, np.random.default_rng(0))
     y = np.digitize(X[:, 0], np.quantile(X[:, 0], [1 / 3, 2 / 3]))
@@ -39,8 +44,10 @@ def method_times(name, n_rows):
         if method == "inverse_transform":
             arguments = (model.transform(X),)
         job = partial(getattr(model, method), *arguments)
+        if method == "partial_fit":
+            job = partial(learn_and_read, model, X, y)
         first = timed(job)[0]
-        yield method, min(first, timed(job)[0]) if first < 1 or n_rows == SIZES[0] else first
+        yield method, min(first, timed(job)[0]) if first < 4 or n_rows == SIZES[0] else first
 
 
 def growth(_):
@@ -48,7 +55,7 @@ def growth(_):
         "Every method at three sizes",
         """Default settings, on a curved sheet in 20 columns with three classes. The last column is
         the growth in time for ten times the rows. `KHA` holds an n x n matrix by definition, and is
-        timed with the Hebbian learners.""",
+        left out.""",
         ["method", *(f"{n_rows:,} rows" for n_rows in SIZES), "growth"],
     )
     for name in METHODS:
@@ -63,7 +70,7 @@ def growth(_):
 def start_up(_):
     table = Table(
         "Start-up",
-        """Wall time of a new process that does only this, on 300 rows. In the first run numba's
+        """Wall time of a new process that does only this, on 300 rows unless stated. In the first run numba's
         cache is empty, as it is once after installing.""",
         ["work", "first run", "later runs"],
     )
@@ -78,6 +85,7 @@ def start_up(_):
             f"`{name}().fit`": f"{ours}.{name}().fit(X[:, :5])"
             for name in ("KernelPCA", "StreamingKernelPCA", "SubKHA")
         },
+        "`KernelPCA().fit`, 45,000 rows": f"{ours}.KernelPCA().fit(X.reshape(-1, 2))",
         "`Tracker(...).update`": f"{ours}.Tracker(X, (99, 99, 40, 40)).update(X)",
     }
     for name, script in scripts.items():

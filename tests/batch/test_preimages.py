@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from truth import KERNELS
 
@@ -80,8 +81,10 @@ def test_sensitivity_equals_numerical_derivatives(rng, kernel):
 @pytest.mark.filterwarnings("ignore::kernspace.exceptions.IndefiniteKernelWarning")
 @pytest.mark.parametrize("n_rows", [300, 3000])
 @pytest.mark.parametrize("options", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
-def test_an_indefinite_kernel_gives_back_rows_near_the_data(rng, options, n_rows):
+def test_an_indefinite_kernel_regresses_the_rows_on_their_scores(rng, options, n_rows):
     X = rng.normal(size=(n_rows, 2)) @ rng.normal(size=(2, 6)) + 0.1 * rng.normal(size=(n_rows, 6))
     for rows in (X, X + 3):
         model = KernelPCA(4, **options).fit(rows)
-        assert np.mean((model.denoise(rows) - rows) ** 2) < 0.3 * X.var()
+        scores = model.transform(rows)
+        best = LinearRegression().fit(scores, rows).predict(scores)
+        assert np.mean((model.denoise(rows) - best) ** 2) < 0.03 * X.var()

@@ -187,6 +187,25 @@ def test_sigmoid_keeps_the_positive_part_and_says_so(rng, options):
     assert np.isfinite(model.transform(X)).all()
 
 
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IndefiniteKernelWarning")
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize(("n_landmarks", "rtol"), [("auto", 1e-3), (100, 0.05)])
+def test_an_indefinite_kernel_has_the_same_components_on_landmarks(n_landmarks, rtol, center):
+    X, options = load_digits().data, {"kernel": "sigmoid", "center": center}
+    exact = KernelPCA(3, solver="exact", **options).fit(X)
+    model = KernelPCA(3, solver="subset", n_landmarks=n_landmarks, **options).fit(X)
+    assert_allclose(model.transform(X).var(axis=0), exact.transform(X).var(axis=0), 2 * rtol)
+    assert_allclose(model.explained_variance_, exact.explained_variance_, rtol)
+
+
+def test_a_kernel_with_no_positive_part_gives_columns_of_zeros(rng):
+    X = rng.normal(size=(200, 3))
+    with pytest.warns(UserWarning) as caught:
+        scores = KernelPCA(kernel=lambda A, B: -A @ B.T, n_landmarks=20).fit_transform(X)
+    assert "100.00% of the spectrum" in str(caught[0].message)
+    assert not scores.any()
+
+
 def test_concrete_has_the_published_error(data):
     X = datasets.concrete(data)
     model = KernelPCA(5, solver="exact", gamma=1 / (2 * X.var()), center=False).fit(X)

@@ -13,7 +13,7 @@ from kernspace.core.arrays import (
     to_device_of,
     to_host,
 )
-from kernspace.core.basis import checked_gram, require_finite
+from kernspace.core.basis import require_finite
 from kernspace.core.eigen import ComponentCount, principal_axes
 from kernspace.core.kernels import Kernel
 from kernspace.core.splits import even_spans
@@ -108,15 +108,3 @@ def _centred_gram(
     strips = even_spans(count, tile_rows // 4) if len(spans) > 1 else spans
     parallel_map(centre, strips[::2] + strips[1::2], n_jobs)
     return gram, with_mean, mean_square
-
-
-def signed_variances(kernel: Kernel, sample: Array, center: bool) -> tuple[float, float]:
-    """The sums of the positive and of the negative eigenvalues on a sample, as variances."""
-    gram = checked_gram(kernel, sample)
-    if np.abs(gram - gram.T).max() > 1e-5 * np.abs(gram).max():
-        raise ValueError("The kernel is not symmetric: k(x, y) must equal k(y, x).")
-    if center:
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
-    values = np.linalg.eigvalsh(gram) / len(gram)
-    return float(values[values > 0].sum()), float(-values[values < 0].sum())

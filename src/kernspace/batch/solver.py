@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from kernspace.batch.exact import exact_subspace, signed_variances
+from kernspace.batch.exact import exact_subspace
 from kernspace.batch.growth import PROMISED_SHARE, LandmarkRequest, sketch_rows
+from kernspace.batch.indefinite import negative_variance, positive_part
 from kernspace.batch.linear import column_summary
 from kernspace.batch.sketch import Sketch
 from kernspace.batch.subset import basis_moments
@@ -22,7 +23,7 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace, largest_entries
 from kernspace.core.threads import serial_blas
-from kernspace.exceptions import ApproximationWarning, IndefiniteKernelWarning
+from kernspace.exceptions import ApproximationWarning
 from kernspace.rows.blocks import Rows
 from kernspace.rows.in_memory import ArrayRows
 from kernspace.rows.projection import map_subspace
@@ -32,7 +33,7 @@ _AFFORDABLE_EXACT_ROWS = 8000
 _MOST_AUTO_LANDMARKS = 8000
 # Up to these, the components come from a last pass in float64 that sums the whole covariance.
 _SMALL_TABLE_ROWS, _SMALL_BASIS = 10_000, 500
-_ROWS_TO_TEST_DEFINITENESS = 300
+_INDEFINITE_LANDMARKS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,9 @@ class BatchPlan:
         self._require_room(rows)
         wanted, center, weights = self.n_components, self.recipe.center, rows.weights
         with serial_blas:
-            hidden = self._negative_variance(rows, kernel)
-            summary = None if self.solver == "exact" else self._summary(rows, kernel)
+            hidden = negative_variance(rows, kernel, center)
+            summarise = self._indefinite_summary if hidden else self._summary
+            summary = None if self.solver == "exact" else summarise(rows, kernel)
             if summary:
                 subspace = _with_settled_signs(Subspace.of(*summary, wanted, center, hidden))
         if not summary:
@@ -135,6 +137,21 @@ class BatchPlan:
             )
         return self._finished(rows, kernel, sketch)
 
+    def _indefinite_summary(
+        self, rows: Rows, kernel: kernels.Kernel
+    ) -> tuple[Basis, Moments] | None:
+        """As `_summary`. With no distances in feature space, there is no search for landmarks."""
+        if not isinstance(self.landmarks, str):
+            landmarks = given_landmarks(self.landmarks, rows)
+        elif (
+            self.solver == "auto" and not self.n_landmarks and rows.n_rows <= _AFFORDABLE_EXACT_ROWS
+        ):
+            return None
+        else:
+            _require_room_for_basis(count := self.n_landmarks or _INDEFINITE_LANDMARKS)
+            landmarks = rows.sample(count, np.random.default_rng(self.seed))
+        return positive_part(rows, kernel, landmarks, self.recipe.center)
+
     def _on_fixed_count(
         self, rows: Rows, kernel: kernels.Kernel, count: int
     ) -> tuple[Basis, Moments]:
@@ -164,21 +181,6 @@ class BatchPlan:
         if is_small or not isinstance(self.n_components, int):
             return _on_basis(rows, Basis.of(kernel, span.landmarks).pruned())
         return replace(sketch.basis, kernel=kernel), sketch.moments
-
-    def _negative_variance(self, rows: Rows, kernel: kernels.Kernel) -> float:
-        """The variance in an indefinite kernel's negative eigenvalues, which is dropped."""
-        if kernel.is_definite:
-            return 0.0
-        sample = rows.sample(_ROWS_TO_TEST_DEFINITENESS, np.random.default_rng(0))
-        positive, negative = signed_variances(kernel, sample, self.recipe.center)
-        if negative <= 1e-5 * positive + 1e-13:
-            return 0.0
-        warn(
-            f"The kernel is not positive semidefinite on these rows. Its negative part, "
-            f"{negative / (positive + negative):.2%} of the spectrum, was dropped.",
-            IndefiniteKernelWarning,
-        )
-        return negative
 
 
 def _with_settled_signs(subspace: Subspace) -> Subspace:

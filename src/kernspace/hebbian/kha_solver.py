@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernspace.batch.exact import signed_variances
+from kernspace.batch.indefinite import signed_variances
 from kernspace.core import progress
 from kernspace.core.basis import Expansion, checked_gram
 from kernspace.core.eigen import ComponentCount
