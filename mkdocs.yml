@@ -51,6 +51,7 @@ nav:
       - tables.md
       - model-files.md
       - model-tags.md
+      - papers.md
       - maths.md
       - architecture.md
       - benchmarks.md

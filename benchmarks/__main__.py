@@ -1,4 +1,4 @@
-"""Run benchmark suites, and put their tables on the benchmarks page."""
+"""Run benchmark suites, and put their tables in the manual."""
 
 import argparse
 import pkgutil
@@ -9,21 +9,22 @@ from pathlib import Path
 from threadpoolctl import threadpool_info
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "benchmarks.md"
+DOCS = HERE.parent / "docs"
 SUITES = [module.name for module in pkgutil.iter_modules([str(HERE / "suites")])]
 
 
 def publish(suite, tables, keeps_others):
     """Put the tables in the suite's section of the page, which lies between two comments."""
     opening, closing = f"<!-- {suite} -->\n", f"<!-- /{suite} -->"
-    page = PAGE.read_text(encoding="utf-8")
+    path = DOCS / ("papers.md" if suite == "papers" else "benchmarks.md")
+    page = path.read_text(encoding="utf-8")
     if opening not in page:
         page += f"\n{opening}{closing}\n"
     before, old, after = re.split(f"{opening}|{closing}", page)
     texts = re.split("^(?=### )", old, flags=re.MULTILINE)[1:] if keeps_others else []
     texts += [table.markdown() for table in tables]
     by_title = {text.partition("\n")[0]: text.rstrip() + "\n\n" for text in texts}
-    PAGE.write_text(f"{before}{opening}{''.join(by_title.values())}{closing}{after}", "utf-8")
+    path.write_text(f"{before}{opening}{''.join(by_title.values())}{closing}{after}", "utf-8")
 
 
 def main():
@@ -31,7 +32,7 @@ def main():
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--only", default="", help="run only the tables whose function has this")
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="update the manual's tables")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import washizawa
-from benchmarks.suites import hebbian as suite
+from benchmarks.suites import papers as suite
 from benchmarks.washizawa import PAPER_RATE, SETTLED, followed, parabola_streaming, parabola_subkha
 from kernspace import plot
 from kernspace.core.kernels import RBF

@@ -70,8 +70,8 @@ def growth(_):
 def start_up(_):
     table = Table(
         "Start-up",
-        """Wall time of a new process that does only this, on 300 rows unless stated. In the first run numba's
-        cache is empty, as it is once after installing.""",
+        """Wall time of a new process that does only this, on 300 rows unless stated. In the first
+        run numba's cache is empty, as it is once after installing.""",
         ["work", "first run", "later runs"],
     )
     rows = "import numpy; X = numpy.random.default_rng(0).normal(size=(300, 300))"

@@ -1,7 +1,6 @@
-"""The classifiers beside scikit-learn's, and the experiments of the two recognition papers."""
+"""The classifiers beside scikit-learn's, on images, small tables and a drifting stream."""
 
 import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -15,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks import datasets
-from benchmarks.harness import Table, best_times, duration, race, speed_up, timed
-from examples import joint_kernel, subspace_map
-from kernspace import KernelFDA, KernelSubspaceClassifier, SubspaceSOMClassifier
+from benchmarks.harness import Table, best_times, duration, race, speed_up
+from examples import joint_kernel
+from kernspace import KernelFDA, KernelSubspaceClassifier
 
 
 def error(model, X, y, X_test, y_test):
@@ -203,76 +202,4 @@ def drift(data):
     return table
 
 
-def subspace_maps(data):
-    table = Table(
-        "The subspace map's two experiments",
-        """Three units learn 300 rows and label 3,000 fresh ones, for ten seeds
-        (`python -m examples.subspace_map`). The paper's kernels are polynomials, with two
-        directions a unit. Targets, for nine seeds: 95% on the lines and 99% on the rings.""",
-        ["problem", "map", "median accuracy", "worst", "seeds on target"],
-    )
-    for problem, target in zip(subspace_map.PROBLEMS, (0.95, 0.99), strict=True):
-        runs = [subspace_map.experiment(problem, seed)[0] for seed in range(10)]
-        for name in runs[0]:
-            scores = np.array([run[name][1] for run in runs])
-            summary = f"{np.median(scores):.1%}", f"{scores.min():.1%}", (scores >= target).sum()
-            table.add(problem, name, *summary)
-    return table
-
-
-def map_memory(data):
-    table = Table(
-        "The subspace map on many rows",
-        "`SubspaceSOMClassifier()` on three rings. Memory is the peak beyond the input.",
-        ["rows", "accuracy", "time to fit", "memory"],
-    )
-    rng = np.random.default_rng(0)
-    for n_rows in (10_000, 100_000, 400_000):
-        training = subspace_map.rings(n_rows, rng)
-        tracemalloc.start()
-        seconds, model = timed(partial(SubspaceSOMClassifier().fit, *training))
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        accuracy = model.score(*subspace_map.rings(3000, rng))
-        table.add(f"{n_rows:,}", f"{accuracy:.1%}", duration(seconds), f"{peak / 1e6:.0f} MB")
-    return table
-
-
-def joint_by_components(data):
-    counts = (1, 2, 4, 12)
-    table = Table(
-        "Joint kernel PCA by components",
-        f"""Accuracy in % with {" / ".join(map(str, counts))} components
-        (`python -m examples.joint_kernel`). Each method's kernels are chosen among linear,
-        polynomial and three RBF widths by two-fold cross-validation on the training rows.""",
-        ["data", *joint_kernel.METHODS],
-    )
-    for name, problem in joint_kernel.problems(data).items():
-        curves = joint_kernel.compare(problem, counts)[0].values()
-        table.add(name, *(" / ".join(f"{100 * x:.1f}" for x in curve) for curve in curves))
-    return table
-
-
-def joint_by_training_size(data):
-    table = Table(
-        "Joint kernel PCA by training size",
-        "COIL-20 with 12 components: accuracy, and the time of an exact fit on one thread.",
-        ["poses", *joint_kernel.METHODS],
-    )
-    results = joint_kernel.by_training_size(data)
-    for n_poses, (curves, seconds) in zip(joint_kernel.POSES, results, strict=True):
-        table.add(n_poses, *(f"{curves[x][0]:.1%}, {duration(seconds[x])}" for x in curves))
-    return table
-
-
-TABLES = [
-    subspace_classifier,
-    small_problems,
-    overlapping_classes,
-    fisher,
-    drift,
-    subspace_maps,
-    map_memory,
-    joint_by_components,
-    joint_by_training_size,
-]
+TABLES = [subspace_classifier, small_problems, overlapping_classes, fisher, drift]

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -18,8 +17,6 @@ from benchmarks import datasets
 from benchmarks.clusters import loopback_client
 from benchmarks.harness import Table, best_times, duration, timed
 from kernspace import KernelPCA, cli
-from kernspace.core.basis import Basis
-from kernspace.core.kernels import RBF
 
 RANK = 10
 MILLION = 10**6
@@ -48,33 +45,6 @@ def parquet_folder(folder, X, n_files):
     for number in range(1, n_files):
         (folder / f"{number}.parquet").hardlink_to(folder / "0.parquet")
     return folder
-
-
-def agreement(data):
-    table = Table(
-        "The same model from any input",
-        """Ten components of 400,000 rows of letter, on the same 200 landmarks. The largest
-        difference from the in-memory fit, relative to the largest value.""",
-        ["input", "variances", "scores"],
-    )
-    X = letters(data, 400_000)
-
-    def fit(rows):
-        return KernelPCA(RANK, landmarks=X[:200], standardize=True).fit(rows)
-
-    expected, uneven = fit(X), (0, 1, 0, 299_999, 100_000, 0)
-    with tempfile.TemporaryDirectory() as folder, loopback_client(2) as client:
-        np.save(f"{folder}/X.npy", X)
-        spread = on_cluster(client, X)
-        for name, rows in [
-            ("memory-mapped file", np.load(f"{folder}/X.npy", mmap_mode="r")),
-            ("Dask, 40 partitions", spread.rechunk((10_000, 16))),
-            ("Dask, uneven and empty partitions", spread.rechunk((uneven, 16))),
-        ]:
-            models = fit(rows), expected
-            pairs = [x.explained_variance_ for x in models], [x.transform(X[:5000]) for x in models]
-            table.add(name, *(f"{np.abs(a - b).max() / np.abs(b).max():.0e}" for a, b in pairs))
-    return table
 
 
 def on_cluster(client, X):
@@ -166,18 +136,4 @@ def quietly(command):
         assert cli.run(command) == 0, notes.getvalue()
 
 
-def traffic(data):
-    table = Table(
-        "What a partition sends back",
-        "The pickled size of its moments.",
-        ["landmarks", "1,000 rows", "20,000 rows"],
-    )
-    X = letters(data, 20_000)
-    for count in (100, 400):
-        basis = Basis.of(RBF(0.01), X[:count])
-        sizes = (len(pickle.dumps(basis.moments(X[:n_rows]))) for n_rows in (1000, 20_000))
-        table.add(count, *(f"{size:,} bytes" for size in sizes))
-    return table
-
-
-TABLES = [agreement, from_disk, workers, traffic]
+TABLES = [from_disk, workers]

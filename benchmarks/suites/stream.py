@@ -10,7 +10,7 @@ from sklearn.kernel_approximation import Nystroem
 from benchmarks import datasets
 from benchmarks.harness import Table, duration, race, speed_up
 from benchmarks.kernel_pca import RANK, problem
-from kernspace import KernelPCA, StreamingKernelPCA
+from kernspace import GHA, KHA, KernelPCA, StreamingKernelPCA, SubKHA
 
 N_ROWS = 102_400
 PEER_ROWS = 4096  # its time per row is the same from the first batch on
@@ -119,4 +119,30 @@ def accuracy(data):
     return table
 
 
-TABLES = [throughput, single_rows, accuracy]
+def hebbian_defaults(data):
+    table = Table(
+        "The Hebbian learners at their defaults",
+        """The variance that five components capture on standardised columns, as a share of what
+        the batch solver's do. SubKHA and GHA take one pass in the file's order; KHA is given
+        the first 2,000 rows. The defaults were chosen on other data.""",
+        ["data", "SubKHA", "KHA", "GHA"],
+    )
+    tables = {
+        "concrete": datasets.concrete(data),
+        "letter": datasets.letter(data)[0],
+        "shuttle": datasets.shuttle(data)[0],
+        "USPS": datasets.usps(data)[0],
+    }
+
+    def share(model, X):
+        kernel = getattr(model.fit(X), "kernel", "linear")
+        batch = KernelPCA(5, kernel=kernel, gamma=model.gamma_).fit(X)
+        return f"{model.transform(X).var(axis=0).sum() / batch.explained_variance_.sum():.1%}"
+
+    for name, X in tables.items():
+        X = datasets.standardized(X)
+        table.add(name, share(SubKHA(5), X), share(KHA(5), X[:2000]), share(GHA(5), X))
+    return table
+
+
+TABLES = [throughput, single_rows, accuracy, hebbian_defaults]

@@ -1,14 +1,13 @@
-"""SubKHA and KHA beside the figures that Washizawa (2012) prints, and beside a transcription."""
+"""The experiments of the three papers, beside the figures that they print."""
 
 from functools import partial
 
 import numpy as np
 
-from benchmarks import datasets, washizawa
-from benchmarks.harness import Table, best_times, duration, race, speed_up
+from benchmarks import washizawa
+from benchmarks.harness import Table, best_times, duration
 from benchmarks.washizawa import PAPER_RATE, SETTLED, followed, parabola_streaming, parabola_subkha
-from kernspace import GHA, KHA, KernelPCA, SubKHA
-from tests.hebbian import literal
+from examples import joint_kernel, subspace_map
 
 # Landmarks: the errors that the paper prints for its rival AKPCA, and for SubKHA.
 CONCRETE = {
@@ -128,55 +127,44 @@ def parabola(data):
     return table
 
 
-def transcription(data):
+def subspace_maps(data):
     table = Table(
-        "SubKHA beside a transcription of the paper",
-        """Time per row at the paper's settings, centred. The transcription is the one that the
-        tests check each step against: NumPy, with the paper's O(m^2) updates of the inverse.
-        Both have a ridge of 0.001, which that inverse needs.""",
-        ["data", "landmarks", "NumPy", "kernspace", "speed-up"],
+        "The subspace map's two experiments",
+        """Three units learn 300 rows and label 3,000 fresh ones, for ten seeds
+        (`python -m examples.subspace_map`). The paper's kernels are polynomials, with two
+        directions a unit. Targets, for nine seeds: 95% on the lines and 99% on the rings.""",
+        ["problem", "map", "median accuracy", "worst", "seeds on target"],
     )
-
-    def by_the_paper(model, X):
-        seeds = model._new_learner().plan.initial_rows
-        slow = literal.SubKHA(literal.rbf(model.gamma), seeds, **model.get_params())
-        for x in X:
-            slow.learn(x)
-
-    problems = {"series": washizawa.nonlinear()[0], "concrete": washizawa.concrete(data)}
-    for name, problem in problems.items():
-        X = np.resize(problem.X, (10_000, problem.X.shape[1]))
-        for count in (20, 100):
-            model = problem.subkha(count).set_params(n_epochs=1, ridge=1e-3)
-            times = race([partial(by_the_paper, model, X)], partial(model.fit, X), budget=3)
-            table.add(name, count, *(duration(t / len(X)) for t in times), speed_up(*times))
+    for problem, target in zip(subspace_map.PROBLEMS, (0.95, 0.99), strict=True):
+        runs = [subspace_map.experiment(problem, seed)[0] for seed in range(10)]
+        for name in runs[0]:
+            scores = np.array([run[name][1] for run in runs])
+            summary = f"{np.median(scores):.1%}", f"{scores.min():.1%}", (scores >= target).sum()
+            table.add(problem, name, *summary)
     return table
 
 
-def defaults(data):
+def joint_by_components(data):
+    counts = (1, 2, 4, 12)
     table = Table(
-        "The Hebbian learners at their defaults",
-        """The variance that five components capture on standardised columns, as a share of what
-        the batch solver's do. SubKHA and GHA take one pass in the file's order; KHA is given
-        the first 2,000 rows. The defaults were chosen on other data.""",
-        ["data", "SubKHA", "KHA", "GHA"],
+        "Joint kernel PCA by components",
+        f"""Accuracy in % with {" / ".join(map(str, counts))} components
+        (`python -m examples.joint_kernel`). Each method's kernels are chosen among linear,
+        polynomial and three RBF widths by two-fold cross-validation on the training rows.""",
+        ["data", *joint_kernel.METHODS],
     )
-    tables = {
-        "concrete": datasets.concrete(data),
-        "letter": datasets.letter(data)[0],
-        "shuttle": datasets.shuttle(data)[0],
-        "USPS": datasets.usps(data)[0],
-    }
-
-    def share(model, X):
-        kernel = getattr(model.fit(X), "kernel", "linear")
-        batch = KernelPCA(5, kernel=kernel, gamma=model.gamma_).fit(X)
-        return f"{model.transform(X).var(axis=0).sum() / batch.explained_variance_.sum():.1%}"
-
-    for name, X in tables.items():
-        X = datasets.standardized(X)
-        table.add(name, share(SubKHA(5), X), share(KHA(5), X[:2000]), share(GHA(5), X))
+    for name, problem in joint_kernel.problems(data).items():
+        curves = joint_kernel.compare(problem, counts)[0].values()
+        table.add(name, *(" / ".join(f"{100 * x:.1f}" for x in curve) for curve in curves))
     return table
 
 
-TABLES = [concrete, concrete_in_order, nonlinear, run_times, parabola, transcription, defaults]
+TABLES = [
+    concrete,
+    concrete_in_order,
+    nonlinear,
+    run_times,
+    parabola,
+    subspace_maps,
+    joint_by_components,
+]
