@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from kernspace.core.threads import parallel_map
 from kernspace.denoising.patches import in_enough_precision
 
-_GROUP, _SEARCH, _NOISE_IN_GUIDE = 28, 8000, 0.6
+_GROUP, _SEARCH, _NOISE_IN_GUIDE = 40, 8000, 0.6
 _LENGTHS = (1.6, 3.2, 4.8, 4.8)  # of each pass's stretches, in windows
 _BASELINE = 6  # the blur, in windows, that leaves only drift, which would keep like stretches apart
 _LONGEST_STRETCH = 256
