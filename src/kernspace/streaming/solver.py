@@ -168,7 +168,7 @@ class OnlineSolver:
         basis, moments = self.basis, self.moments
         if len(block) >= _FEWEST_FLOAT32_ROWS and isinstance(basis.kernel, LocalKernel):
             error, coordinates = basis.in_float32
-            if moments.missed > max(300 * error**2, _LEAST_FLOAT32_MISSED * moments.mean_square):
+            if moments.missed > max(100 * error**2, _LEAST_FLOAT32_MISSED * moments.mean_square):
                 with np.errstate(over="ignore", invalid="ignore"):
                     if np.isfinite(np.vdot(rounded := coordinates(block), rounded)):
                         return rounded
