@@ -266,24 +266,6 @@ def eeg(data):
     return table
 
 
-def alpha_contrast(data):
-    table = Table(
-        "Alpha power, eyes closed over eyes open",
-        """Washizawa's MEG experiment, on EEG: the ratio of 8 to 12 Hz power over the O and PO
-        channels. `python -m examples.alpha_maps` draws it for every channel. Each record's noise is
-        set by its own power.""",
-        ["records", "before", "SubKHA, as in the paper", "default"],
-    )
-    for subject, is_noisy in product(tasks.SUBJECTS, (False, True)):
-        names, powers = (
-            tasks.eeg(data, subject, "open")[0],
-            tasks.alpha_powers(data, subject, is_noisy),
-        )
-        contrasts = (f"{tasks.alpha_contrast(names, x):.1f}" for x in powers.values())
-        table.add(f"{subject}, {'noise at -6 dB' if is_noisy else 'as recorded'}", *contrasts)
-    return table
-
-
 def series(data):
     table = Table(
         "Denoising a nonlinear series",
@@ -302,4 +284,4 @@ def series(data):
     return table
 
 
-TABLES = [rows, row_speed, gap_filling, filling_speed, impulses, ecg, eeg, alpha_contrast, series]
+TABLES = [rows, row_speed, gap_filling, filling_speed, impulses, ecg, eeg, series]

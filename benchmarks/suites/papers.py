@@ -1,9 +1,11 @@
 """The experiments of the three papers, beside the figures that they print."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from benchmarks import noisy as tasks
 from benchmarks import washizawa
 from benchmarks.harness import Table, best_times, duration
 from benchmarks.washizawa import PAPER_RATE, SETTLED, followed, parabola_streaming, parabola_subkha
@@ -127,6 +129,24 @@ def parabola(data):
     return table
 
 
+def alpha_contrast(data):
+    table = Table(
+        "Alpha power, eyes closed over eyes open",
+        """Washizawa's MEG experiment, on EEG: the ratio of 8 to 12 Hz power over the O and PO
+        channels. `python -m examples.alpha_maps` draws it for every channel. Each record's noise is
+        set by its own power.""",
+        ["records", "before", "SubKHA, as in the paper", "default"],
+    )
+    for subject, is_noisy in product(tasks.SUBJECTS, (False, True)):
+        names, powers = (
+            tasks.eeg(data, subject, "open")[0],
+            tasks.alpha_powers(data, subject, is_noisy),
+        )
+        contrasts = (f"{tasks.alpha_contrast(names, x):.1f}" for x in powers.values())
+        table.add(f"{subject}, {'noise at -6 dB' if is_noisy else 'as recorded'}", *contrasts)
+    return table
+
+
 def subspace_maps(data):
     table = Table(
         "The subspace map's two experiments",
@@ -165,6 +185,7 @@ TABLES = [
     nonlinear,
     run_times,
     parabola,
+    alpha_contrast,
     subspace_maps,
     joint_by_components,
 ]
