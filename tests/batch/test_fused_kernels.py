@@ -116,3 +116,10 @@ def test_a_small_table_does_not_load_numba():
         "print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_float32_rows_far_from_zero_are_measured_from_the_landmarks_centre(rng):
+    landmarks, kernel = 1e6 + rng.normal(size=(30, 5)), RBF(0.1)
+    rows = (1e6 + rng.normal(size=(50, 5))).astype(np.float32)
+    values = FusedKernel(kernel, landmarks, np.float32)(rows)
+    np.testing.assert_allclose(values, literal(kernel, rows, landmarks), atol=TOLERANCE[np.float32])

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernspace.core import fused_loops
 from kernspace.core.arrays import Array, dense, lowest_exponent
-from kernspace.core.distances import NegatedDistances
+from kernspace.core.distances import NegatedDistances, origin_among
 from kernspace.core.kernels import CUSP_MARGIN, LocalKernel, Matern
 from kernspace.core.simd import VECTOR_BYTES, padded
 
@@ -27,12 +27,13 @@ class FusedKernel:
                 [1, kernel.nu > 1, (kernel.nu > 2) / 3]
             ) / _TO_BASE_TWO ** np.arange(3)
         landmarks = landmarks.astype(np.float64, copy=False)
-        distances = NegatedDistances(landmarks, sharpness)
+        centre = _centre(landmarks, sharpness, dtype)
+        distances = NegatedDistances(landmarks - centre, sharpness)
         factors = padded(distances.extended_landmarks, dtype)
         self._dtype, self._count, self._padded_count = dtype, len(landmarks), len(factors)
         self._width = VECTOR_BYTES // factors.itemsize
         self._landmarks = fused_loops.Landmarks(
-            np.zeros(landmarks.shape[1]) if distances.centre is None else distances.centre,
+            centre if distances.centre is None else centre + distances.centre,
             float(sharpness),
             factors,
             polynomial.astype(dtype),
@@ -90,3 +91,11 @@ class FusedKernel:
         plain = np.ascontiguousarray(rows, None if rows.dtype == self._dtype else np.float64).view()
         plain.flags.writeable = False
         return plain
+
+
+def _centre(landmarks: np.ndarray, sharpness: float, dtype: type[np.floating]) -> np.ndarray:
+    """A point near the landmarks, rounded to this precision: the loops subtract it in the rows'."""
+    if (origin := origin_among(landmarks, sharpness)) is None:
+        return np.zeros(landmarks.shape[1])
+    fractions, exponents = np.frexp(origin)  # a plain cast could overflow
+    return np.ldexp(fractions.astype(dtype).astype(np.float64), exponents)
