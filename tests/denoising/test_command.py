@@ -218,3 +218,16 @@ def test_a_refusal_names_its_cause_and_touches_no_file(run, rng, arguments, mess
     outcome = run("denoise", *arguments.split())
     assert outcome.status == 1 and message in outcome.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == files
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_decimal_commas_and_latin_1_annotations_reach_a_table(run, rng, kind):
+    file, signal, _ = FORMATS[kind]
+    marks = [edfio.EdfAnnotation(1.5, 0.25, "ferm?s"), edfio.EdfAnnotation(6, None, "été 1,2")]
+    channel = signal(rng.normal(WAVE, 10), 100, physical_range=(-200.5, 200.5))
+    content = file([channel], data_record_duration=0.5, annotations=marks).to_bytes()
+    header, records = content[:768].replace(b".5 ", b",5 "), content[768:]
+    Path(f"in.{kind}").write_bytes(header + records.replace(b"ferm?s", b"ferm\xe9s"))
+    assert not run("denoise", f"in.{kind}", "-o", "out.csv").status
+    marks = pd.read_csv("out.csv").annotations.dropna().to_dict()
+    assert marks == {150: "fermés (0.25 s)", 600: "été 1,2"}

@@ -30,6 +30,7 @@ _LONGEST_HEADER = 256 * 10_000
 _N_RECORDS_FIELD = slice(236, 244)
 _DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
 _ANNOTATION_LABEL, _STAND_IN = re.compile(rb"[EB]DF Annotations"), "(annotations)"
+_ANNOTATION_LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d+\.?\d*))?\x14([^\0]*)\x14")
 
 
 class Channel(NamedTuple):
@@ -68,8 +69,9 @@ class Recording:
     record_samples: int
     sample_bytes: int
     header_bytes: int
-    timekeeping: slice | None
-    """If there may be pauses, the bytes of a data record that begin with its time."""
+    texts: tuple[slice, ...]
+    """The bytes of a data record that hold annotations. The first begin with the record's time."""
+    may_pause: bool
 
     @classmethod
     def open(cls, path: Path) -> "Recording":
@@ -104,11 +106,10 @@ class Recording:
         seconds = header.data_record_duration
         if np.diff(starts).min() < 1 or (channels and not 0 < seconds < np.inf):
             raise ValueError
-        timekeeping = None
-        if header.reserved[3:5] == "+D" and any(is_text):
-            at = is_text.index(True)
-            timekeeping = slice(size * starts[at], size * starts[at + 1])
-        layout = starts[-1], size, 256 * (len(signals) + 1), timekeeping
+        texts = tuple(
+            slice(size * starts[at], size * starts[at + 1]) for at in np.flatnonzero(is_text)
+        )
+        layout = starts[-1], size, 256 * (len(signals) + 1), texts, header.reserved[3:5] == "+D"
         return cls(path, channels, int(head[_N_RECORDS_FIELD]), seconds, *layout)
 
     def _checked(self) -> "Recording":
@@ -132,17 +133,35 @@ class Recording:
     @cached_property
     def stretches(self) -> list[range]:
         """The data records of each stretch that has no pause in it."""
-        if self.timekeeping is None:
+        if not (self.may_pause and self.texts):
             return [range(self.n_records)]
-        shape = self.n_records, self.record_samples * self.sample_bytes
-        texts = np.memmap(self.path, np.uint8, "r", self.header_bytes, shape)[:, self.timekeeping]
-        try:
-            onsets = [float(bytes(text).partition(b"\x14")[0]) for text in texts]
-        except ValueError:
-            raise ValueError(f"{self.path} is damaged: a data record has no time.") from None
+        onsets = [self._onset(text) for text in self._texts(self.texts[0])]
         half_sample = self.record_seconds / max(x.per_record for x in self.channels) / 2
         pauses = np.flatnonzero(np.abs(np.diff(onsets) - self.record_seconds) > half_sample) + 1
         return [range(*ends) for ends in pairwise([0, *pauses.tolist(), self.n_records])]
+
+    def annotations(self) -> list[tuple[float, float | None, str]]:
+        """Each one's onset in seconds from the first sample, its duration and its text."""
+        start = self._onset(next(self._texts(self.texts[0]))) if self.texts else 0.0
+        found = [
+            (float(onset) - start, float(seconds) if seconds else None, _decoded(text))
+            for place in self.texts
+            for record in self._texts(place)
+            for onset, seconds, texts in _ANNOTATION_LIST.findall(record)
+            for text in filter(None, texts.split(b"\x14"))
+        ]
+        return sorted(found, key=lambda annotation: annotation[0])
+
+    def _texts(self, place: slice) -> Iterator[bytes]:
+        """These bytes of each data record."""
+        shape = self.n_records, self.record_samples * self.sample_bytes
+        return map(bytes, np.memmap(self.path, np.uint8, "r", self.header_bytes, shape)[:, place])
+
+    def _onset(self, text: bytes) -> float:
+        try:
+            return float(text.partition(b"\x14")[0])
+        except ValueError:
+            raise ValueError(f"{self.path} is damaged: a data record has no time.") from None
 
     def chosen(self, wanted: Sequence[str], ignored: Sequence[str]) -> list[Channel]:
         """Channels by name, as a table's columns are chosen; all of them if none is named."""
@@ -161,6 +180,14 @@ class Recording:
         with replacing(path) as temporary:
             shutil.copyfile(self.path, temporary)
             yield replace(self, path=temporary)
+
+
+def _decoded(text: bytes) -> str:
+    """The format asks for UTF-8, but older recorders write Latin-1."""
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text.decode("latin-1")
 
 
 class Channels:

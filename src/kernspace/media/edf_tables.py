@@ -45,14 +45,15 @@ def recording_writer(recording: Recording, path: Path) -> Iterator[Recording]:
         with recording.copied(path) as copy:
             yield copy
         return
-    channels, marks = _as_one_table(recording).channels, _marks(recording)
+    table = _as_one_table(recording)
+    marks = _marks(table)
     with (
         table_writer(path) as write,
         tempfile.TemporaryDirectory() as folder,
         recording.copied(Path(folder, "copy")) as copy,
     ):
         yield copy
-        _write_table(Channels(copy, channels), marks, write)
+        _write_table(Channels(copy, table.channels), marks, write)
 
 
 @contextmanager
@@ -94,12 +95,10 @@ def _as_one_table(recording: Recording) -> Channels:
     return first
 
 
-def _marks(recording: Recording) -> dict[int, list[str]]:
+def _marks(table: Channels) -> dict[int, list[str]]:
     """The annotations, by the sample nearest to their onset."""
-    table = _as_one_table(recording)
-    read = edfio.read_edf if recording.sample_bytes == 2 else edfio.read_bdf
     marks = defaultdict(list)
-    for onset, seconds, text in read(recording.path, header_encoding="latin-1").annotations:
+    for onset, seconds, text in table.recording.annotations():
         row = int(np.clip(round(onset * table.rate), 0, table.n_rows - 1))
         marks[row].append(text if seconds is None else f"{text} ({seconds} s)")
     return marks
