@@ -11,7 +11,8 @@ import pytest
 from benchmarks.processes import process
 from kernspace import KernelMonitor
 from kernspace.exceptions import DriftWarning, IgnoredColumnWarning, OutlierWarning
-from kernspace.monitoring.habits import Habits
+from kernspace.monitoring.activity import SensorActivity
+from kernspace.monitoring.clock import with_times
 
 FAULT = np.array([1.0, 0, 0, 0, 0, 0])
 
@@ -250,9 +251,11 @@ def test_findings_name_rows_as_their_table_does(index, label, draw):
 def test_silences_and_rests_are_measured_across_blocks(block_rows, rng):
     X = with_gaps(rng.integers(2, size=(500, 3)), 0.4, rng)
     blocks = np.split(X, range(block_rows, 500, block_rows))
-    habits = Habits.of(SimpleNamespace(n_columns=3, blocks=lambda: blocks), np.empty((0, 3)))
+    activity = SensorActivity.of(
+        SimpleNamespace(n_columns=3, blocks=lambda: blocks), np.empty((0, 3))
+    )
     is_resting = pd.DataFrame(X).ffill().diff().to_numpy() == 0
-    for tally, flags in [(habits.silences, np.isnan(X)), (habits.rests, is_resting)]:
+    for tally, flags in [(activity.silences, np.isnan(X)), (activity.rests, is_resting)]:
         streaks = [[len(list(x)) for flag, x in groupby(column) if flag] for column in flags.T]
         assert tally.count.tolist() == list(map(len, streaks))
         assert tally.longest.tolist() == list(map(max, streaks))
@@ -272,3 +275,10 @@ def test_a_status_column_is_watched(library, draw):
     assert np.asarray(monitor.contributions(run))[[10, 100]].argmax(axis=1).tolist() == [6, 6]
     assert list(monitor.expected(run)["pump"]) == list(plant(200)["pump"])
     assert ["pump"] in [list(x)[:1] for x in monitor.events(run)["sensors"]]
+
+
+@pytest.mark.parametrize("dtype", ["timestamp[ms][pyarrow]", "date32[pyarrow]", "datetime64[s]"])
+def test_dates_of_any_type_are_the_clock(dtype):
+    days = pd.Series(pd.to_datetime(["1970-01-02", None, "1970-01-04"])).astype(dtype)
+    times = with_times(pd.DataFrame({"flow": 1.0, "day": days})).times
+    np.testing.assert_array_equal(times, [86_400, np.nan, 3 * 86_400])

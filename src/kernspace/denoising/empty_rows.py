@@ -4,20 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from kernspace.rows.dates import date_columns, in_seconds
+
 LONGEST_BRIDGED = 5
 """A longer run of empty rows is an outage, and filling it would invent a record."""
 
 
 def frame_times(frame: Any) -> np.ndarray | None:
     """Each row's time, if a data frame's index or one of its columns has ascending dates."""
-    is_pandas = hasattr(frame, "iloc")
-    columns = [frame.index, *(x for _, x in frame.items())] if is_pandas else frame
-    for column in columns:
-        if str(getattr(column, "dtype", "")).lower().startswith("date"):
-            stamps = np.asarray(column.values if is_pandas else column, "datetime64[us]")
-            times = (stamps - stamps[0]) / np.timedelta64(1, "s")
-            if (np.diff(times) >= 0).all() and times[-1] > 0:
-                return times
+    for times in map(in_seconds, date_columns(frame)):
+        if (np.diff(times) >= 0).all() and times[-1] > times[0]:
+            return times
     return None
 
 

@@ -214,7 +214,7 @@ class KernelDenoiser(OneToOneFeatureMixin, Transformer, Estimator):
             return to_device_of(encoder.decode(cleaned), block)
 
         cleaned = rows.map(clean, width=model.row_width)
-        if hasattr(X, "columns") and not is_lazy(X) and (times := frame_times(X)) is not None:
+        if (times := frame_times(X)) is not None:
             places = encoder.sources[encoder.is_number]
             n_present = rows.map(
                 lambda x: np.isfinite(x) @ encoder.is_number[:, None].astype(float)

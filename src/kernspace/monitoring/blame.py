@@ -36,7 +36,7 @@ def blame_shares(detector: Detector, windows: np.ndarray, n_sensors: int) -> np.
     """(windows, sensors): each sensor's share of the blame. A row's shares add up to 1.
 
     If one sensor can explain the distance, the shares go by how far it falls without each.
-    Otherwise several moved together and vouch for each other, so each gets its term of the
+    Otherwise several moved together and agree with each other, so each gets its term of the
     distance, as a multiple of what that term usually is.
     """
     detector, values = detector.for_blame, detector.standardized(windows)

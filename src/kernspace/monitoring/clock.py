@@ -7,6 +7,7 @@ import numpy as np
 
 from kernspace.core.arrays import is_lazy
 from kernspace.rows.blocks import Rows
+from kernspace.rows.dates import date_columns, in_seconds
 
 _LONGEST_PAUSE = 5.0  # usual intervals between rows
 _OUT_OF_ORDER = 0.25  # the share of backward steps beyond which they are no change of the clocks
@@ -23,32 +24,17 @@ def with_times(X: Any) -> Timed:
     """X with the seconds in its index of dates, or else in its first column of dates."""
     if isinstance(X, Timed):
         return X
-    if (stamps := _stamps(X)) is None:
-        return Timed(X, None)
-    values = stamps.values if hasattr(stamps, "values") else stamps.to_numpy()  # in UTC
-    return Timed(X, (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    stamps = next(date_columns(X), None)
+    return Timed(X, None if stamps is None else in_seconds(stamps))
 
 
 def row_labels(X: Any, rows: Rows) -> Callable[[int], str]:
     """What a message calls each row of X: its time, or else the label that its table gives it."""
-    if (stamps := _stamps(X)) is not None:
+    if (stamps := next(date_columns(X), None)) is not None:
         return lambda position: str(getattr(stamps, "iloc", stamps)[position])
     if hasattr(X, "iloc") and not is_lazy(X):
         return lambda position: f"row {X.index[position]}"
     return rows.row_label
-
-
-def _stamps(X: Any) -> Any:
-    if not (hasattr(X, "columns") and hasattr(X, "dtypes")) or is_lazy(X):
-        return None
-    if _holds_dates(getattr(getattr(X, "index", None), "dtype", "")):
-        return X.index
-    dated = (X[x] for x, dtype in zip(X.columns, X.dtypes, strict=True) if _holds_dates(dtype))
-    return next(dated, None)
-
-
-def _holds_dates(dtype: Any) -> bool:
-    return str(dtype).startswith(("datetime64", "Date"))
 
 
 def time_order(times: np.ndarray) -> np.ndarray | None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernspace.core.caching import cached
+from kernspace.core.groups import members
 from kernspace.monitoring.kernel_error import KernelError
-from kernspace.monitoring.mixture import ModeMatch, ModeMixture, groups_of
+from kernspace.monitoring.mixture import ModeMatch, ModeMixture
 from kernspace.monitoring.plan import MonitorPlan
 
 _FARTHEST = 1e6  # standardised values are clipped here, so that sums of squares keep some digits
@@ -96,7 +97,7 @@ class Detector:
         if len(self.kernel_errors) == 1:
             statistics[:, 1] = self.kernel_errors[0].with_gaps(windows, completed, limit)
             return statistics
-        for kernel, rows in groups_of(self.kernel_of_mode[modes]):
+        for kernel, rows in members(self.kernel_of_mode[modes]):
             error = self.kernel_errors[kernel]
             statistics[rows, 1] = error.with_gaps(windows[rows], completed[rows], limit)
         return statistics

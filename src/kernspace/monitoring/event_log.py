@@ -15,7 +15,7 @@ from kernspace.monitoring.blame import shares_of
 from kernspace.monitoring.events import PROCESS, Change, Event
 from kernspace.monitoring.sensors import FAULTS, FROZEN, MOVED
 
-_ENOUGH = 0.8  # evidence: the sum of the logarithms of alarms' ratios to the limit
+_OPENING_EVIDENCE = 0.8  # evidence: the sum of the logarithms of alarms' ratios to the limit
 _PER_ALARM = 0.3  # is added to that logarithm
 _PER_QUIET_ROW = 10.0  # times the false-alarm rate
 _QUIET_ROWS = 20
@@ -203,7 +203,7 @@ class _Scan:
         event = replace(before, end=row, blame=blame, peak=peak, n_alarms=n_alarms)
         if event.opened is None:
             log.evidence += math.log(ratio) + _PER_ALARM
-            event = self._opened(event, row) if log.evidence >= _ENOUGH else event
+            event = self._opened(event, row) if log.evidence >= _OPENING_EVIDENCE else event
         log.current = event
         log.latest_blame = shares + (0 if log.latest_blame is None else 0.95 * log.latest_blame)
         is_due = (row - event.start) // _QUIET_ROWS > (before.end - event.start) // _QUIET_ROWS

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import fdtri
 
+from kernspace.core.groups import members
 from kernspace.core.threads import parallel_map
-from kernspace.monitoring.mixture import ModeMixture, groups_of
+from kernspace.monitoring.mixture import ModeMixture
 from kernspace.monitoring.modes import Partition
 from kernspace.monitoring.noise import HeldOut, NoiseFloor
 from kernspace.monitoring.plan import MonitorPlan
@@ -95,11 +96,11 @@ def _places(partition: Partition, noise: np.ndarray, n_folds: int) -> np.ndarray
     """How far each row is through the run, from 0 to below 1.
 
     An operating point that only one fold has would be judged by mixtures that know nothing like
-    it, and so blunt the monitor. Its rows count by how far they are through their mode.
+    it, and so raise the limits. Its rows count by how far they are through their mode.
     """
     places = np.arange(len(partition.modes)) / len(partition.modes)
     confined, is_spread = [], np.ones(len(places), dtype=bool)
-    for _, rows in groups_of(partition.modes):
+    for _, rows in members(partition.modes):
         if np.bincount((places[rows] * n_folds).astype(int)).max() > _CONFINED * len(rows):
             confined.append(rows)
             is_spread[rows] = False

@@ -208,12 +208,6 @@ def sorted_by(labels: np.ndarray) -> tuple[np.ndarray, list[tuple[int, slice]]]:
     return labels.astype(np.int16).argsort(kind="stable"), spans
 
 
-def groups_of(labels: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """Each label that occurs, with its positions."""
-    order, spans = sorted_by(labels)
-    return [(label, order[span]) for label, span in spans]
-
-
 def _by_gaps(
     windows: np.ndarray, row_values: int, gap_values: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -213,7 +213,7 @@ def _threaded(
 
 
 def _with_sensor_alarms(verdicts: Verdicts, cells: np.ndarray, detector: Detector) -> Verdicts:
-    """Each of the alarming `cells` adds a fixed amount to T2, so that it drowns nothing."""
+    """Each of the alarming `cells` adds a fixed amount to T2, so that it hides no other fault."""
     rows = cells.any(axis=1)
     parts = _SENSOR_ALARM * cells[rows]
     statistics, contributions = verdicts.statistics.copy(), verdicts.contributions

@@ -10,8 +10,8 @@ from kernspace.core.arrays import dense
 from kernspace.core.fences import Fences
 from kernspace.core.memory import require_room
 from kernspace.core.wording import counted
+from kernspace.monitoring.activity import SensorActivity
 from kernspace.monitoring.clock import Cadence, time_order, usual_interval
-from kernspace.monitoring.habits import Habits
 from kernspace.monitoring.plan import MonitorPlan
 from kernspace.monitoring.rounding import step_range
 from kernspace.monitoring.sensors import Sensors, placeholder_bounds
@@ -87,15 +87,15 @@ def survey(rows: Rows, times: np.ndarray | None, plan: MonitorPlan) -> Survey:
     glitches = np.argwhere(is_wild)
     glitches[:, 0] = numbers[glitches[:, 0]]
 
-    habits = Habits.of(rows, placeholders)
+    activity = SensorActivity.of(rows, placeholders)
     columns = _Columns.of(sample)
-    is_counter = habits.is_counter if not habits.is_counter.all() else ~habits.is_counter
-    is_flat = (habits.n_changes == 0) & (columns.n_values > 0)
+    is_counter = activity.is_counter if not activity.is_counter.all() else ~activity.is_counter
+    is_flat = (activity.n_changes == 0) & (columns.n_values > 0)
     is_modelled = ~(is_counter | is_flat) & (columns.n_values > 0)
     flat_scale = _FLAT_SCALE * np.where(columns.mean, np.abs(columns.mean), 1.0)
-    scale = np.where(columns.deviation > 0, columns.deviation, habits.largest_change)
+    scale = np.where(columns.deviation > 0, columns.deviation, activity.largest_change)
     scale = np.where(is_modelled, scale, flat_scale)
-    patience = habits.patience(columns.n_values > _FEW_VALUES, is_flat)
+    patience = activity.patience(columns.n_values > _FEW_VALUES, is_flat)
     patience[:, ~(is_modelled | is_flat)] = np.inf
     bounds = np.where(is_counter, [[-np.inf], [np.inf]], placeholder_bounds(*columns.extremes))
     steps = step_range(scale, columns.step) * is_modelled
@@ -119,7 +119,7 @@ def survey(rows: Rows, times: np.ndarray | None, plan: MonitorPlan) -> Survey:
         kept,
         numbers[kept],
         is_counter,
-        habits.n_placeholders,
+        activity.n_placeholders,
         glitches,
     )
 

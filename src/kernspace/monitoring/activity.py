@@ -10,7 +10,7 @@ _COUNTER_STEPS = 20
 _REGULAR_SILENCES = 10  # from this many on, they are how the sensor reports, and no outages
 
 
-class Habits:
+class SensorActivity:
     """How each column reports over the whole input: how often it changes, rests and is silent."""
 
     def __init__(self, n_columns: int) -> None:
@@ -20,18 +20,18 @@ class Habits:
         self.silences, self.rests = _StreakTally(n_columns), _StreakTally(n_columns)
 
     @classmethod
-    def of(cls, rows: Rows, placeholders: np.ndarray) -> "Habits":
-        habits = cls(rows.n_columns)
+    def of(cls, rows: Rows, placeholders: np.ndarray) -> "SensorActivity":
+        activity = cls(rows.n_columns)
         latest = np.full(rows.n_columns, np.nan)
         for block in rows.blocks():
             block = to_host(dense(block))
             for values in placeholders:
-                habits.n_placeholders += (block == values).sum(axis=0)
+                activity.n_placeholders += (block == values).sum(axis=0)
                 block = np.where(block == values, np.nan, block)
             before, held = held_readings(block, latest)
-            habits._add(np.isnan(block), held - before)
+            activity._add(np.isnan(block), held - before)
             latest = held[-1]
-        return habits
+        return activity
 
     def _add(self, is_silent: np.ndarray, changes: np.ndarray) -> None:
         self.n_rows += len(changes)
