@@ -14,6 +14,7 @@ from benchmarks.noisy import best_linear_pca, mse, usps_task
 from kernspace import KernelDenoiser
 from kernspace.denoising.linear_model import LinearModel
 from kernspace.denoising.mixture import Mixture
+from kernspace.denoising.noise_level import credible_noise
 
 
 def curve(count, rng):
@@ -375,3 +376,32 @@ def test_a_frame_of_categories_alone_is_filled(rng):
     clean = pd.DataFrame({"lower": kinds, "upper": np.char.upper(kinds)})
     gappy = clean.mask(np.arange(400).reshape(200, 2) % 7 == 0)
     pd.testing.assert_frame_equal(KernelDenoiser().fit_transform(gappy), clean)
+
+
+@pytest.mark.parametrize("kind", ["wine", "one relation", "some rough rows"])
+def test_a_clean_table_of_loosely_related_columns_comes_back(rng, kind):
+    inputs, rough = rng.normal(size=(600, 8)), rng.normal(size=(600, 12))
+    X = {
+        "wine": load_wine().data,
+        "one relation": np.c_[inputs, rng.normal(inputs.sum(axis=1), 2.5)],
+        "some rough rows": curve(600, rng) + (rng.random((600, 1)) < 0.3) * rough,
+    }[kind]
+    moves = (KernelDenoiser(standardize=True).fit_transform(X) - X) / X.std(axis=0)
+    assert moves.std() < 0.15
+
+
+def test_a_few_far_rows_are_not_taken_for_noise_in_all_rows(rng):
+    clean = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 8))
+    noisy = rng.normal(clean, 0.5)
+    noisy[:3] += 4 * rng.normal(size=(3, 8))
+    assert credible_noise(noisy, 2.0) == pytest.approx(0.5, rel=0.25)
+    assert credible_noise(noisy, 0.5) == 0.5
+
+
+@pytest.mark.filterwarnings("ignore::kernspace.exceptions.IgnoredColumnWarning")
+@pytest.mark.parametrize("dtype", ["timestamp[ms][pyarrow]", "date32[pyarrow]", "datetime64[s]"])
+def test_an_empty_row_is_interpolated_whatever_the_type_of_the_dates(dtype):
+    frame = pd.DataFrame({"x": np.arange(50.0), "y": np.arange(50.0) ** 2})
+    frame.loc[3] = np.nan
+    frame["day"] = pd.date_range("2024-01-01", periods=50).astype(dtype)
+    assert list(KernelDenoiser(0).fit_transform(frame).loc[3, ["x", "y"]]) == pytest.approx([3, 10])

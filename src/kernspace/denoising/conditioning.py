@@ -21,7 +21,7 @@ def condition(
     slopes: np.ndarray,
     means: np.ndarray,
     precisions: np.ndarray,
-    handicaps: np.ndarray,
+    penalties: np.ndarray,
     gaps: np.ndarray,
     inverse: np.ndarray,
     work: np.ndarray,
@@ -30,7 +30,7 @@ def condition(
     """Replace each NaN in `rows` by its expected value.
 
     `slopes` is rows x (columns + 1) x components: P (x - mean), with 0 in the gaps of x. Row n of
-    `handicaps` multiplies the t law's base, to weigh the components of a row with n gaps. `gaps`,
+    `penalties` multiplies the t law's base, to weigh the components of a row with n gaps. `gaps`,
     `inverse` and `work` are room to work in.
 
     Unless `squares` is empty, `slopes` becomes (x, 1) as each component fills it, times that
@@ -51,7 +51,7 @@ def condition(
 
         power = DEGREES + size - n_gaps
         for k in range(count):
-            shares[k], volumes[k] = handicaps[n_gaps, k], 1
+            shares[k], volumes[k] = penalties[n_gaps, k], 1
         for a in range(n_gaps):
             for b in range(n_gaps):
                 for k in range(count):
@@ -116,7 +116,7 @@ def _eliminate(
 
 @compiled
 def _weigh(distances: np.ndarray, volumes: np.ndarray, power: int, shares: np.ndarray) -> None:
-    """Turn the handicaps in `shares` into (handicap (1 + distance / DEGREES))^(-power / 2) over
+    """Turn the penalties in `shares` into (penalty (1 + distance / DEGREES))^(-power / 2) over
     sqrt(volume), with sum 1. Repeated squaring vectorises, as log and exp do not."""
     count, least, total = len(shares), np.inf, 0.0
     for k in range(count):

@@ -8,7 +8,7 @@ import numpy as np
 from kernspace.core.arrays import at_least
 from kernspace.denoising.cleaner import Cleaner, within_noise
 from kernspace.denoising.impulses import Cells, ImpulseLimits, ImpulseRule
-from kernspace.denoising.noise_trials import codes_of
+from kernspace.denoising.noise_level import codes_of
 
 _STEPS = 16
 _TRIED_ROWS = 128
@@ -65,11 +65,11 @@ class Restorer:
         raw = cls(cleaner, rule, noise, is_known, probe, codes_of(completed), example_noise)
         shown = raw._shown_noise(completed, guess, present)
         # An unusual row looks noisy. No example that would suffer by it may be taken for noisy.
-        oddest = np.argsort(-shown)[:_TRIED_ROWS]
-        moves = cleaner(completed[oddest], shown[oddest]) - completed[oddest]
+        noisiest = np.argsort(-shown)[:_TRIED_ROWS]
+        moves = cleaner(completed[noisiest], shown[noisiest]) - completed[noisiest]
         harmless = max(_HARMLESS_MOVE * np.median(completed.std(axis=0)), 2 * noise)
         is_harmed = np.mean(moves**2, axis=1) > harmless**2
-        usual = shown[oddest][is_harmed].max(initial=min(np.quantile(shown, 0.99), 3 * noise))
+        usual = shown[noisiest][is_harmed].max(initial=min(np.quantile(shown, 0.99), 3 * noise))
         return replace(raw, usual_noise=float(usual))
 
     def __call__(self, rows: np.ndarray, filled: np.ndarray | None = None) -> Restored:
@@ -80,7 +80,7 @@ class Restorer:
         chances, is_burst = self._chances(rows, guess, present)
         is_code = (rows[:, None] == self.codes).any(axis=1) & present & ~is_burst[:, None]
         # A row that is mostly out of range is of another kind, and nothing predicts its cells.
-        is_foreign = 2 * np.sum(self._tamed(rows) != rows, axis=1) >= rows.shape[1]
+        is_foreign = 2 * np.sum(self._without_huge(rows) != rows, axis=1) >= rows.shape[1]
         is_burst &= ~is_foreign
         trust = present * np.where(is_foreign[:, None] | is_code, 1.0, 1 - chances)
         noise = np.where(is_foreign, self.noise, self._noise(rows, guess, trust))
@@ -107,8 +107,8 @@ class Restorer:
             Cells.of(rows, guess, present, self.cleaner.bounds), extra, is_burst
         )
 
-    def _tamed(self, rows: np.ndarray) -> np.ndarray:
-        """Without huge values, one of which would drag its whole row along."""
+    def _without_huge(self, rows: np.ndarray) -> np.ndarray:
+        """With the mean in place of each huge value, which would spoil its row's prediction."""
         mean = self.cleaner.linear.mean
         return np.where(np.abs(rows - mean) > self.rule.widths + 2 * self.probe, mean, rows)
 
@@ -138,7 +138,7 @@ class Restorer:
             return trust * rows + (1 - trust) * guess
 
         for level in np.geomspace(self.probe, max(self.noise, self.probe / 8), _STEPS):
-            linear = self.cleaner.linear.estimate(self._tamed(mixed(guess, trust)), level)
+            linear = self.cleaner.linear.estimate(self._without_huge(mixed(guess, trust)), level)
             guess = self.cleaner.bounds(linear)
             trust = judged(guess)
         for step in range(_STEPS):
@@ -149,7 +149,7 @@ class Restorer:
                     shown = self._shown_noise(rows, guess, trust)
                     noise = np.where(is_burst, np.minimum(noise, shown), noise)
             level = self.probe * 0.75 ** max(step - _STEPS // 2, 0)
-            guess = self.cleaner(self._tamed(mixed(guess, trust)), at_least(noise, level))
+            guess = self.cleaner(self._without_huge(mixed(guess, trust)), at_least(noise, level))
         return mixed(guess, trust), trust, noise
 
     def _noise(self, rows: np.ndarray, guess: np.ndarray, trust: np.ndarray) -> np.ndarray:

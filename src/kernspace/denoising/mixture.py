@@ -70,6 +70,6 @@ class Mixture:
         to_slopes[:-1, :-1] = precisions.T
         to_slopes[-1, :-1] = -np.einsum("kij,kj->ik", precisions, self.means)
         costs = np.linalg.slogdet(self.covariances)[1] - 2 * np.log(self.weights)
-        handicaps = np.exp((costs - costs.mean()) / (DEGREES + np.arange(size, -1, -1))[:, None])
-        parts = to_slopes.reshape(size + 1, -1), self.means.T, precisions.T, handicaps
+        penalties = np.exp((costs - costs.mean()) / (DEGREES + np.arange(size, -1, -1))[:, None])
+        parts = to_slopes.reshape(size + 1, -1), self.means.T, precisions.T, penalties
         return tuple(np.ascontiguousarray(x) for x in parts)

@@ -9,7 +9,6 @@ import numpy as np
 
 from kernspace.batch.subset import basis_moments
 from kernspace.core import progress
-from kernspace.core.distances import summed_differences
 from kernspace.core.landmarks import choose_basis
 from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Spread
@@ -25,8 +24,6 @@ _TIE = 0.002  # errors this close, in units of the noise's variance, count as eq
 _SHARPNESSES = range(-3, 9)  # powers of two, times the gamma of "scale"
 _THRESHOLDS = range(-5, 3)  # powers of four, times the noise's share of the variance
 _FEWEST_TRIAL_VALUES = 4096
-_NEIGHBOURHOODS = 24
-_MOST_CODES = 10
 
 
 class NoiseTrial(NamedTuple):
@@ -39,7 +36,6 @@ class NoiseTrial(NamedTuple):
     """What the targets' own noise adds to the mean squared error."""
     is_small: bool
     """Whether it can settle only one share, between the pre-image and the linear estimate."""
-
     n_jobs: int | None
 
     @classmethod
@@ -105,26 +101,6 @@ class Examples:
         return cls(
             training, held_out, linear, bounds, float(linear.variances.sum()), seed, overlap, n_jobs
         )
-
-    def shown_noise(self) -> float:
-        """A bound on the examples' own noise: their spread where they are thinnest."""
-        moving = (np.ptp(self.training, axis=0) > 0) & np.isnan(codes_of(self.training)[0])
-        if not moving.any():
-            return 0.0
-        rows = self.training[:, moving]
-        linear = self.linear if moving.all() else LinearModel.of(rows)
-        overall = float(linear.quiet_variances(self.held_out[:, moving]).mean())
-        return float(np.sqrt(min(overall, local_thinness(rows, np.random.default_rng(self.seed)))))
-
-    def harmless_noise(self) -> float:
-        """The most noise that may be assumed without wiping out a column in small units.
-
-        Several equally narrow columns may hold nothing but noise; of one alone, nothing says so.
-        """
-        deviations = self.training.std(axis=0)[np.ptp(self.training, axis=0) > 0]
-        least = deviations.min(initial=np.inf)
-        is_alone = np.sum(deviations < 1.25 * least) < 3
-        return float(least / 4) if is_alone and np.any(deviations > 5 * least) else np.inf
 
     def with_noise(self, noise: float) -> "Examples":
         return replace(self, linear=self.linear.without(noise), noise=noise)
@@ -213,40 +189,6 @@ class CleanerSearch:
                     break
                 best = larger
         return best
-
-
-def codes_of(rows: np.ndarray) -> np.ndarray:
-    """The values of each column that has only a few, such as a flag or a class; else NaN.
-
-    Where most columns are like that, they are coarse measurements, and only flags are codes.
-    """
-    codes = np.full((_MOST_CODES, rows.shape[1]), np.nan)
-    most = min(_MOST_CODES, len(rows) // 5)
-    for column, first_values in enumerate(rows[: 4 * _MOST_CODES].T):
-        if len(set(first_values)) <= most and len(found := np.unique(rows[:, column])) <= most:
-            codes[: len(found), column] = found
-    is_coarse = np.isnan(codes[0]).mean() < 0.5
-    return np.where(is_coarse & ~np.isnan(codes[2]), np.nan, codes)
-
-
-def local_thinness(rows: np.ndarray, rng: np.random.Generator) -> float:
-    """The variance across a curved sheet, from neighbourhoods small enough to be flat.
-
-    One that is nearly as thick as it is wide has been cut out of the noise, and says nothing.
-    """
-    rows = rng.permutation(rows)[:4096]
-    fewest = max(24, 8 * rows.shape[1])
-    sizes = [size for shift in range(2, 9) if (size := len(rows) >> shift) >= fewest]
-    if not sizes or rows.shape[1] > 32:  # with more columns, a sheet leaves whole directions quiet
-        return np.inf
-    nearest = summed_differences(rows[:_NEIGHBOURHOODS], rows, 2).argsort(axis=1)
-
-    def thinness(members: np.ndarray) -> tuple[float, float]:
-        flat = LinearModel.of(rows[members[::2]])
-        return flat.quiet_variances(rows[members[1::2]]).mean(), flat.variances.max(initial=0.0)
-
-    shapes = (np.median([thinness(x[:size]) for x in nearest], axis=0) for size in sizes)
-    return min((float(thin) for thin, wide in shapes if thin < wide / 4), default=np.inf)
 
 
 def _downhill(cost: Callable[[int], float], start: int, steps: range) -> tuple[int, float]:

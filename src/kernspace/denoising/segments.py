@@ -15,13 +15,8 @@ from kernspace.core.scaling import Spread
 from kernspace.core.splits import contiguous_folds, even_spans
 from kernspace.denoising.cleaner import ValueBounds, within_noise
 from kernspace.denoising.linear_model import LinearModel, noise_floor
-from kernspace.denoising.noise_trials import (
-    CleanerSearch,
-    Examples,
-    NoiseTrial,
-    codes_of,
-    local_thinness,
-)
+from kernspace.denoising.noise_level import codes_of, local_thinness
+from kernspace.denoising.noise_trials import CleanerSearch, Examples, NoiseTrial
 from kernspace.denoising.overlaps import overlap_averaged, with_margin
 from kernspace.denoising.recurrences import refined_sources
 from kernspace.streaming.buffer import Stream
@@ -113,7 +108,7 @@ class SignalFollower:
     def __init__(self, lags: int, noise: np.ndarray | None, plan: OnlinePlan) -> None:
         self.lags, self.given, self.plan = lags, noise, plan
         self.regime: _Regime | None = None
-        self.n_shapeless = 0
+        self.n_without_signal = 0
         """How many samples were left alone because nothing in them stood out as signal."""
 
     def __call__(self, samples: np.ndarray, own: slice) -> list[CleanedStretch]:
@@ -142,7 +137,7 @@ class SignalFollower:
         sources = regime.sources(samples)
         cleaned = [group(sources[:, columns], own) for columns, group in regime.groups]
         if self.given is None and not any(group.has_signal for _, group in regime.groups):
-            self.n_shapeless += len(result)
+            self.n_without_signal += len(result)
             return CleanedStretch(result, result, None)
         result[:, noisy] = regime.channels(np.hstack(cleaned))
         return CleanedStretch(samples[own], result, regime)

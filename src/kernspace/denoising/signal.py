@@ -145,7 +145,7 @@ def denoised_segments(
     if solver != "streaming":
         if noise is not None:
             raise ValueError('noise applies only to solver="streaming": this one has a fixed rank.')
-        model = _published(count, half_life, seed) if solver == "subkha" else clone(solver)
+        model = _published_subkha(count, half_life, seed) if solver == "subkha" else clone(solver)
         yield from _segments(rows, _HEBBIAN_SEGMENT, lags - 1, _projecting(model, lags))
         return
 
@@ -155,10 +155,10 @@ def denoised_segments(
     length = int(max(min(half_life or _SEGMENT, _LONGEST_SEGMENT), 2 * shortest_segment(lags)))
     stretches = chain.from_iterable(_segments(rows, length, length, follower))
     yield from refined(stretches, lags, 7 * length // 2)
-    if follower.n_shapeless:
+    if follower.n_without_signal:
         warn(
-            f"In {follower.n_shapeless:,} of {rows.n_rows:,} samples nothing stands out from white "
-            "noise, so they are left as they are. Give `noise` if you know it.",
+            f"In {follower.n_without_signal:,} of {rows.n_rows:,} samples nothing stands out from "
+            "white noise, so they are left as they are. Give `noise` if you know it.",
             NoiseEstimateWarning,
         )
 
@@ -176,7 +176,7 @@ def _segments(
             advance(span.stop - span.start)
 
 
-def _published(n_landmarks: int | None, half_life: float | None, seed: int) -> SubKHA:
+def _published_subkha(n_landmarks: int | None, half_life: float | None, seed: int) -> SubKHA:
     count = n_landmarks or 30
     return SubKHA(
         min(10, count),

@@ -9,6 +9,7 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.splits import random_split
 from kernspace.denoising.damage import Restorer
 from kernspace.denoising.impulses import ImpulseLimits
+from kernspace.denoising.noise_level import credible_noise, harmless_noise, noise_bound
 from kernspace.denoising.noise_trials import CleanerSearch, Examples
 from kernspace.exceptions import NoiseEstimateWarning
 
@@ -42,7 +43,7 @@ def fit_restorer(
     given = None if settings.noise is None else float(settings.noise.mean())
 
     spread = examples.linear.spread or given or 1.0
-    own, is_known = examples.shown_noise(), given is not None
+    own, is_known = noise_bound(examples), given is not None
     if given is not None:
         # Examples either have that noise or, if they show clearly less, are clean.
         doubt = 0.07 + 3 / np.sqrt(examples.held_out.size)
@@ -55,7 +56,7 @@ def fit_restorer(
         )
         noise, own, is_known = 0.0, 0.0, True
     else:
-        noise = own = min(own, examples.harmless_noise())
+        noise = own = credible_noise(completed, min(own, harmless_noise(training)))
     examples, probe = examples.with_noise(own), max(noise, spread / 2)
     lowest = max(noise, spread / 64)
     choice = search.best(examples, [lowest] if is_known else sorted({lowest, probe}))
