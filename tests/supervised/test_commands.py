@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits, make_blobs
@@ -104,6 +105,51 @@ def test_regress_reports_its_error_and_writes_intervals(run, rng):
     assert list(written) == ["price", "predicted", "lower", "upper"]
     assert 0.75 < table.price.between(written.lower, written.upper).mean() < 0.88
     assert (table.price - written.predicted).abs().median() < 45
+
+
+def test_regress_predict_scores_a_later_file(run, rng):
+    write_prices(rng)
+    run("regress", "fit", "prices.csv", "--target", "price", "-o", "m", "--na-values", "-1")
+    table = write_prices(rng)
+    table.loc[9, "price"] = -999_999
+    table.to_csv("prices.csv", index=False, sep=";", decimal=",")
+    outcome = run("regress", "predict", "m", "prices.csv", "--target", "Price", "--coverage", 0.8)
+    written, truth = pd.read_csv(io.StringIO(outcome.out)).drop([4, 9]), table.price.drop([4, 9])
+    assert f"RMSE: {((truth - written.predicted) ** 2).mean() ** 0.5:.3g} on 598" in outcome.err
+    held = truth.between(written.lower, written.upper).mean()
+    assert f"The 80% intervals held {held:.1%}" in outcome.err
+    assert "Not scored: 1 row with no 'price'" in outcome.err
+    assert "reads 'size'" in run("regress", "predict", "m", "prices.csv", "--target", "size").err
+
+
+@pytest.mark.parametrize(
+    ("learned", "later", "suffix"),
+    [
+        (["007", "7", "8"], ["007", "7", "07"], "csv"),
+        (["Good", "bad", "worn"], ["good ", "BAD", "new"], "csv"),
+        ([1, 2, 3], ["1.0", "2", "4"], "csv"),
+        (["1", "2", "3"], [1.0, 2.0, 4.0], "parquet"),
+        ([True, False, False], ["TRUE", "false", "maybe"], "csv"),
+    ],
+)
+def test_classify_predict_scores_a_later_file(learned, later, suffix, run):
+    table = write_table([0, 1, 2])
+    kernspace.KernelFDA().fit(table.drop(columns="kind"), np.array(learned)[table.kind]).save("m")
+    truth = [later[j] for j in table.kind]
+    truth[int(table.kind.argmax())] = None
+    frame = pl.DataFrame(table.drop(columns="kind").to_dict("list") | {"kind": truth})
+    getattr(frame, f"write_{suffix}")(f"later.{suffix}")
+    said = run("classify", "predict", "m", f"later.{suffix}", "--label", "kind").err
+    assert f"Accuracy: {80 / 119:.1%} on 119 rows" in said and "counting alike: 66.7%" in said
+    assert "Not scored: 1 row" in said and "Counted as wrong: 39 rows" in said
+
+
+def test_a_later_file_with_no_true_values_is_still_predicted(run):
+    table = write_table()
+    run("classify", "fit", "table.csv", "--label", "kind", "-o", "m")
+    table.assign(kind="").to_csv("later.csv", index=False)
+    outcome = run("classify", "predict", "m", "later.csv", "--label", "kind")
+    assert "Not scored: 120 rows" in outcome.err and len(read(outcome.out)) == 120
 
 
 def test_with_a_half_life_the_last_rows_are_held_out(run, rng):

@@ -99,7 +99,10 @@ def fit(
             predicted = model.predict(supervised.fit_without(model, rows, y, known, tested))
         save_model(supervised.fit_on(model, rows, y, known), output, table)
     if len(tested):
-        _note_accuracy(predicted == y[tested], codes[tested], labels, np.bincount(codes[known]))
+        commonest = np.bincount(codes[known]).argmax()
+        _note_accuracy(
+            "Held-out accuracy", predicted == y[tested], codes[tested], labels, commonest
+        )
     supervised.note_leading_columns(model)
     note(
         f"Learned {len(labels):,} classes from {counted(len(known), 'row')} of "
@@ -114,12 +117,12 @@ def fit(
             confusion(y[tested], predicted, ax=ax)
 
 
-def _note_accuracy(is_right: Any, codes: Any, labels: Any, sizes: Any) -> None:
+def _note_accuracy(title: str, is_right: Any, codes: Any, labels: Any, commonest: Any) -> None:
     from kernspace.core.groups import members
 
-    recalls, commonest = [is_right[rows].mean() for _, rows in members(codes)], sizes.argmax()
+    recalls = [is_right[rows].mean() for _, rows in members(codes)]
     note(
-        f"Held-out accuracy: {is_right.mean():.1%} on {counted(len(codes), 'row')}. "
+        f"{title}: {is_right.mean():.1%} on {counted(len(codes), 'row')}. "
         f"Always guessing {str(labels[commonest])!r} gets {(codes == commonest).mean():.1%}.",
         f"Balanced accuracy, with all classes counting alike: {sum(recalls) / len(recalls):.1%}. "
         f"Guessing gets {1 / len(recalls):.1%}.",
@@ -143,6 +146,9 @@ def predict(
     data: options.Data,
     *,
     output: options.TableOut = None,
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="Report the accuracy against these true labels.")
+    ] = None,
     device: options.Device = None,
     missing: options.MissingPolicy = Missing.FILL,
     table_flags: TableFlags,
@@ -158,5 +164,25 @@ def predict(
         labels = model.classes_[chances.argmax(axis=1)]
         return {"predicted": labels.tolist(), "probability": chances.max(axis=1)}
 
-    table = table_flags.open(data, model=model)
-    supervised.write_predictions(table, missing, device, output, columns_of)
+    table = supervised.open_for_predictions(table_flags, data, model, label)
+    if scored := supervised.write_predictions(table, missing, device, output, columns_of):
+        _note_score(scored[0], scored[1]["predicted"], model.classes_, table)
+
+
+def _note_score(truth: Any, predicted: Any, classes: Any, table: Any) -> None:
+    import numpy as np
+
+    from kernspace.tables.labels import labels_among
+
+    labels, codes = labels_among(truth, classes, table)
+    is_known = codes >= 0
+    if not supervised.has_truth(is_known, table):
+        return
+    codes, predicted = codes[is_known], predicted[is_known]
+    is_right = labels[codes] == predicted.astype(object)
+    _note_accuracy("Accuracy", is_right, codes, labels, np.bincount(codes).argmax())
+    if n_new := int((codes >= len(classes)).sum()):
+        note(
+            f"Counted as wrong: {counted(n_new, 'row')} with a label that the model has not "
+            f"learned, such as {labels[len(classes)]!r}."
+        )

@@ -64,7 +64,11 @@ def fit(
             predicted = model.predict(test_rows)
         save_model(supervised.fit_on(model, rows, y, known), output, table)
     if count:
-        _note_errors(y[tested], predicted, ranges, y[order[:-count]].mean(), bool(half_life))
+        which = f"{'the last ' * bool(half_life)}{counted(count, 'row')}"
+        note(
+            f"Held-out {_errors(y[tested], predicted, y[order[:-count]].mean(), which)}",
+            _coverage(y[tested], ranges[:, 0], ranges[:, 1], 0.9),
+        )
     supervised.note_leading_columns(model)
     note(
         f"Learned {table.kept[0]!r} from {counted(len(known), 'row')} of "
@@ -77,14 +81,14 @@ def fit(
             predictions(y[tested], predicted, ax=ax)
 
 
-def _note_errors(truth: Any, predicted: Any, ranges: Any, mean: float, are_last: bool) -> None:
+def _errors(truth: Any, predicted: Any, mean: float, which_rows: str) -> str:
     error, baseline = (rounded(((truth - x) ** 2).mean() ** 0.5) for x in (predicted, mean))
-    covered = ((ranges[:, 0] <= truth) & (truth <= ranges[:, 1])).mean()
-    note(
-        f"Held-out RMSE: {error} on {'the last ' * are_last}{counted(len(truth), 'row')}. "
-        f"Always guessing the mean gets {baseline}.",
-        f"The 90% intervals held {covered:.1%} of those rows.",
-    )
+    return f"RMSE: {error} on {which_rows}. Always guessing the mean gets {baseline}."
+
+
+def _coverage(truth: Any, lower: Any, upper: Any, asked: float) -> str:
+    covered = ((lower <= truth) & (truth <= upper)).mean()
+    return f"The {100 * asked:g}% intervals held {covered:.1%} of those rows."
 
 
 @app.command()
@@ -94,6 +98,9 @@ def predict(
     data: options.Data,
     *,
     output: options.TableOut = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="Report the error against these true values.")
+    ] = None,
     coverage: Annotated[
         float, Option(metavar="SHARE", help="How often the truth should lie from lower to upper.")
     ] = 0.9,
@@ -112,11 +119,30 @@ def predict(
         ranges = model.predict_interval(rows, coverage).reshape(rows.n_rows, -1, 2)
         parts = {"predicted": predicted, "lower": ranges[..., 0], "upper": ranges[..., 1]}
         count = predicted.shape[1]
+        if count > 1 and target is not None:
+            raise ValueError(f"{model_file} predicts {count} numbers, and --target scores one.")
         return {
             f"{name}{j + 1}" if count > 1 else name: values[:, j]
             for j in range(count)
             for name, values in parts.items()
         }
 
-    table = table_flags.open(data, model=model)
-    supervised.write_predictions(table, missing, device, output, columns_of)
+    table = supervised.open_for_predictions(table_flags, data, model, target)
+    if scored := supervised.write_predictions(table, missing, device, output, columns_of):
+        _note_score(table.numbers(scored[0]), scored[1], coverage, table)
+
+
+def _note_score(y: Any, results: dict[str, Any], coverage: float, table: Any) -> None:
+    import numpy as np
+
+    from kernspace.supervised.targets import placeholder_rows
+
+    if not supervised.has_truth(np.isfinite(y), table):
+        return
+    known = np.flatnonzero(np.isfinite(y))
+    known = known[~placeholder_rows(y[known, None], positions=known)]
+    y, predicted, lower, upper = (x[known] for x in (y, *results.values()))
+    note(
+        _errors(y, predicted, y.mean(), counted(len(y), "row")),
+        _coverage(y, lower, upper, coverage),
+    )

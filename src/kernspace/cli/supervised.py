@@ -10,11 +10,12 @@ from typer import Option
 
 from kernspace.cli.console import note, progress_bars
 from kernspace.cli.files import note_missing, on_device, picture
-from kernspace.cli.options import KernelFlags, Missing
+from kernspace.cli.options import KernelFlags, Missing, TableFlags
 from kernspace.core.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
+    import polars as pl
 
     from kernspace.rows.blocks import Rows
     from kernspace.tables.table import Table
@@ -114,13 +115,41 @@ def results_picture(path: Path, model: Any) -> Iterator[Any]:
 
 def write_predictions(
     table: "Table", missing: Missing, device: str | None, output: Path | None, columns_of: Any
-) -> None:
-    """`columns_of(rows)` gives the result columns of each chunk, by name."""
+) -> "tuple[pl.Series, dict[str, np.ndarray]] | None":
+    """`columns_of(rows)` gives the result columns of each chunk, by name.
+
+    If the table keeps a column of true values, that is returned with all the results.
+    """
+    import numpy as np
+    import polars as pl
+
     from kernspace.tables.gather import usable_chunks
     from kernspace.tables.output import table_writer
 
-    destination = on_device(device)
+    destination, truths, parts = on_device(device), [], []
     with progress_bars(writes_stdout=output is None), table_writer(output) as write:
         for chunk in usable_chunks(table, missing.value):
-            write(chunk.carried, columns_of(table.rows(chunk.values).computed_on(destination)))
+            results = columns_of(table.rows(chunk.values).computed_on(destination))
+            write(chunk.carried, results)
+            if table.kept:
+                truths.append(chunk.carried[table.kept[0]])
+                parts.append(results)
     note_missing(table, missing)
+    if not truths:
+        return None
+    return pl.concat(truths), {name: np.concatenate([x[name] for x in parts]) for name in parts[0]}
+
+
+def open_for_predictions(flags: TableFlags, data: Any, model: Any, truth: str | None) -> "Table":
+    """The table, which keeps the column of true values if the user named one."""
+    table = flags.open(data, model=model, keep=[] if truth is None else [truth])
+    if table.kept and table.kept[0] not in table.carried:
+        raise ValueError(f"The model reads {table.kept[0]!r}, so that is not what it predicts.")
+    return table
+
+
+def has_truth(is_known: "np.ndarray", table: "Table") -> bool:
+    """Whether any row can be scored. Those that cannot are counted in a note."""
+    if n_unknown := len(is_known) - int(is_known.sum()):
+        note(f"Not scored: {counted(n_unknown, 'row')} with no {table.kept[0]!r}.")
+    return bool(is_known.any())

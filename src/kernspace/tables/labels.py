@@ -5,6 +5,7 @@ import polars as pl
 
 from kernspace.core.groups import are_measurements
 from kernspace.core.wording import name_key
+from kernspace.tables.cells import any_number
 from kernspace.tables.columns.levels import respelling_notes
 from kernspace.tables.table import Table
 
@@ -19,15 +20,10 @@ def column_labels(
     Numbers that look like measurements are refused, unless `may_be_numbers`.
     """
     source = table.name
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-    if not (column.dtype.is_integer() or column.dtype == pl.Boolean):
-        column = column.cast(pl.String).str.strip_chars().replace("", None)
-        column = _in_usual_spelling(column, table)
-    labels, count = column.drop_nulls().unique().sort(), len(column) - column.null_count()
+    labels, codes = _coded(column, table)
+    count = int((codes >= 0).sum())
     if len(labels) < 2:
         raise ValueError(f"{source} needs at least two different labels in {column.name!r}.")
-    codes = (column.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     found = f"{source} has {len(labels):,} different values of {column.name!r} in {count:,} rows"
     to_regress = f"To predict a number, use `kernspace regress fit --target {column.name!r}`."
     numbers = table.numbers(labels)
@@ -41,6 +37,40 @@ def column_labels(
             f"{to_regress} If they are classes, name a --method."
         )
     return labels.to_numpy(), codes
+
+
+def labels_among(
+    column: pl.Series, classes: np.ndarray, table: Table
+) -> tuple[np.ndarray, np.ndarray]:
+    """A model's classes and then the column's other labels, and each row's position among them.
+
+    Text matches text by its spelling. Where either side holds numbers, 1 also matches 1.0.
+    """
+    found, codes = _coded(column, table)
+    labels = classes.tolist()
+    places = {name_key(str(x)): j for j, x in enumerate(labels)}
+    places |= {str(x): j for j, x in enumerate(labels)}
+    by_value = {}
+    if column.dtype.is_numeric() or not isinstance(labels[0], str):
+        by_value = {any_number(str(x)): j for j, x in enumerate(labels)}
+    positions = []
+    for label, number in zip(found.cast(pl.String), table.numbers(found), strict=True):
+        position = places.get(label, places.get(name_key(label), by_value.get(number)))
+        if position is None:
+            position = len(labels)
+            labels.append(label)
+        positions.append(position)
+    return np.array(labels, dtype=object), np.array([*positions, -1])[codes]
+
+
+def _coded(column: pl.Series, table: Table) -> tuple[pl.Series, np.ndarray]:
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if not (column.dtype.is_integer() or column.dtype == pl.Boolean):
+        column = column.cast(pl.String).str.strip_chars().replace("", None)
+        column = _in_usual_spelling(column, table)
+    codes = (column.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    return column.drop_nulls().unique().sort(), codes
 
 
 def _in_usual_spelling(column: pl.Series, table: Table) -> pl.Series:
