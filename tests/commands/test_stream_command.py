@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kernspace import StreamingKernelPCA, load
+from kernspace.cli.console import note
 
 
 def lines_of(X):
@@ -99,3 +101,10 @@ def test_a_bad_flag_leaves_earlier_results_alone(run):
 def test_it_warns_of_a_narrow_kernel_as_fit_does(run, rng):
     Path("rows.csv").write_text("".join(lines_of(rng.normal(size=(100, 5)))))
     assert "too narrow" in run("stream", "rows.csv", "--gamma", 1000).err
+
+
+def test_a_note_is_one_write_so_that_two_threads_cannot_mix_theirs(monkeypatch):
+    written = []
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(write=written.append, flush=lambda: None))
+    note("one", "two")
+    assert [text for text in written if text] == ["one\ntwo\n"]

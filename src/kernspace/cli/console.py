@@ -17,8 +17,8 @@ def printable(text: str) -> str:
 
 
 def note(*lines: str) -> None:
-    for line in lines:
-        print(printable(line), file=sys.stderr, flush=True)
+    # One write, so that a note from the thread that reads a feed cannot land inside another.
+    print("".join(f"{printable(line)}\n" for line in lines), end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
