@@ -13,7 +13,7 @@ def command_help(command, context):
         text = command.get_help(context)
         return f"## {context.command_path}\n\n```text\n{text}\n```\n\n"
     return "".join(
-        command_help(child, child.context_class(child, context, name, terminal_width=96))
+        command_help(child, child.context_class(child, context, name, terminal_width=82))
         for name, child in command.commands.items()
     )
 
