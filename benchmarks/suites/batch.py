@@ -102,10 +102,12 @@ def traced(job):
 def memory(data):
     table = Table(
         "Memory",
-        "Peak allocation beyond the input, by `tracemalloc`, for ten components of letter.",
+        """Peak allocation beyond the input, by `tracemalloc`, for ten components of letter, once
+        the compiled loops are loaded. Those add about 100 MB to a process.""",
         ["method", "gamma", "rows", "landmarks", "memory", "time"],
     )
     X, gamma = problem(data, "letter", 10_000_000).X, problem(data, "letter").gamma
+    KernelPCA().fit(X[:100_000])
     for narrowing, n_rows in ((1, 1_000_000), (1, 10_000_000), (25, 1_000_000)):
         ours = KernelPCA(RANK, gamma=narrowing * gamma)
         cost = traced(partial(ours.fit, X[:n_rows]))

@@ -199,8 +199,8 @@ def million_rows(_):
     table = Table(
         "A million rows",
         """Friedman's first function of 20 columns, five of which matter, with noise of 1; for
-        Fisher, whether it is above its median. Memory is the peak beyond the input. Targets:
-        linear time, and under 300 MB.""",
+        Fisher, whether it is above its median. Memory is the peak beyond the input. The
+        first fit also loads the compiled loops. Targets: linear time, and under 300 MB.""",
         ["model", "rows", "R² or accuracy", "time to fit", "memory"],
     )
     X, y = make_friedman1(1_010_000, 20, noise=1, random_state=0)
