@@ -116,6 +116,13 @@ def test_a_table_with_times_is_a_signal(run, rng):
     assert edfio.read_edf("out.edf").signals[0].sampling_frequency == 1
 
 
+def test_events_at_uneven_times_are_no_signal(run, rng):
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.exponential(900, 300).cumsum(), "s")
+    sales = pd.DataFrame(rng.normal(size=(300, 1)) + rng.normal(0, 0.1, (300, 4)), None, [*"abcd"])
+    sales.assign(time=times.round("s")).to_csv("in.csv", index=False)
+    assert "300 rows one by one" in run("denoise", "in.csv", "-o", "out.csv").err
+
+
 def test_a_clock_is_known_by_its_values(run, rng):
     pd.DataFrame({"secs": np.arange(1000) / 4, "a": WAVE, "b": -WAVE}).to_csv("in.csv", index=False)
     assert "as a signal" in run("denoise", "in.csv", "-o", "out.csv").err

@@ -30,7 +30,7 @@ def denoise_table(
         times = row_times(table, held)
         rate = sampling_rate(table, times) if flags.rate is None else flags.rate
         to_edf = output.suffix.lower() in edf.SUFFIXES
-        is_signal = _is_signal(held, times is not None, flags, to_edf)
+        is_signal = _is_signal(held, times is not None and _is_even(times), flags, to_edf)
         if held.n_gaps and to_edf:
             raise ValueError(f"{table.name}, {held.first_gap}.\n{output} cannot hold gaps.")
         with held_writer(output, table, held, rate) as write:
@@ -48,6 +48,13 @@ def denoise_table(
     else:
         some = slice(None, None, len(cleaned) // _PLOTTED_ROWS + 1)
         draw(plot, "denoised_rows", held.values[some], cleaned[some], table.features)
+
+
+def _is_even(times: np.ndarray) -> bool:
+    """Whether the rows are samples of a recording, pauses apart, and not events such as sales."""
+    steps = np.diff(times)
+    usual = np.median(steps) if len(steps) else 0
+    return bool(usual > 0 and np.mean(np.abs(steps - usual) <= usual / 2) > 0.75)
 
 
 def _is_signal(held: HeldTable, has_clock: bool, flags: DenoiseFlags, to_edf: bool) -> bool:
