@@ -176,7 +176,8 @@ def impulses(data):
         cells of the table as published that are taken for impulses. Then 1% of the cells are moved
         by 4 to 10 standard deviations, and the figures are the share of those that are found: by
         a model of the struck table itself, and in a third of it by a model of the rest, clean.
-        The last column is the share of the other cells that the first of these replaces.""",
+        The last column is the share of the other cells that the first of these replaces. The
+        rule for long tails was chosen with both halves in view.""",
         [
             "table",
             "half",

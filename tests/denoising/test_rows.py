@@ -172,6 +172,17 @@ def skewed(rng):
     return np.exp(rng.normal(0.5 * rng.normal(size=(2000, 1)), 0.4, (2000, 6)))
 
 
+@pytest.mark.parametrize("signs", [[1], [-1, 1]])
+def test_true_extremes_beyond_the_examples_impulses_are_kept(rng, signs):
+    normal = rng.normal(size=(2000, 2)) @ rng.normal(size=(2, 8)) + rng.normal(size=(2000, 8))
+    clean = np.exp(2 * normal / normal.std(axis=0))
+    clean /= clean.std(axis=0)
+    sizes = rng.uniform(4, 10, clean.shape) * rng.choice(signs, clean.shape)
+    struck = clean + sizes * (rng.random(clean.shape) < 0.01)
+    cleaned = KernelDenoiser(standardize=True, n_landmarks=50).fit_transform(struck)
+    assert np.sum((cleaned - clean) ** 2) < 0.8 * np.sum((struck - clean) ** 2)
+
+
 def test_impulses_are_found_among_examples_with_long_tails(rng):
     X = skewed(rng)
     is_hit = rng.random(X.shape) < 0.01

@@ -54,14 +54,20 @@ class ImpulseLimits:
     """The share of cells that are impulses."""
     sizes: np.ndarray
     """2 x columns: the errors, below and above, past which most cells are impulses."""
+    reaches: np.ndarray
+    """2 x columns: the errors past which they are a long tail's again; infinite if it has none."""
 
     @classmethod
     def none(cls, n_columns: int) -> "ImpulseLimits":
-        return cls(0.0, np.full((2, n_columns), np.inf))
+        return cls(0.0, *np.full((2, 2, n_columns), np.inf))
 
     def passed_by(self, errors: np.ndarray, variances: np.ndarray | float = 0.0) -> np.ndarray:
         """`variances` are those of any noise that the examples did not have."""
-        return np.abs(errors) > np.hypot(np.where(errors < 0, *self.sizes), 2 * np.sqrt(variances))
+        least, most = (np.where(errors < 0, *x) for x in (self.sizes, self.reaches))
+        return (np.abs(errors) > np.hypot(least, 2 * np.sqrt(variances))) & (np.abs(errors) < most)
+
+    def scaled(self, factors: np.ndarray) -> "ImpulseLimits":
+        return ImpulseLimits(self.rate, self.sizes * factors, self.reaches * factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +80,8 @@ class ImpulseRule:
     """2 x columns: of those, below and above the prediction."""
     limits: np.ndarray
     """2 x columns: the errors past which most of the examples' cells were impulses."""
+    reaches: np.ndarray
+    """2 x columns: the errors past which they were a long tail's again."""
     widths: np.ndarray
     """The range over which an impulse in each column is taken to fall."""
     rate: float
@@ -90,7 +98,7 @@ class ImpulseRule:
         counts = at_least(cells.present.sum(axis=0), 1)
         rate = float(np.clip(limits.rate, _LEAST_RATE, _MOST_RATE))
         tails = np.zeros(len(scales)), at_least(largest / 2, scales)
-        rule = cls(scales, *tails, limits.sizes, widths, rate, np.inf)
+        rule = cls(scales, *tails, limits.sizes, limits.reaches, widths, rate, np.inf)
         near, broad = rule._densities(cells, rule._extra_variances(cells, 0.0))
         shares = np.full(len(scales), 0.02)
         for _ in range(_STEPS):
@@ -133,8 +141,15 @@ class ImpulseRule:
         burst = (1 - salt - other) * ordinary + rates * broad
         usual = (1 - self.rate) * ordinary + self.rate * broad
         evidence = np.sum(cells.present * np.log(burst / usual), axis=1)
-        is_beyond = ImpulseLimits(self.rate, self.limits).passed_by(cells.errors * ~pinned, extra)
-        return (2 * self.rate * broad > usual) | is_beyond, rates * broad / burst, evidence
+        limits = ImpulseLimits(self.rate, self.limits, self.reaches)
+        is_beyond = limits.passed_by(cells.errors * ~pinned, extra)
+        is_likely = (2 * self.rate * broad > usual) & ~self._is_in_long_tail(cells.errors)
+        return is_likely | is_beyond, rates * broad / burst, evidence
+
+    def _is_in_long_tail(self, errors: np.ndarray) -> np.ndarray:
+        """Beyond the examples' impulses, but not far beyond their largest true values."""
+        reaches, scales = (np.where(errors < 0, *x) for x in (self.reaches, self.tail_scales))
+        return (np.abs(errors) >= reaches) & (np.abs(errors) < 4 * scales)
 
     def _extra_variances(self, cells: Cells, noise: float) -> np.ndarray:
         """A column. If all errors of a row are large, it is noisy or odd, and none stands out."""

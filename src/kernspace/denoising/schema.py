@@ -52,6 +52,7 @@ _IMPULSE_RULE = Record(
     tail_shares=Floats("columns"),
     tail_scales=Floats(2, "columns"),
     limits=Floats(2, "columns"),
+    reaches=Floats(2, "columns"),
     widths=Floats("columns"),
     rate=FRACTION,
     burst_evidence=NON_NEGATIVE,

@@ -20,6 +20,8 @@ _CLEAR = 1 / (_STEP - 1)  # cells past a threshold to those a step inside it, in
 _SHARED = 0.25  # the quantile, among the columns, of the share of far cells that all have
 _UNEVEN_COLUMNS, _UNEVEN_ROWS = 1.5, 1.3  # the variance over the mean that chance may give
 _FEWEST_COLUMNS = 3
+_LONG_TAIL = 2.6  # the 95.5% point over the 84% point: 1.7 for a normal law, 2.1 for an exponential
+_REACHED_SHARE = 0.85  # of the far cells; impulses are taken to end a step beyond those
 _LEAST_SALT = 0.002
 _LEARNED_ROWS, _LEARNED_CELLS = 1000, 2**16
 _FILLING_STEPS, _SALT_STEPS = 4, 10
@@ -59,9 +61,9 @@ def screened(rows: np.ndarray, inner: np.ndarray) -> Screened:
 
 def _shared_limits(cells: Cells, deviations: np.ndarray) -> ImpulseLimits:
     """Find the error past which most cells are shared, then where each column has few more."""
-    limits, varies = np.full((2, len(deviations)), np.inf), deviations > 0
+    (limits, reaches), varies = np.full((2, 2, len(deviations)), np.inf), deviations > 0
     if varies.sum() < _FEWEST_COLUMNS:
-        return ImpulseLimits(0.0, limits)
+        return ImpulseLimits.none(len(deviations))
     cells = Cells(*(x[:, varies] for x in cells))
     errors, counts = cells.errors * (cells.sides == 0), at_least(cells.present.sum(axis=0), 1)
     thresholds = np.maximum(_THRESHOLDS[:, None] * deviations[varies], _NEAREST * cells.scales())
@@ -79,14 +81,23 @@ def _shared_limits(cells: Cells, deviations: np.ndarray) -> ImpulseLimits:
             if excess > most and np.count_nonzero(tallies) >= _FEWEST_COLUMNS:
                 most, best = excess, (rate, at, sizes, n_sides)
     if best is None:
-        return ImpulseLimits(0.0, limits)
+        return ImpulseLimits.none(len(deviations))
     rate, first, sizes, n_sides = best
     for threshold in thresholds[first:][::-1]:
         expected = _shared_rate(sizes > threshold, counts)[0] / n_sides * counts
         seen = np.stack([np.sum(x > threshold, axis=0) for x in (-errors, errors)])
         is_mostly_shared = (seen <= 2 * expected + 4) & (expected > 0)
         limits[:, varies] = np.where(is_mostly_shared, threshold, limits[:, varies])
-    return ImpulseLimits(rate, limits)
+    far = (sizes / deviations[varies])[sizes > thresholds[first]]
+    reach = _STEP * np.quantile(far, _REACHED_SHARE) * deviations[varies]
+    reaches[:, varies] = np.where(_has_long_tail(errors), reach, np.inf)
+    return ImpulseLimits(rate, limits, reaches)
+
+
+def _has_long_tail(errors: np.ndarray) -> np.ndarray:
+    """2 x columns: whether the errors that are not impulses may reach beyond those that are."""
+    middle, inner, outer = np.quantile([-errors, errors], [0.5, 0.84, 0.955], axis=1)
+    return (outer - middle > _LONG_TAIL * (inner - middle)) & (inner > middle)
 
 
 def _salt_and_pepper_rate(rows: np.ndarray, guess: np.ndarray, sides: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """All that a table's denoiser learns from its examples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class TableModel:
         completed = filler(sample)[:, is_number] if filler else completed
         first, scaler = scaler, _whitening(completed, settings)
         if first.scale is not None:
-            limits = replace(limits, sizes=limits.sizes * first.scale / scaler.scale)
+            limits = limits.scaled(first.scale / scaler.scale)
         restorer = fit_restorer(scaler(numbers), scaler(completed), limits, settings, rng)
         return cls(is_number, filler, scaler, restorer)
 

@@ -143,6 +143,7 @@ def _restorer(old: Data) -> Data:
         "tail_shares": 0.01 * (old["unruly"] | (reach > 4 * scales)),
         "tail_scales": np.stack([tail_scales, tail_scales]),
         "limits": np.full((2, len(scales)), np.inf),
+        "reaches": np.full((2, len(scales)), np.inf),
         "widths": old["widths"],
         "rate": 1e-4,
         "burst_evidence": 10.0,
