@@ -10,5 +10,5 @@ def require(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"This needs {error.name}: run `pip install '.[{extra}]'` in the kernspace checkout."
+            f"This needs {error.name}: run `pip install 'kernspace[{extra}]'`."
         ) from None
