@@ -3,6 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_friedman1
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -177,3 +179,14 @@ def test_constant_rows_and_targets_give_the_mean(rng):
     X, y = waves(400, rng)
     assert_allclose(KernelRegressor().fit(np.ones((400, 2)), y).predict([[1, 1]]), y.mean())
     assert_allclose(KernelRegressor().fit(X, np.full(400, 7.0)).predict(X), 7)
+
+
+def test_intervals_widen_with_the_deviation_of_a_gaussian_process(rng):
+    X, far = rng.uniform(-2, 2, (200, 1)), np.linspace(3, 6, 5)[:, None]
+    y = np.sin(2 * X[:, 0]) + rng.normal(0, 0.1, 200)
+    model = KernelRegressor(kernel="rbf", gamma=1, ridge=0.01, standardize=False).fit(X, y)
+    widths, usual = (np.ptp(model.predict_interval(rows), axis=1) for rows in (far, X))
+    # The constant stands for the model's free offset.
+    process = GaussianProcessRegressor(RBF(0.5**0.5) + 1e4, alpha=0.01, optimizer=None).fit(X, y)
+    deviations = np.hypot(process.predict(far, return_std=True)[1], 0.1)
+    assert_allclose(widths / np.median(usual), deviations / 0.1, rtol=0.15)

@@ -17,9 +17,10 @@ from kernspace.core.kernels import Kernel
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.buffer import Stream
 from kernspace.supervised.blend import Blend
+from kernspace.supervised.intervals import Widening, half_widths
 from kernspace.supervised.parameters import kernel_settings, number_or_auto
 from kernspace.supervised.ridge import RidgeModel, RidgePlan
-from kernspace.supervised.ridge_stream import RidgeLearner, half_widths
+from kernspace.supervised.ridge_stream import RidgeLearner
 from kernspace.supervised.schema import REGRESSOR
 from kernspace.supervised.targets import placeholder_rows, read_targets
 
@@ -203,8 +204,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Give a range around each prediction that holds the truth at a stated rate.
 
-        The width comes from the errors on rows that the model had not learned, and is the same
-        for all rows. The rate holds on average over rows like those.
+        The width comes from the errors on rows that the model had not learned, and the rate holds
+        on average over rows like those. A row that is unlike them gets a wider range.
 
         Parameters
         ----------
@@ -220,7 +221,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         """
         rows, model = self._rows(X), self._model
         reach = half_widths(self._stream.current.errors, checks.number("coverage", coverage, 0, 1))
-        intervals = partial(_intervals, self._predictor.suited_to(rows), self._is_flat, reach)
+        predictor, widening = self._predictor.suited_to(rows), self._stream.current.widening
+        intervals = partial(_intervals, predictor, widening, self._is_flat, reach)
         return rows.map(intervals, width=model.features.width)
 
     @property
@@ -269,6 +271,9 @@ def _predictions(model: Blend, is_flat: bool, block: Array) -> Array:
     return predictions[:, 0] if is_flat else predictions
 
 
-def _intervals(model: Blend, is_flat: bool, reach: np.ndarray, block: Array) -> Array:
-    predictions, reach = _predictions(model, is_flat, block), to_device_of(reach, block)
+def _intervals(
+    model: Blend, widening: Widening, is_flat: bool, reach: np.ndarray, block: Array
+) -> Array:
+    predictions, factors = _predictions(model, is_flat, block), widening(block)
+    reach = to_device_of(reach, block) * (factors if is_flat else factors[:, None])
     return namespace(block).stack([predictions - reach, predictions + reach], axis=-1)

@@ -17,6 +17,7 @@ from kernspace.rows.blocks import Rows
 from kernspace.rows.in_memory import ArrayRows
 from kernspace.streaming.buffer import fading
 from kernspace.supervised.blend import MOST_PLANE_COLUMNS, Blend, Plane
+from kernspace.supervised.intervals import Widening
 from kernspace.supervised.ridge import RidgeModel, RidgePlan, TargetMoments
 from kernspace.supervised.sample import Targets, TrainingSample
 from kernspace.supervised.targets import placeholder_rows
@@ -64,6 +65,12 @@ class RidgeLearner:
         shares = np.clip(self.blend_sums[0] / (self.blend_sums[1] + 1e-300), 0, 1)
         plane = self._plane if shares.any() else None
         return Blend(self.model, self.model.features, plane, shares)
+
+    @cached
+    def widening(self) -> Widening:
+        assert self.model
+        rows, _, weights = self._parts(self.kept)
+        return Widening.of(self.model, rows, weights)
 
     @cached
     def _plane(self) -> Plane | None:
@@ -169,14 +176,6 @@ class RidgeLearner:
     def _rng(self) -> np.random.Generator:
         # Without the 1, the first generator would equal that of the plan's own seed.
         return np.random.default_rng([self.plan.seed, self.n_seen, 1])
-
-
-def half_widths(errors: np.ndarray, coverage: float) -> np.ndarray:
-    """For each target, the conformal quantile of its absolute errors; infinite without any."""
-    if not len(errors):
-        return np.full(errors.shape[1], np.inf)
-    rank = min(int(np.ceil(coverage * (len(errors) + 1))), len(errors))
-    return np.sort(errors, axis=0)[rank - 1]
 
 
 def _loss(model: RidgeModel, sample: TrainingSample) -> float:
