@@ -109,6 +109,11 @@ def test_a_bad_value_that_only_the_pass_meets_is_named(rng, kernel, value):
         KernelPCA(2, kernel=kernel, gamma=0.5).fit(X)
 
 
+def test_rows_of_another_width_are_refused():
+    with pytest.raises(ValueError, match="3 columns, not 2"):
+        FusedKernel(RBF(1.0), np.eye(3), np.float64)(np.ones((5, 2)))
+
+
 def test_a_small_table_does_not_load_numba():
     code = (
         "import sys, numpy as np; from kernspace import KernelPCA;"

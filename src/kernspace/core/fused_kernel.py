@@ -23,9 +23,8 @@ class FusedKernel:
         sharpness, margin, polynomial = _TO_BASE_TWO * kernel.gamma, 0.0, np.empty(0)
         if isinstance(kernel, Matern):
             sharpness, margin = _TO_BASE_TWO**2 * kernel.sharpness, CUSP_MARGIN * (kernel.nu == 0.5)
-            polynomial = np.array(
-                [1, kernel.nu > 1, (kernel.nu > 2) / 3]
-            ) / _TO_BASE_TWO ** np.arange(3)
+            in_natural_units = np.array([1, kernel.nu > 1, (kernel.nu > 2) / 3])
+            polynomial = in_natural_units / _TO_BASE_TWO ** np.arange(3)
         landmarks = landmarks.astype(np.float64, copy=False)
         centre = _centre(landmarks, sharpness, dtype)
         distances = NegatedDistances(landmarks - centre, sharpness)
@@ -87,7 +86,9 @@ class FusedKernel:
 
     def _plain(self, rows: Array) -> np.ndarray:
         """In one form, since each other layout or flag would compile the loops again."""
-        rows = dense(rows)
+        rows, n_columns = dense(rows), len(self._landmarks.centre)
+        if rows.shape[1] != n_columns:  # the loops would read past the end
+            raise ValueError(f"Expected rows of {n_columns} columns, not {rows.shape[1]}.")
         plain = np.ascontiguousarray(rows, None if rows.dtype == self._dtype else np.float64).view()
         plain.flags.writeable = False
         return plain
