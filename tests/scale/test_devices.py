@@ -256,7 +256,7 @@ def test_a_device_that_cannot_be_used_is_refused(X, run, monkeypatch):
         assert outcome.status == 1
         assert f"Cannot use --device {name}" in outcome.err
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert ".[gpu]" in run("fit", "X.npy", "-o", "model.ks", "--device", "cuda").err
+    assert "kernspace[gpu]" in run("fit", "X.npy", "-o", "model.ks", "--device", "cuda").err
 
 
 def test_the_gpu_benchmark_runs_on_the_cpu(monkeypatch, capsys):
