@@ -4,15 +4,14 @@ A kernel follows a curve within the range that it has seen, and a plane holds up
 it. The plane's share is the one that would have made the best recent forecasts.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from kernspace.core.arrays import Array, dense, namespace, to_device_of
 from kernspace.core.fences import Fences
-from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
-from kernspace.supervised.ridge import Features, RidgeModel, TargetMoments
+from kernspace.supervised.ridge import RidgeModel, TargetMoments
 
 MOST_PLANE_COLUMNS = 256
 _REACH = 8.0  # in standard deviations: a wild value counts as if it lay here
@@ -42,18 +41,13 @@ class Plane:
 @dataclass(frozen=True, eq=False)
 class Blend:
     model: RidgeModel
-    features: Features
-    """The model's."""
     plane: Plane | None
     shares: np.ndarray
     """The plane's, for each target."""
 
-    def suited_to(self, rows: RowSource) -> "Blend":
-        return replace(self, features=self.features.suited_to(rows))
-
-    def predict(self, rows: Array) -> Array:
-        """Rows x targets."""
-        predictions = self.model.predict_from(self.features(rows))
+    def predict(self, rows: Array, values: Array) -> Array:
+        """Rows x targets. `values` are the model's features of these rows."""
+        predictions = self.model.predict_from(values)
         if self.plane is None:
             return predictions
         gaps = self.plane.predict(rows) - predictions

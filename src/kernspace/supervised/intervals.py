@@ -25,8 +25,8 @@ def half_widths(errors: np.ndarray, coverage: float) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Widening:
-    """rows -> the factor on the width of each one's interval, which is 1 or more."""
+class WidthFactors:
+    """(rows, their features) -> the factor on each one's interval, which is 1 or more."""
 
     features: Features
     mean: Array
@@ -40,29 +40,28 @@ class Widening:
 
     @classmethod
     @serial_blas
-    def of(cls, model: RidgeModel, rows: np.ndarray, weights: np.ndarray) -> "Widening":
+    def of(cls, model: RidgeModel, rows: np.ndarray, weights: np.ndarray) -> "WidthFactors":
         """From a sample of the rows that the model has learned."""
         features, weight = model.features, float(weights.mean())
         on_landmarks = Basis.of(features.kernel, features.landmarks).whitening
         found = cls(
             features, model.moments.mean, model.whitening, on_landmarks, model.ridge, weight
         )
-        leverages, missed = found._variances(rows)
+        leverages, missed = found._variances(rows, features(rows))
         left_out = leverages / np.maximum(
             1 - weights * (leverages + 1 / model.moments.weight), 1e-9
         )
         usual = np.quantile(1 + weight * (left_out + missed), _USUAL_SHARE)
         return replace(found, usual_variance=float(usual))
 
-    def __call__(self, rows: Array) -> Array:
-        leverages, missed = self._variances(rows)
+    def __call__(self, rows: Array, values: Array) -> Array:
+        leverages, missed = self._variances(rows, values)
         ratios = (1 + self.weight * (leverages + missed)) / self.usual_variance
         return namespace(ratios).sqrt(at_least(ratios, 1.0))
 
-    def _variances(self, rows: Array) -> tuple[Array, Array]:
+    def _variances(self, rows: Array, values: Array) -> tuple[Array, Array]:
         """Of the fitted function: within the span of the features, and outside it."""
         features, here = self.features, to_device_of(self, rows)
-        values = features(rows)
         spanned = squared_norms(values[:, : features.n_landmarks] @ here.landmark_whitening)
         missed = at_least(features.kernel.diagonal(features.scaler(rows)) - spanned, 0.0)
         return squared_norms((values - here.mean) @ here.ridge_whitening), missed / self.ridge

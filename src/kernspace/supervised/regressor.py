@@ -17,9 +17,9 @@ from kernspace.core.kernels import Kernel
 from kernspace.rows.blocks import Rows
 from kernspace.streaming.buffer import Stream
 from kernspace.supervised.blend import Blend
-from kernspace.supervised.intervals import Widening, half_widths
+from kernspace.supervised.intervals import WidthFactors, half_widths
 from kernspace.supervised.parameters import kernel_settings, number_or_auto
-from kernspace.supervised.ridge import RidgeModel, RidgePlan
+from kernspace.supervised.ridge import Features, RidgeModel, RidgePlan
 from kernspace.supervised.ridge_stream import RidgeLearner
 from kernspace.supervised.schema import REGRESSOR
 from kernspace.supervised.targets import placeholder_rows, read_targets
@@ -198,8 +198,9 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
             The predictions, in the shape that y had.
         """
         rows = self._rows(X)
-        predictions = partial(_predictions, self._predictor.suited_to(rows), self._is_flat)
-        return rows.map(predictions, width=self._model.features.width)
+        features = self._model.features.suited_to(rows)
+        predictions = partial(_predictions, self._predictor, features, self._is_flat)
+        return rows.map(predictions, width=features.width)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Give a range around each prediction that holds the truth at a stated rate.
@@ -219,11 +220,11 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         ndarray of shape (n_rows, 2) or (n_rows, n_targets, 2)
             The lower and the upper end of each range.
         """
-        rows, model = self._rows(X), self._model
-        reach = half_widths(self._stream.current.errors, checks.number("coverage", coverage, 0, 1))
-        predictor, widening = self._predictor.suited_to(rows), self._stream.current.widening
-        intervals = partial(_intervals, predictor, widening, self._is_flat, reach)
-        return rows.map(intervals, width=model.features.width)
+        rows, learner = self._rows(X), self._stream.current
+        reach = half_widths(learner.errors, checks.number("coverage", coverage, 0, 1))
+        features, factors = self._model.features.suited_to(rows), learner.width_factors
+        intervals = partial(_intervals, self._predictor, features, factors, self._is_flat, reach)
+        return rows.map(intervals, width=features.width)
 
     @property
     def ridge_(self) -> float:
@@ -253,7 +254,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         return self._model.features.landmark_rows
 
     def _responses(self, rows: np.ndarray) -> np.ndarray:
-        return self._predictor.predict(rows)
+        return self._predictor.predict(rows, self._model.features(rows))
 
     def _new_learner(self, rows: Rows, values: np.ndarray) -> RidgeLearner:
         self._adopt_params()
@@ -266,14 +267,21 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, Supervised, Incremental)
         return RidgeLearner.empty(plan, ridge, half_life, (rows.n_columns, values.shape[1]))
 
 
-def _predictions(model: Blend, is_flat: bool, block: Array) -> Array:
-    predictions = model.predict(block)
+def _predictions(model: Blend, features: Features, is_flat: bool, block: Array) -> Array:
+    predictions = model.predict(block, features(block))
     return predictions[:, 0] if is_flat else predictions
 
 
 def _intervals(
-    model: Blend, widening: Widening, is_flat: bool, reach: np.ndarray, block: Array
+    model: Blend,
+    features: Features,
+    factors: WidthFactors,
+    is_flat: bool,
+    reach: np.ndarray,
+    block: Array,
 ) -> Array:
-    predictions, factors = _predictions(model, is_flat, block), widening(block)
-    reach = to_device_of(reach, block) * (factors if is_flat else factors[:, None])
-    return namespace(block).stack([predictions - reach, predictions + reach], axis=-1)
+    values = features(block)
+    predictions = model.predict(block, values)
+    reach = to_device_of(reach, block) * factors(block, values)[:, None]
+    ends = namespace(block).stack([predictions - reach, predictions + reach], axis=-1)
+    return ends[:, 0, :] if is_flat else ends

@@ -17,7 +17,7 @@ from kernspace.rows.blocks import Rows
 from kernspace.rows.in_memory import ArrayRows
 from kernspace.streaming.buffer import fading
 from kernspace.supervised.blend import MOST_PLANE_COLUMNS, Blend, Plane
-from kernspace.supervised.intervals import Widening
+from kernspace.supervised.intervals import WidthFactors
 from kernspace.supervised.ridge import RidgeModel, RidgePlan, TargetMoments
 from kernspace.supervised.sample import Targets, TrainingSample
 from kernspace.supervised.targets import placeholder_rows
@@ -63,14 +63,13 @@ class RidgeLearner:
     def predictor(self) -> Blend:
         assert self.model
         shares = np.clip(self.blend_sums[0] / (self.blend_sums[1] + 1e-300), 0, 1)
-        plane = self._plane if shares.any() else None
-        return Blend(self.model, self.model.features, plane, shares)
+        return Blend(self.model, self._plane if shares.any() else None, shares)
 
     @cached
-    def widening(self) -> Widening:
+    def width_factors(self) -> WidthFactors:
         assert self.model
         rows, _, weights = self._parts(self.kept)
-        return Widening.of(self.model, rows, weights)
+        return WidthFactors.of(self.model, rows, weights)
 
     @cached
     def _plane(self) -> Plane | None:
