@@ -10,11 +10,12 @@ from kernspace.base import checks
 from kernspace.base.estimator import Estimator, as_rows, framed_like
 from kernspace.base.transformer import FeatureExtractor
 from kernspace.core.arrays import Array, dense, namespace, squared_norms, to_device_of, to_host
-from kernspace.core.kernels import Kernel, Precomputed
+from kernspace.core.kernels import Kernel
 from kernspace.core.notices import warn
 from kernspace.core.preimage import PreImages, pre_images
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
+from kernspace.core.user_kernels import Precomputed
 from kernspace.rows.blocks import Rows
 from kernspace.rows.encoding import MissingCells
 from kernspace.rows.projection import map_subspace

@@ -23,6 +23,7 @@ from kernspace.core.recipe import KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace, largest_entries
 from kernspace.core.threads import serial_blas
+from kernspace.core.user_kernels import Custom, Precomputed
 from kernspace.exceptions import ApproximationWarning
 from kernspace.rows.blocks import Rows
 from kernspace.rows.in_memory import ArrayRows
@@ -67,7 +68,7 @@ class BatchPlan:
         self._require_room(rows)  # before any pass over the rows
         if self.recipe.kernel == "precomputed":
             fit = self.solve(*_numbered_rows(rows, self.recipe))
-            subspace = replace(fit.subspace, kernel=kernels.Precomputed())
+            subspace = replace(fit.subspace, kernel=Precomputed())
             return replace(fit, subspace=subspace, summary=None)
         with serial_blas:  # a thread of BLAS, once woken, would spin beside ours
             scaler, kernel = self.recipe.fit(rows)
@@ -224,7 +225,7 @@ def _numbered_rows(gram: Rows, recipe: KernelRecipe) -> tuple[Rows, kernels.Kern
         raise ValueError("standardize=True does not apply to a precomputed kernel.")
     numbers = np.arange(gram.n_rows, dtype=np.float64)[:, None]
     look_up = partial(_look_up, dense(to_host(gram.whole())))
-    return ArrayRows(numbers, n_jobs=gram.n_jobs).weighted(gram.weights), kernels.Custom(look_up)
+    return ArrayRows(numbers, n_jobs=gram.n_jobs).weighted(gram.weights), Custom(look_up)
 
 
 def _look_up(gram: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

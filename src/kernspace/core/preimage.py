@@ -16,6 +16,7 @@ from kernspace.core.arrays import (
 )
 from kernspace.core.diffusion import Diffusion
 from kernspace.core.subspace import Subspace
+from kernspace.core.user_kernels import Custom
 
 _MOST_STEPS = 300
 _MOST_FITTED_LANDMARKS = 500
@@ -38,7 +39,7 @@ def pre_images(
         return _converged(weights @ subspace.landmarks)
     if isinstance(kernel, kernels.Cosine):
         return _converged(_along_direction(subspace, weights, start))
-    if isinstance(kernel, kernels.Custom):
+    if isinstance(kernel, Custom):
         return _converged(_regression(subspace, weights))
     if not kernel.is_definite:  # there is no distance to lower, and a search would run away
         return _converged(_least_squares(subspace, scores))

@@ -11,6 +11,7 @@ from kernspace.core.diffusion import Diffusion
 from kernspace.core.measuring import measure_spread
 from kernspace.core.row_source import RowSource
 from kernspace.core.scaling import Scaler, Spread
+from kernspace.core.user_kernels import Custom
 
 KERNELS = ("rbf", "matern", "linear", "poly", "laplacian", "cosine")
 BATCH_KERNELS = (*KERNELS, "diffusion", "sigmoid", "precomputed")
@@ -80,7 +81,7 @@ class KernelRecipe:
 
     def _kernel(self, gamma: float) -> kernels.Kernel:
         if callable(self.kernel):
-            return kernels.Custom(self.kernel)
+            return Custom(self.kernel)
         return {
             "rbf": kernels.RBF(gamma),
             "matern": kernels.Matern(gamma, self.nu),

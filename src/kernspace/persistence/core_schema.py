@@ -12,6 +12,7 @@ from kernspace.core.moments import Moments
 from kernspace.core.recipe import KERNELS, KernelRecipe
 from kernspace.core.scaling import Scaler
 from kernspace.core.subspace import Subspace
+from kernspace.core.user_kernels import Custom, Precomputed
 from kernspace.persistence.codecs import (
     COUNT,
     FLAG,
@@ -102,8 +103,8 @@ def kernel_codec(parameter: str, *others: Codec) -> Codec:
         Record("cosine", kernels.Cosine),
         Record("poly", kernels.Polynomial, gamma=POSITIVE, degree=_DEGREE, coef0=REAL),
         Record("sigmoid", kernels.Sigmoid, gamma=POSITIVE, coef0=REAL),
-        Record("precomputed", kernels.Precomputed),
-        Record("callable", kernels.Custom, function=Function(parameter)),
+        Record("precomputed", Precomputed),
+        Record("callable", Custom, function=Function(parameter)),
         *others,
         name="kernel",
     )
