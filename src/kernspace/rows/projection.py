@@ -10,7 +10,7 @@ from kernspace.core.kernels import Cosine, Linear
 from kernspace.core.subspace import Subspace
 from kernspace.rows.blocks import Rows
 
-_FEWEST_FLOAT32_ROWS = 4096
+_MANY_ROWS = 4096  # from here on, larger blocks and a check of float32 pay for themselves
 
 
 def map_subspace(
@@ -21,7 +21,7 @@ def map_subspace(
         width = 32 + subspace.n_components
         return rows.map(lambda x: to_device_of(method(subspace, to_host(x)), x), width=width)
     subspace, width = subspace.suited_to(rows), subspace.n_landmarks
-    if rows.n_rows >= _FEWEST_FLOAT32_ROWS and method is Subspace.scores:
+    if rows.n_rows >= _MANY_ROWS and method is Subspace.scores:
         if isinstance(subspace.kernel, Linear | Cosine):  # their landmarks are summed beforehand
             width = subspace.n_components
             if sparse.issparse(subspace.landmarks):  # then sparse rows are never made dense

@@ -37,7 +37,7 @@ class DenoiseFlags:
             metavar="L",
             min=0,
             help="Signals: the samples in a window. 0 takes a table's rows one by one. "
-            "[default: 20 for a recording or a table with a time column]",
+            "[default: 20 for a recording or a table with evenly spaced times]",
         ),
     ] = None
     solver: Annotated[

@@ -57,12 +57,12 @@ def _is_even(times: np.ndarray) -> bool:
     return bool(usual > 0 and np.mean(np.abs(steps - usual) <= usual / 2) > 0.75)
 
 
-def _is_signal(held: HeldTable, has_clock: bool, flags: DenoiseFlags, to_edf: bool) -> bool:
+def _is_signal(held: HeldTable, has_even_times: bool, flags: DenoiseFlags, to_edf: bool) -> bool:
     if flags.lags is not None:
         return flags.lags > 0
     if to_edf or flags.solver or flags.half_life or flags.rate:
         return True
-    looks_timed = has_clock or held.values.shape[1] == 1
+    looks_timed = has_even_times or held.values.shape[1] == 1
     is_whole = not held.n_gaps and len(held.values) >= fewest_samples(LAGS)
     return looks_timed and is_whole and not flags.examples and flags.standardize is None
 
